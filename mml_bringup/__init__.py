@@ -1,0 +1,1 @@
+"""Puts scenarios and experiments together; the `mml` command."""

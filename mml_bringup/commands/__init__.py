@@ -1,0 +1,1 @@
+"""One file for each `mml` command. Heavy imports stay inside the functions."""

@@ -1,0 +1,29 @@
+"""The scenarios by name. Each is a module whose `describe(settings)` returns a `Scenario`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mml_core.errors import pick
+
+if TYPE_CHECKING:
+    from mml_bringup.scenarios.assembly import Scenario
+    from mml_bringup.settings import Settings
+
+
+class Preset(NamedTuple):
+    module: str
+    parameters: dict[str, Any]
+    epochs: int  # of a run, unless the user says otherwise
+
+
+PRESETS = {
+    "reaching": Preset("reaching", {}, 500),
+    "navigation": Preset("navigation", {}, 1000),
+}
+
+
+def describe(settings: "Settings") -> "Scenario":
+    preset = pick("scenario", settings.scenario, PRESETS)
+    parameters = {**preset.parameters, **settings.parameters}
+    module = import_module(f"{__name__}.{preset.module}")
+    return module.describe(settings.model_copy(update={"parameters": parameters}))

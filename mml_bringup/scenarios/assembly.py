@@ -1,0 +1,132 @@
+"""Closes the loop around a scenario's own parts: world, memory, arbiter, film and journal."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from mml_analysis.film import Film
+from mml_analysis.journal import Journal
+from mml_analysis.tables import epochs_writer
+from mml_bringup.settings import Settings
+from mml_core import topics
+from mml_core.errors import MmlError
+from mml_core.graph import Carries, Node, Part, Topic
+from mml_manager import Arbiter
+from mml_manager.arbiter_part import ArbiterPart
+from task_policies.policy import Policy
+from world_bridges.world import World, WorldPart
+
+FILMED = Topic("film/epochs_done", Carries.NUMBER)
+
+
+@dataclass
+class Scenario:
+    """What differs between scenarios. `nodes` turns it into the graph that every runner uses."""
+
+    world: Callable[[], World]
+    senses: Sequence[Topic]
+    commands: Sequence[Topic]
+    modules: Sequence[Node]  # each outputs its request, then its observations
+    memory: Callable[[], Part]
+    monitor: Node
+    policy: Node
+    hinted: Sequence[str] = ()  # the modules for which the policy outputs a hint
+    run_times: Mapping[str, int] = field(default_factory=dict)
+    # The baselines that are no learner: one that is told the truth, one that replaces the arbiter.
+    memory_sources: Sequence[Topic] | None = None
+    arbiter: Callable[[], Part] | None = None
+
+    @property
+    def module_names(self) -> list[str]:
+        return [module.name for module in self.modules]
+
+    def nodes(self, settings: Settings) -> list[Node]:
+        names = self.module_names
+        sources = self.memory_sources or [topics.observations_of(name) for name in names]
+        world = Node(
+            "world",
+            lambda: WorldPart(self.world(), self.commands, self.senses),
+            [topics.OUTCOME, topics.EPOCHS_DONE, list(self.commands)],
+            [topics.TICK, *self.senses],
+        )
+        memory = Node("memory", self.memory, [topics.TICK, list(sources)], [topics.MEMORY])
+        arbiter = Node(
+            "arbiter",
+            self.arbiter or partial(self._arbiter, settings),
+            [
+                topics.TICK,
+                [topics.request_of(name) for name in names],
+                [topics.hint_for(name) for name in self.hinted],
+                topics.MEMORY,
+                topics.REWARD,
+                topics.OUTCOME,
+            ],
+            [topics.GRANT, topics.GAZE],
+        )
+        observers = self._observers(settings)
+        awaited = [*self.commands, *(node.outputs[0] for node in observers)]
+        journal = Node(
+            "journal",
+            partial(self._journal, settings),
+            [topics.GRANT, topics.REWARD, topics.OUTCOME, awaited],
+            [topics.EPOCHS_DONE],
+        )
+        return [
+            world,
+            *self.modules,
+            memory,
+            self.monitor,
+            self.policy,
+            arbiter,
+            *observers,
+            journal,
+        ]
+
+    def _observers(self, settings: Settings) -> list[Node]:
+        """Nodes that only watch. The journal waits for each one's answer, so none falls behind."""
+        if settings.out is None:
+            return []
+        body = topics.HAND if topics.HAND in self.senses else topics.ODOMETRY
+        filmed = [topics.FRAME, topics.CAMERA, topics.MEMORY, topics.TRUTH, body]
+        inputs = [topics.TICK, *filmed, topics.GRANT, topics.OUTCOME]
+        return [Node("film", partial(Film, settings.out / "film.json"), inputs, [FILMED])]
+
+    def _arbiter(self, settings: Settings) -> ArbiterPart:
+        names = self.module_names
+        if settings.strategy:
+            arbiter = _resumed_arbiter(settings, names)
+        else:
+            learner = settings.learner or "default"
+            arbiter = Arbiter(
+                names, learner, settings.seed, self.run_times, **settings.learner_options
+            )
+        return ArbiterPart(arbiter, names, self.hinted, settings.output("strategy.json"))
+
+    def _journal(self, settings: Settings) -> Journal:
+        journal = Journal(self.module_names, settings.epochs)
+        if settings.out:
+            from mml_analysis.progress import live_progress
+
+            journal.report_to(epochs_writer(settings.out / "epochs.csv", self.module_names))
+            journal.report_to(live_progress(settings.epochs))
+        return journal
+
+
+def _resumed_arbiter(settings: Settings, modules: Sequence[str]) -> Arbiter:
+    arbiter = Arbiter.load(str(settings.strategy), settings.seed)
+    if settings.learner not in (None, arbiter.learner_name):
+        raise MmlError(
+            f"{settings.strategy} was learned by '{arbiter.learner_name}', "
+            f"so '{settings.learner}' cannot use it"
+        )
+    if not set(modules) & set(arbiter.modules):
+        raise MmlError(f"{settings.strategy} knows none of the modules of {settings.scenario}")
+    for name in modules:
+        if name not in arbiter.modules:
+            arbiter.add_module(name)
+    return arbiter
+
+
+def with_files(policy: Policy, settings: Settings) -> Policy:
+    policy.use_files(settings.policy_file, settings.output("policy.json"))
+    return policy

@@ -1,0 +1,1 @@
+"""The records that pass between parts, the graph that joins them, and geometry."""

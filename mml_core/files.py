@@ -1,0 +1,57 @@
+"""Where the package's own files are, and how users' files are written and read."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from mml_core.errors import MmlError
+
+MOST_JSON_BYTES = 256 * 2**20
+
+
+def shared_file(relative: str) -> Path:
+    """A file under launch/, config/, worlds/ or urdf/, in a checkout or an installation."""
+    packages = Path(__file__).resolve().parents[1]
+    roots = (packages, *(prefix / "share" / "mml_attention" for prefix in packages.parents))
+    return next(root for root in roots if (root / "package.xml").is_file()) / relative
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader, or a crash, finds either the old file or the new one, whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise MmlError(f"Cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
+    document = {"format": f"mml-{kind}", "version": version, **content}
+    write_atomically(path, json.dumps(document, allow_nan=False) + "\n")
+
+
+def load_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """What `save_versioned` was given, with its `version`."""
+    try:
+        if path.stat().st_size > MOST_JSON_BYTES:
+            raise MmlError(f"{path} is over {MOST_JSON_BYTES >> 20} MB, too large for a {kind}")
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise MmlError(f"Cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise MmlError(f"{path} is damaged or is not JSON: {error}") from error
+    if not isinstance(document, dict) or document.pop("format", None) != f"mml-{kind}":
+        raise MmlError(f'{path} is not a {kind} file: it lacks "format": "mml-{kind}"')
+    if document.get("version") not in range(1, newest + 1):
+        raise MmlError(
+            f"{path} has format version {document.get('version')}, and this release reads up to "
+            f"{newest}. Upgrade mml_attention."
+        )
+    return document

@@ -1,0 +1,139 @@
+"""One description of a scenario: parts, joined by topics, in the order of a step.
+
+In each step every part is called once, with one value from each input, and answers with one
+value for each output; None is the empty answer. An input whose producer comes later in the order
+carries that producer's answer of the step before, and None in the first step. The values are
+therefore the same whether parts run by direct calls or as ROS nodes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from enum import Enum, auto
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+
+class Carries(Enum):
+    """What a topic's values are."""
+
+    TICK = auto()  # Tick
+    FRAME = auto()  # Frame
+    CAMERA = auto()  # Camera
+    JOINTS = auto()  # dict[str, float]
+    POINT = auto()  # Vector
+    REQUEST = auto()  # Request
+    OBSERVATIONS = auto()  # list[Observation]
+    MEMORY = auto()  # list[ProtoObject]
+    NUMBER = auto()  # float
+    TEXT = auto()  # str
+    DRIVE = auto()  # Drive
+    ODOMETRY = auto()  # Odometry
+
+
+class Topic(NamedTuple):
+    name: str
+    carries: Carries
+
+
+class Finished(Exception):  # noqa: N818 - like StopIteration, this is no error
+    """Raised by a part to end the run."""
+
+
+class Part(ABC):
+    """An algorithm that knows no ROS."""
+
+    @abstractmethod
+    def step(self, *inputs: Any, **never: Any) -> Sequence[Any]:
+        """Take one value for each input; return one for each output."""
+
+    def close(self) -> None:  # noqa: B027 - most parts have nothing to close
+        """Save results and release what was started. Called once, however the run ends."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A part and its wiring. A list of topics among the inputs arrives as one sequence."""
+
+    name: str
+    build: Callable[[], Part]
+    inputs: Sequence[Topic | list[Topic]]
+    outputs: Sequence[Topic]
+
+    def subscriptions(self) -> Iterator[Topic]:
+        for entry in self.inputs:
+            yield from entry if isinstance(entry, list) else [entry]
+
+    def argument_reader(self, slots: dict[Topic, int]) -> Callable[[list[Any]], Sequence[Any]]:
+        """A function from the topics' values, laid out by `slots`, to `step`'s arguments."""
+        if not any(isinstance(entry, list) for entry in self.inputs):
+            return _gather([slots[topic] for topic in self.subscriptions()])
+        readers = [
+            _gather([slots[topic] for topic in entry])
+            if isinstance(entry, list)
+            else itemgetter(slots[entry])
+            for entry in self.inputs
+        ]
+        return lambda values: [read(values) for read in readers]
+
+
+def _gather(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return itemgetter(*slots)
+    return lambda values: [values[slot] for slot in slots]
+
+
+def delayed_inputs(nodes: Sequence[Node], node: Node) -> set[Topic]:
+    """The inputs of `node` that carry the step before's values."""
+    later = {topic for other in nodes[nodes.index(node) :] for topic in other.outputs}
+    return later.intersection(node.subscriptions())
+
+
+class DirectLoop:
+    """Runs the parts by direct calls, with no ROS."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        topics = [topic for node in nodes for topic in node.outputs]
+        self._slots = {topic: slot for slot, topic in enumerate(topics)}
+        self._values: list[Any] = [None] * len(topics)
+        self.parts: dict[str, Part] = {}
+        self._stages = []
+        with ExitStack() as built:
+            first_output = 0
+            for node in nodes:
+                part = self.parts[node.name] = node.build()
+                built.callback(part.close)
+                outputs = slice(first_output, first_output + len(node.outputs))
+                self._stages.append((part.step, node.argument_reader(self._slots), outputs))
+                first_output = outputs.stop
+            self._open_parts = built.pop_all()
+
+    def __getitem__(self, topic: Topic) -> Any:
+        """The topic's latest value."""
+        return self._values[self._slots[topic]]
+
+    def step(self, start: int = 0, stop: int | None = None) -> None:
+        """One step, or the stretch of it from node number `start` up to `stop`."""
+        values = self._values
+        for step, read_arguments, outputs in self._stages[start:stop]:
+            values[outputs] = step(*read_arguments(values))
+        if len(values) != len(self._slots):
+            raise TypeError("A part must answer with one value for each of its outputs")
+
+    def run(self) -> None:
+        """Step until a part raises `Finished`."""
+        try:
+            while True:
+                self.step()
+        except Finished:
+            return
+
+    def close(self) -> None:
+        self._open_parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

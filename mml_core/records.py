@@ -1,0 +1,118 @@
+"""What parts tell each other. Positions are in metres, in the one fixed frame."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mml_core.geometry import Vector
+
+T = TypeVar("T")
+Pixels = NDArray[np.uint8]
+
+STEP_SECONDS = 0.5
+SUCCESS = "success"
+NO_HUE = -1.0
+UNKNOWN = -1
+
+
+class Tick(NamedTuple):
+    time: float
+    starts_epoch: bool
+
+
+class Frame:
+    """One BGR image. It is rendered or decoded only if somebody reads its pixels."""
+
+    def __init__(self, source: Callable[[], Pixels]) -> None:
+        self._source = source
+        self._derived: dict[Callable[[Pixels], Any], Any] = {}
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return self._source()
+
+    def derived(self, transform: Callable[[Pixels], T]) -> T:
+        """`transform(pixels)`, computed once for all the modules that share this frame."""
+        if transform not in self._derived:
+            self._derived[transform] = transform(self.pixels)
+        return self._derived[transform]
+
+
+class Request(NamedTuple):
+    """A module's wish for the resource, from 0 to 1. A gaze request also says where to look."""
+
+    activity: float
+    target: Vector | None = None
+
+
+NO_REQUEST = Request(0.0)
+
+
+class Kind(IntEnum):
+    OBJECT = 0
+    PERSON = 1
+    HAND = 2
+
+
+class Observation(NamedTuple):
+    """One sighting of one thing. In simulation the ground truth is a list of these too."""
+
+    x: float
+    y: float
+    z: float
+    kind: int = Kind.OBJECT
+    hue: float = NO_HUE  # degrees
+    sigma: float = 0.0  # standard deviation of the position
+    moving: int = UNKNOWN  # 0 or 1, from a module that can tell
+
+    @property
+    def position(self) -> Vector:
+        return self.x, self.y, self.z
+
+
+class ProtoObject(NamedTuple):
+    """What memory believes about one thing."""
+
+    x: float
+    y: float
+    z: float
+    kind: int
+    hue: float
+    sigma: float
+    moving: int
+    id: int
+    age: int  # steps since it was last observed
+    source: int  # which of the memory's inputs last observed it
+    vx: float = 0.0  # metres a step
+    vy: float = 0.0
+
+    @property
+    def position(self) -> Vector:
+        return self.x, self.y, self.z
+
+
+def hue_difference(a: float, b: float) -> float:
+    return abs((a - b + 180) % 360 - 180)
+
+
+class Drive(NamedTuple):
+    speed: float  # metres a second
+    turn_rate: float  # radians a second, to the left
+
+
+class Odometry(NamedTuple):
+    x: float
+    y: float
+    heading: float
+
+
+class EpochResult(NamedTuple):
+    epoch: int
+    outcome: str
+    reward: float
+    steps: int
+    grants: dict[str, int]

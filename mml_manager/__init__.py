@@ -1,0 +1,6 @@
+"""The arbiter: it learns from reward which module gets a resource."""
+
+from mml_manager.arbiter import Arbiter
+from mml_manager.learners import Learner, Situation
+
+__all__ = ["Arbiter", "Learner", "Situation"]

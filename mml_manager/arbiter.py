@@ -1,0 +1,171 @@
+"""One resource, shared between named modules by a learner."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mml_core.errors import MmlError, unknown
+from mml_core.geometry import clamp
+from mml_core.sampling import stream
+from mml_manager.learners import Situation, find_learner
+from mml_manager.learners.base import Floats
+from mml_manager.strategy import Strategy
+
+MOST_MODULES = 1000
+LARGEST_REWARD = 1e12
+
+ByModule = Mapping[str, float]
+
+
+class Arbiter:
+    """Grants one module at a time, and learns from reward whom to grant.
+
+    `run_times` states, for modules that need it, for how many steps a grant is held.
+    Other keyword arguments are options of the learner.
+    """
+
+    def __init__(
+        self,
+        modules: Iterable[str],
+        learner: str = "default",
+        seed: int = 0,
+        run_times: Mapping[str, int] | None = None,
+        **options: Any,
+    ) -> None:
+        self.modules: list[str] = []
+        self.grants: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}
+        if isinstance(modules, str):
+            raise MmlError(f"Give the modules as a list of names, such as ['{modules}']")
+        for name in modules:
+            self._register(name)
+        self.learner_name, self._options = learner, options
+        self._run_times = dict(run_times or {})
+        self._by_number(self._run_times)
+        try:
+            self.learner = find_learner(learner)(
+                len(self.modules), stream(seed, "arbiter"), **options
+            )
+        except TypeError as error:
+            raise MmlError(f"Wrong options for learner '{learner}': {error}") from error
+        self._holder: int | None = None
+        self._steps_owed = 0
+
+    def grant(
+        self,
+        requests: ByModule,
+        hints: ByModule | None = None,
+        context: ByModule | None = None,
+        costs: ByModule | None = None,
+    ) -> str | None:
+        """Who gets the resource for this step; None if nobody asks. See `Situation`."""
+        situation = self.situation(requests, hints, context, costs)
+        winner = self.suggest(situation)
+        self.record(situation, winner)
+        return winner
+
+    def situation(
+        self,
+        requests: ByModule,
+        hints: ByModule | None = None,
+        context: ByModule | None = None,
+        costs: ByModule | None = None,
+    ) -> Situation:
+        """The arguments of `grant` as a learner sees them. A module left out counts as 0."""
+        return Situation(
+            self._by_number(requests, most=1.0),
+            None if hints is None else self._by_number(hints, most=1.0),
+            None if context is None else self._by_number(context, most=1.0),
+            None if costs is None else self._by_number(costs),
+        )
+
+    def suggest(self, situation: Situation) -> str | None:
+        """The first half of `grant`, for a caller that may overrule the learner."""
+        if self._is_held(situation):
+            winner = self._holder
+        else:
+            winner = (
+                self.learner.choose(situation) if np.count_nonzero(situation.activity) else None
+            )
+        return None if winner is None else self.modules[winner]
+
+    def record(self, situation: Situation, granted: str | None) -> None:
+        """The second half: a step passed with this grant, whoever decided it."""
+        number = None if granted is None else self._number(granted)
+        held = number == self._holder and self._is_held(situation)
+        self.learner.record(situation, number, held)
+        self._holder = number
+        if granted is not None:
+            self.grants[granted] += 1
+            self._steps_owed = (self._steps_owed if held else self._run_times.get(granted, 1)) - 1
+
+    def reward(self, value: float) -> None:
+        """Credit the recent grants. NaN and infinity are refused, and change nothing."""
+        if not math.isfinite(value):
+            raise MmlError(f"A reward must be a finite number, not {value}")
+        self.learner.reward(clamp(float(value), -LARGEST_REWARD, LARGEST_REWARD))
+
+    def end_episode(self) -> None:
+        self._holder = None
+        self.learner.end_episode()
+
+    def add_module(self, name: str) -> None:
+        self._register(name)
+        self.learner.add_module()
+
+    def strategy(self) -> Strategy:
+        return Strategy(
+            learner=self.learner_name,
+            options=self._options,
+            modules=self.modules,
+            run_times=self._run_times,
+            grants=self.grants,
+            worth=dict(zip(self.modules, self.learner.worth().tolist(), strict=True)),
+            state=self.learner.state(),
+        )
+
+    def save(self, path: str | Path) -> None:
+        self.strategy().save(Path(path))
+
+    @classmethod
+    def load(cls, path: str | Path, seed: int = 0) -> "Arbiter":
+        stored = Strategy.load(Path(path))
+        try:
+            arbiter = cls(stored.modules, stored.learner, seed, stored.run_times, **stored.options)
+            arbiter.learner.restore(stored.state)
+        except KeyError as error:
+            raise MmlError(f"{path} is damaged: its state lacks {error}") from error
+        except (MmlError, TypeError, ValueError) as error:
+            raise MmlError(f"{path} is damaged: {error}") from error
+        arbiter.grants = {name: stored.grants.get(name, 0) for name in stored.modules}
+        return arbiter
+
+    def _register(self, name: str) -> None:
+        if not isinstance(name, str) or not name:
+            raise MmlError(f"A module's name must be text, not {name!r}")
+        if name in self._numbers:
+            raise MmlError(f"Module '{name}' is listed twice")
+        if len(self.modules) == MOST_MODULES:
+            raise MmlError(f"An arbiter takes at most {MOST_MODULES} modules")
+        self._numbers[name] = len(self.modules)
+        self.modules.append(name)
+        self.grants[name] = 0
+
+    def _number(self, name: str) -> int:
+        if name not in self._numbers:
+            raise unknown("module", name, self.modules)
+        return self._numbers[name]
+
+    def _by_number(self, values: ByModule, most: float = math.inf) -> Floats:
+        ordered = [0.0] * len(self.modules)
+        for name, value in values.items():
+            # NaN and negative values fail the comparison, and count as 0.
+            ordered[self._number(name)] = (value if value < most else most) if value > 0 else 0.0
+        return np.array(ordered, dtype=np.float64)
+
+    def _is_held(self, situation: Situation) -> bool:
+        holder = self._holder
+        return holder is not None and self._steps_owed > 0 and situation.activity[holder] > 0

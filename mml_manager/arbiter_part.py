@@ -1,0 +1,60 @@
+"""The arbiter as a part of a scenario."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from mml_core.geometry import Vector
+from mml_core.graph import Part
+from mml_core.records import ProtoObject, Request, Tick
+from mml_manager.arbiter import Arbiter
+
+SECONDS_BETWEEN_SAVES = 10.0
+
+
+class ArbiterPart(Part):
+    """Outputs the winner's name and its gaze target.
+
+    Requests and the memory's sources come in the order of `modules`, hints in that of `hinted`.
+    """
+
+    def __init__(
+        self, arbiter: Arbiter, modules: Sequence[str], hinted: Sequence[str], save_to: Path | None
+    ) -> None:
+        self.arbiter = arbiter
+        self._modules = modules
+        self._hinted = hinted
+        self._save_to = save_to
+        self._saved_at = time.monotonic()
+
+    def step(
+        self,
+        tick: Tick,
+        requests: Sequence[Request],
+        hints: Sequence[float],
+        memory: list[ProtoObject],
+        reward: float,
+        outcome: str | None,
+    ) -> tuple[str | None, Vector | None]:
+        if reward:
+            self.arbiter.reward(reward)
+        if outcome:
+            self.arbiter.end_episode()
+            if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
+                self._save()
+            return None, None
+        by_name = dict(zip(self._modules, requests, strict=True))
+        winner = self.arbiter.grant(
+            {name: request.activity for name, request in by_name.items()},
+            dict(zip(self._hinted, hints, strict=True)),
+            {self._modules[thing.source]: 1 / (1 + thing.age) for thing in memory},
+        )
+        return winner, None if winner is None else by_name[winner].target
+
+    def close(self) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._save_to:
+            self.arbiter.save(self._save_to)
+        self._saved_at = time.monotonic()

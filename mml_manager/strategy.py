@@ -1,0 +1,35 @@
+"""The file in which an arbiter keeps what it learned."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+
+from mml_core.errors import MmlError, describe_invalid
+from mml_core.files import load_versioned, save_versioned
+
+VERSION = 1
+
+
+class Strategy(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    learner: str
+    options: dict[str, Any]
+    modules: list[str]
+    run_times: dict[str, PositiveInt]
+    grants: dict[str, NonNegativeInt]
+    worth: dict[str, float]  # for people and reports; a learner restores itself from `state`
+    state: dict[str, Any]
+
+    def save(self, path: Path) -> None:
+        save_versioned(path, "strategy", VERSION, dict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Strategy":
+        content = load_versioned(path, "strategy", VERSION)
+        del content["version"]
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise MmlError(f"{path} is damaged: {describe_invalid(error)}") from error

@@ -1,0 +1,1 @@
+"""Working memory of proto-objects."""

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "mml_attention"
+SHARED_FOLDERS = ("launch", "config", "worlds", "urdf")
+REPORT = ["jinja2", "matplotlib"]
+BENCH = ["gymnasium", "joblib", "scikit-learn", "threadpoolctl"]
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Learns from task reward which perception module gets the camera and the CPU",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(exclude=["test", "test.*", "examples", "examples.*"]),
+    package_data={"": ["*.html", "*.css", "*.js", "*.xml", "*.json", "*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        *[
+            (f"share/{PACKAGE}/{folder}", sorted(str(path) for path in Path(folder).glob("*.*")))
+            for folder in SHARED_FOLDERS
+        ],
+    ],
+    # rclpy and the message packages come from ROS: wheels listed here would shadow a distro's.
+    install_requires=[
+        "mcap",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.6,<5",
+        "psutil",
+        "pydantic>=2",
+        "pyyaml",
+        "rich",
+        "rosbags",
+        "rosbags-image",
+        "scipy",
+        "typer",
+        "xacro",
+    ],
+    extras_require={
+        "report": REPORT,
+        "bench": REPORT + BENCH,
+        "cluster": ["dask", "distributed"],
+        "ppo": ["stable-baselines3"],
+    },
+    entry_points={"console_scripts": ["mml = mml_bringup.cli:main"]},
+)

@@ -1,0 +1,1 @@
+"""Policies that act on memory, and monitors that judge the outcome."""

@@ -1,0 +1,96 @@
+"""Policies that pick the object to reach for (thesis 4.2.3)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mml_core.geometry import Vector
+from mml_core.records import Kind, ProtoObject, Tick, hue_difference
+from mml_core.sampling import softmax_choice
+from task_policies.policy import Policy
+from task_policies.q_table import QTable, State, discretise
+
+TEMPERATURE = 0.05
+
+Known = list[ProtoObject | None]
+
+
+class ProgrammedReaching(Policy):
+    """Picks any object in each step, and moves the hand if memory knows where that object is.
+
+    Outputs: the hand's target, then for each object a hint, 1 for the one it values most.
+    """
+
+    def __init__(self, hues: Sequence[float], rng: np.random.Generator) -> None:
+        self._hues = hues
+        self._rng = rng
+        self.picks = [0] * len(hues)
+
+    def step(
+        self,
+        tick: Tick,
+        memory: list[ProtoObject],
+        hand: Vector,
+        reward: float,
+        outcome: str | None,
+    ) -> list[Any]:
+        known = self._latest_of_each_hue(memory)
+        values = self.values(known, memory, hand, reward, bool(outcome))
+        hints = [0.0] * len(known)
+        if outcome:
+            return [None, *hints]
+        pick = softmax_choice(values, TEMPERATURE, self._rng)
+        self.picked(pick)
+        hints[softmax_choice(values, 0, self._rng)] = 1.0
+        target = known[pick]
+        return [target and target.position, *hints]
+
+    def values(
+        self, known: Known, memory: list[ProtoObject], hand: Vector, reward: float, ended: bool
+    ) -> list[float]:
+        """How good it is to reach for each object now."""
+        return [0.0] * len(known)
+
+    def picked(self, number: int) -> None:
+        self.picks[number] += 1
+
+    def _latest_of_each_hue(self, memory: list[ProtoObject]) -> Known:
+        known: Known = [None] * len(self._hues)
+        for thing in sorted(memory, key=lambda thing: -thing.age):
+            if thing.kind == Kind.OBJECT:
+                differences = [hue_difference(hue, thing.hue) for hue in self._hues]
+                known[differences.index(min(differences))] = thing
+        return known
+
+
+class QLearningReaching(ProgrammedReaching):
+    """The state is the distance of each object, of the partner and of the hand, in five levels."""
+
+    def __init__(self, hues: Sequence[float], rng: np.random.Generator) -> None:
+        super().__init__(hues, rng)
+        self._table = QTable(len(hues))
+        self._state: State | None = None
+        self._pick = 0
+
+    def tables(self) -> dict[str, QTable]:
+        return {"reaching": self._table}
+
+    def values(
+        self, known: Known, memory: list[ProtoObject], hand: Vector, reward: float, ended: bool
+    ) -> list[float]:
+        partner = next((thing for thing in memory if thing.kind == Kind.PERSON), None)
+        state = tuple(
+            0 if thing is None else discretise(math.hypot(thing[0], thing[1]), 0.1, 0.5, 5)
+            for thing in (*known, partner, hand)
+        )
+        following = None if ended else state
+        if self._state is not None:
+            self._table.update(self._state, self._pick, reward, following)
+        self._state = following
+        return self._table.values(state)
+
+    def picked(self, number: int) -> None:
+        super().picked(number)
+        self._pick = number

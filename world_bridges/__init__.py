@@ -1,0 +1,1 @@
+"""Worlds behind one interface: embedded, Gazebo and recordings."""

@@ -1,0 +1,1 @@
+"""Fast, seeded worlds that need nothing installed or started."""
