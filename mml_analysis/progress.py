@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.text import Text
 
-from mml_core.records import SUCCESS, EpochResult
+from mml_core.records import EpochResult, percent
 
 WINDOW = 100
 MOST_MODULES_SHOWN = 8
@@ -20,12 +20,11 @@ def summary(results: Sequence[EpochResult]) -> str:
     grants: Counter[str] = Counter()
     for result in results:
         grants.update(result.grants)
-    success = sum(result.outcome == SUCCESS for result in results) / max(1, len(results))
     shares = (
         f"{name} {count / max(1, grants.total()):.0%}"
         for name, count in grants.most_common(MOST_MODULES_SHOWN)
     )
-    return f"success {success:.0%} in the last {len(results)} | {', '.join(shares)}"
+    return f"success {percent(results):.0f}% in the last {len(results)} | {', '.join(shares)}"
 
 
 @contextmanager

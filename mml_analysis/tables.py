@@ -42,7 +42,7 @@ def epochs_writer(path: Path, modules: Sequence[str]) -> Iterator[Callable[[Epoc
 
 
 def read_epochs(path: Path) -> list[EpochResult]:
-    header, *rows = read_table(path)
+    header, *rows = read_table(path) or [[]]
     modules = header[len(EPOCH_COLUMNS) :]
     return [
         EpochResult(

@@ -2,6 +2,9 @@
 
 import json
 import os
+import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,31 @@ def shared_file(relative: str) -> Path:
     packages = Path(__file__).resolve().parents[1]
     roots = (packages, *(prefix / "share" / "mml_attention" for prefix in packages.parents))
     return next(root for root in roots if (root / "package.xml").is_file()) / relative
+
+
+def new_folder(wanted: Path | None, name: str) -> Path:
+    """An empty folder for results: `wanted`, or else a new one under runs/."""
+    try:
+        if wanted is None:
+            return _first_free(Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}").resolve())
+        wanted.mkdir(parents=True, exist_ok=True)
+        if any(wanted.iterdir()):
+            raise MmlError(
+                f"{wanted} is not empty, and results are never overwritten. Choose another"
+            )
+    except OSError as error:
+        raise MmlError(f"Cannot make the folder {error.filename}: {error.strerror}") from error
+    return wanted
+
+
+def _first_free(stem: Path) -> Path:
+    stem.parent.mkdir(exist_ok=True)
+    for number in count(1):
+        folder = stem.with_name(f"{stem.name}-{number}") if number > 1 else stem
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ therefore the same whether parts run by direct calls or as ROS nodes.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from operator import itemgetter
@@ -121,13 +121,11 @@ class DirectLoop:
         if len(values) != len(self._slots):
             raise TypeError("A part must answer with one value for each of its outputs")
 
-    def run(self) -> None:
+    def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Step until a part raises `Finished`."""
-        try:
-            while True:
+        with suppress(Finished):
+            while not should_stop():
                 self.step()
-        except Finished:
-            return
 
     def close(self) -> None:
         self._open_parts.close()

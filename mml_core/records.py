@@ -1,6 +1,7 @@
 """What parts tell each other. Positions are in metres, in the one fixed frame."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mml_core.geometry import Vector
+from mml_core.geometry import Vector, clamp
 
 T = TypeVar("T")
 Pixels = NDArray[np.uint8]
@@ -17,6 +18,7 @@ STEP_SECONDS = 0.5
 SUCCESS = "success"
 NO_HUE = -1.0
 UNKNOWN = -1
+HALF_TURN = 3.141592653  # π, rounded down as headings are rounded
 
 
 class Tick(NamedTuple):
@@ -109,6 +111,11 @@ class Odometry(NamedTuple):
     y: float
     heading: float
 
+    @classmethod
+    def at(cls, x: float, y: float, heading: float) -> "Odometry":
+        """With the heading within ±π and rounded, so that it survives a ROS message exactly."""
+        return cls(x, y, clamp(round(math.remainder(heading, math.tau), 9), -HALF_TURN, HALF_TURN))
+
 
 class EpochResult(NamedTuple):
     epoch: int
@@ -116,3 +123,7 @@ class EpochResult(NamedTuple):
     reward: float
     steps: int
     grants: dict[str, int]
+
+
+def percent(epochs: Sequence[EpochResult], outcome: str = SUCCESS) -> float:
+    return 100 * sum(result.outcome == outcome for result in epochs) / max(1, len(epochs))

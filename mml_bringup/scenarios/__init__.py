@@ -8,6 +8,7 @@ from mml_core.errors import pick
 if TYPE_CHECKING:
     from mml_bringup.scenarios.assembly import Scenario
     from mml_bringup.settings import Settings
+    from mml_core.graph import Node
 
 
 class Preset(NamedTuple):
@@ -27,3 +28,11 @@ def describe(settings: "Settings") -> "Scenario":
     parameters = {**preset.parameters, **settings.parameters}
     module = import_module(f"{__name__}.{preset.module}")
     return module.describe(settings.model_copy(update={"parameters": parameters}))
+
+
+def graph_of(settings: "Settings") -> list["Node"]:
+    import cv2
+
+    # OpenCV's threads cost more than they save on small frames, and take cores from other nodes.
+    cv2.setNumThreads(0)
+    return describe(settings).nodes(settings)

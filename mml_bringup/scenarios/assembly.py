@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from mml_analysis.film import Film
 from mml_analysis.journal import Journal
@@ -31,7 +32,11 @@ class Scenario:
     monitor: Node
     policy: Node
     hinted: Sequence[str] = ()  # the modules for which the policy outputs a hint
+    useful: Sequence[str] = ()  # which modules matter, if not all: for experts, never learners
     run_times: Mapping[str, int] = field(default_factory=dict)
+    learner_defaults: Mapping[str, dict[str, Any]] = field(
+        default_factory=dict
+    )  # options, by learner
     # The baselines that are no learner: one that is told the truth, one that replaces the arbiter.
     memory_sources: Sequence[Topic] | None = None
     arbiter: Callable[[], Part] | None = None
@@ -97,9 +102,8 @@ class Scenario:
             arbiter = _resumed_arbiter(settings, names)
         else:
             learner = settings.learner or "default"
-            arbiter = Arbiter(
-                names, learner, settings.seed, self.run_times, **settings.learner_options
-            )
+            options = {**self.learner_defaults.get(learner, {}), **settings.learner_options}
+            arbiter = Arbiter(names, learner, settings.seed, self.run_times, **options)
         return ArbiterPart(arbiter, names, self.hinted, settings.output("strategy.json"))
 
     def _journal(self, settings: Settings) -> Journal:

@@ -44,14 +44,14 @@ class Parameters(Strict):
     """What the thesis leaves open. docs/scenarios.md says how the values were fitted."""
 
     image_width: int = Field(160, ge=16, le=4096)
-    view_degrees: float = Field(80.0, gt=0, lt=170)
-    fovea_degrees: PositiveFloat = 12.0
-    nearest_object: PositiveFloat = 0.25
-    farthest_object: PositiveFloat = 0.52
-    partner_height: PositiveFloat = 0.85
+    view_degrees: float = Field(50.0, gt=0, lt=170)
+    fovea_degrees: PositiveFloat = 9.0
+    nearest_object: PositiveFloat = 0.30
+    farthest_object: PositiveFloat = 0.55
+    partner_height: PositiveFloat = 0.93
     reach_radius: PositiveFloat = 0.12
-    hand_home_ahead: float = 0.1
-    metres_per_degree: PositiveFloat = 0.0025  # a step's hand travel for each deg/s of the thesis
+    hand_home_ahead: float = 0.03
+    metres_per_degree: PositiveFloat = 0.002  # a step's hand travel for each deg/s of the thesis
     boredom_rate: PositiveFloat | None = None  # None: drawn for each seed
 
 

@@ -1,0 +1,14 @@
+"""An iCub reaches for moving objects while it keeps a partner from getting bored."""
+
+import sys
+from pathlib import Path
+
+from launch import LaunchDescription
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
+
+from mml_bringup.launching import scenario_launch
+
+
+def generate_launch_description() -> LaunchDescription:
+    return scenario_launch("reaching", robot="icub")

@@ -1,0 +1,138 @@
+"""Runs an experiment's trials in parallel, keeps each as it ends, and writes the results."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from joblib import Parallel, delayed, parallel_config
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+from rich.text import Text
+
+from mml_analysis.page import Section, write_page
+from mml_analysis.results import Row, result_sections, write_results
+from mml_bringup import benches
+from mml_bringup.experiment import Measured
+from mml_core.errors import MmlError, unknown
+from mml_core.files import load_versioned, new_folder, save_versioned
+
+VERSION = 1
+TRIALS = "trials"
+SECONDS_TO_REACH_CLUSTER = 10
+
+Key = tuple[str, str, int]  # bench, method, seed
+
+
+def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | None) -> list[Key]:
+    """Of `methods`, each experiment runs those that it has."""
+    experiments = {name: benches.load(name) for name in names}
+    offered = {name: [*e.methods, *e.other_methods] for name, e in experiments.items()}
+    known = dict.fromkeys(method for offer in offered.values() for method in offer)
+    for method in methods or ():
+        if method not in known:
+            raise unknown("method", method, known)
+    return [
+        (name, method, seed)
+        for name, experiment in experiments.items()
+        for seed in seeds or experiment.seeds
+        for method in dict.fromkeys(methods or experiment.methods)
+        if method in offered[name]
+    ]
+
+
+def bench_folder(wanted: Path | None, name: str) -> Path:
+    """A new folder, or one that an earlier bench began."""
+    folder = (
+        wanted if wanted and (wanted / TRIALS).is_dir() else new_folder(wanted, f"bench-{name}")
+    )
+    (folder / TRIALS).mkdir(exist_ok=True)
+    return folder
+
+
+def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | None) -> None:
+    missing = [key for key in keys if not _trial_path(folder, key).exists()]
+    if len(missing) < len(keys):
+        print(f"Resuming: {len(keys) - len(missing)} of {len(keys)} trials are already in {folder}")
+    if missing:
+        with _backend(jobs, cluster):
+            ended = track(_trials(missing), "trials", total=len(missing), refresh_per_second=1)
+            for (name, method, seed), measured in ended:
+                content = {"bench": name, "method": method, "seed": seed, **measured._asdict()}
+                save_versioned(_trial_path(folder, (name, method, seed)), "trial", VERSION, content)
+
+
+def write_outputs(folder: Path) -> Path:
+    """results.csv and report.html hold every trial in the folder, so a rerun only adds to them."""
+    stored = dict(_load_trial(path) for path in (folder / TRIALS).glob("*.json"))
+    names = sorted({name for name, _, _ in stored})
+    all_rows: list[Row] = []
+    sections: list[Section] = []
+    for name in names:
+        experiment = benches.load(name)
+        rank = {m: n for n, m in enumerate([*experiment.methods, *experiment.other_methods])}
+        keys = sorted((k for k in stored if k[0] == name), key=lambda k: (rank.get(k[1], -1), k))
+        trials = {key[1:]: stored[key] for key in keys}
+        rows = [row for trial in trials.values() for row in trial.rows] + experiment.compare(trials)
+        first, *others = tables = result_sections(rows, experiment.published)
+        first.text = f"{experiment.about} Seeds: {len({seed for _, seed in trials})}."
+        sections += [first, *others, *experiment.sections(trials)]
+        all_rows += rows
+        for section in tables:
+            _print_table(section.table)
+    write_results(folder / "results.csv", all_rows)
+    summary = "Means over seeds, with 95% intervals. Published figures stand in brackets."
+    return write_page(folder / "report.html", f"mml bench: {', '.join(names)}", summary, sections)
+
+
+def _run_trial(key: Key) -> tuple[Key, Measured]:
+    name, method, seed = key
+    return key, benches.load(name).run(method, seed)
+
+
+def _trials(keys: Sequence[Key]) -> Iterator[tuple[Key, Measured]]:
+    timed = [key for key in keys if benches.load(key[0]).timed]
+    calls = [delayed(_run_trial)(key) for key in keys if key not in timed]
+    if calls:
+        yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
+    yield from map(_run_trial, timed)
+
+
+@contextmanager
+def _backend(jobs: int, cluster: str | None) -> Iterator[None]:
+    if cluster is None:
+        with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+            yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(cluster, timeout=SECONDS_TO_REACH_CLUSTER)
+    except (ImportError, OSError, ValueError) as error:
+        raise MmlError(f"Cannot use the Dask cluster at {cluster}: {error}") from error
+    with client, parallel_config("dask", n_jobs=-1):
+        yield
+
+
+def _trial_path(folder: Path, key: Key) -> Path:
+    return folder / TRIALS / "{}.{}.{}.json".format(*key)
+
+
+def _load_trial(path: Path) -> tuple[Key, Measured]:
+    trial = load_versioned(path, "trial", VERSION)
+    try:
+        measured = Measured([Row(*row) for row in trial["rows"]], trial["details"])
+        return (trial["bench"], trial["method"], trial["seed"]), measured
+    except (KeyError, TypeError) as error:
+        raise MmlError(f"{path} is damaged. Delete it, and that trial runs again") from error
+
+
+def _print_table(cells: Sequence[Sequence[object]]) -> None:
+    header, *rows = [[Text(str(cell)) for cell in row] for row in cells]
+    table = Table(*(cell.plain for cell in header), box=None)
+    for row in rows:
+        table.add_row(*row)
+    console = Console()
+    if not console.is_terminal:
+        console.width = 400
+    console.print(table)

@@ -1,0 +1,37 @@
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Exit, Option
+
+# What needs each optional package, and the extra that installs it.
+EXTRAS = {
+    "reports": (("matplotlib", "jinja2"), "report"),
+    "mml bench": (("joblib", "gymnasium", "sklearn"), "bench"),
+    "mml bench --cluster": (("distributed",), "cluster"),
+    "the ppo peer": (("stable_baselines3",), "ppo"),
+}
+
+
+def command(
+    world: Annotated[
+        str | None, Option(help="Check this world alone; fail if it cannot run.")
+    ] = None,
+) -> None:
+    """Say which worlds can run here, and how to get the rest."""
+    from mml_bringup.worlds import PROBLEM_OF_WORLD, ros_problem
+    from mml_core.errors import pick
+
+    problems = {"ROS 2": ros_problem()}
+    for name in [world] if world else PROBLEM_OF_WORLD:
+        problems[f"world {name}"] = pick("world", name, PROBLEM_OF_WORLD)()
+    if not world:
+        problems["ros2 launch"] = (
+            None if find_spec("launch_ros") else "Source ROS 2 Jazzy. `mml run` works without it"
+        )
+        for use, (packages, extra) in EXTRAS.items():
+            present = all(map(find_spec, packages))
+            problems[use] = None if present else f'In the checkout, run: pip install ".[{extra}]"'
+    for subject, problem in problems.items():
+        print(f"missing  {subject}: {problem}" if problem else f"ok       {subject}")
+    if world and any(problems.values()):
+        raise Exit(1)

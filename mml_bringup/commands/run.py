@@ -1,0 +1,77 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Runner(StrEnum):
+    ROS = "ros"
+    PROCESSES = "processes"
+    DIRECT = "direct"
+
+
+def command(
+    scenario: Annotated[str, Argument(help="reaching, navigation, another name, or a YAML file.")],
+    out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
+    world: Annotated[str | None, Option(help="embedded or gazebo. [default: embedded]")] = None,
+    learner: Annotated[str | None, Option(help="default, mml, round-robin, random, ...")] = None,
+    epochs: Annotated[int | None, Option(help="[default: the scenario's]")] = None,
+    seed: Annotated[int | None, Option(help="Decides the setup and every epoch.")] = None,
+    strategy: Annotated[Path | None, Option(help="Go on from this strategy.json.")] = None,
+    policy: Annotated[str | None, Option(help="default, thesis, ...")] = None,
+    policy_file: Annotated[
+        Path | None, Option(help="Go on from this policy.json. [default: the strategy's neighbour]")
+    ] = None,
+    memory: Annotated[str | None, Option(help="default or thesis.")] = None,
+    record: Annotated[bool, Option("--record", help="Write a bag of the run.")] = False,
+    gui: Annotated[bool, Option("--gui", help="Open Gazebo's window.")] = False,
+    runner: Annotated[
+        Runner, Option(help="ROS nodes in one process, a process for each, or calls with no ROS.")
+    ] = Runner.ROS,
+) -> None:
+    """Run a scenario, and write epochs.csv, strategy.json and report.html."""
+    import os
+
+    from mml_bringup.runs import conclude, prepare
+    from mml_bringup.scenarios import graph_of
+    from mml_bringup.worlds import ros_problem
+    from mml_core.errors import MmlError
+    from mml_core.graph import DirectLoop
+    from mml_core.interrupts import stop_requests
+    from mml_ros.network import private_environment, private_namespace
+
+    if runner != Runner.DIRECT and (problem := ros_problem()):
+        raise MmlError(f"{problem}. Or pass --runner direct")
+    settings = prepare(
+        scenario,
+        out=out,
+        world=world,
+        learner=learner,
+        epochs=epochs,
+        seed=seed,
+        strategy=strategy,
+        policy=policy,
+        policy_file=policy_file,
+        memory=memory,
+        record=record or None,
+        gui=gui or None,
+    )
+    os.environ.update(private_environment())
+    with stop_requests() as stop:
+        try:
+            if runner == Runner.DIRECT:
+                with DirectLoop(graph_of(settings)) as loop:
+                    loop.run(stop.is_set)
+            elif runner == Runner.PROCESSES:
+                from mml_bringup.processes import run_processes
+
+                run_processes(settings, private_namespace(), stop)
+            else:
+                from mml_bringup.ros_graph import run_nodes
+
+                run_nodes(graph_of(settings), private_namespace(), stop.is_set)
+        finally:
+            print(conclude(settings))
+    if stop.is_set():
+        raise KeyboardInterrupt

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    scenario: Annotated[str, Argument()],
+    method: Annotated[str, Argument(help="best-fixed or mml-tuned.")],
+    policy: Annotated[str, Option(help="The policy and memory: default or thesis.")] = "default",
+    candidates: Annotated[int, Option(min=2)] = 27,
+    seeds: Annotated[int, Option(min=1, help="For each candidate in the first round.")] = 4,
+    epochs: Annotated[int, Option(min=2, help="Of each run; the later half is scored.")] = 200,
+    jobs: Annotated[int | None, Option(min=1, help="[default: one for each core]")] = None,
+    out: Annotated[Path | None, Option(help="A new file. [default: where benches look]")] = None,
+) -> None:
+    """Search for the best fixed schedule, or the best rates for the thesis's rule."""
+    from mml_bringup.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
+    from mml_bringup.search import search
+    from mml_bringup.settings import Settings
+    from mml_core.errors import MmlError, pick
+    from mml_core.files import save_versioned
+
+    pick("method", method, SEARCHED_LEARNERS)
+    path = out or search_file(scenario, policy, method)
+    if path.exists():
+        raise MmlError(f"{path} exists, and results are never overwritten. Pass another --out")
+    settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
+    options = search(settings, method, candidates, seeds, jobs or -1)
+    typed = (
+        f"mml search {scenario} {method} --policy {policy} --candidates {candidates} "
+        f"--seeds {seeds} --epochs {epochs}"
+    )
+    save_versioned(path, "search", SEARCH_VERSION, {"command": typed, "options": options})
+    print(f"Saved: {path}")

@@ -1,0 +1,38 @@
+"""What a bench is: trials of each method on each seed, and what to show of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mml_analysis.results import Published, Row
+
+if TYPE_CHECKING:
+    from mml_analysis.page import Section
+
+
+class Measured(NamedTuple):
+    """What one trial found. Both fields hold JSON values, so that a bench can resume."""
+
+    rows: list[Row]
+    details: Any = None  # for `Experiment.compare` and `Experiment.sections`
+
+
+Trials = Mapping[tuple[str, int], Measured]  # by method and seed
+
+
+def rows_of(bench: str, method: str, seed: int, metrics: Mapping[str, float]) -> list[Row]:
+    return [Row(bench, method, seed, metric, float(value)) for metric, value in metrics.items()]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    about: str
+    run: Callable[[str, int], Measured]  # one trial, from the method and the seed alone
+    methods: Sequence[str]
+    seeds: range
+    other_methods: Sequence[str] = ()  # run only when named with --methods
+    published: Published = field(default_factory=dict)
+    compare: Callable[[Trials], list[Row]] = lambda trials: []  # rows that need several trials
+    sections: Callable[[Trials], list["Section"]] = lambda trials: []  # beyond tables and curves
+    timed: bool = False  # its trials measure time, so they run one after another
+    problem: Callable[[], str | None] = lambda: None  # why it cannot run on this machine

@@ -1,0 +1,117 @@
+"""A scenario as a launch description, with a process for each node."""
+
+import os
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
+from mml_bringup.processes import death_of, node_commands, node_environment
+from mml_bringup.runs import conclude, prepare
+from mml_bringup.settings import Settings, Strict, validated
+from mml_core.files import shared_file
+from mml_ros.network import private_environment, private_namespace
+
+# An empty value leaves a setting at its default.
+ARGUMENTS = {
+    "world": "embedded (the default) or gazebo",
+    "learner": "default, mml, round-robin, random, ...",
+    "epochs": "How many epochs to run",
+    "seed": "Decides the setup and every epoch",
+    "strategy": "A strategy.json to go on from",
+    "policy": "default or thesis",
+    "memory": "default or thesis",
+    "out": "An empty folder for the results; by default a new one under runs/",
+    "record": "true: write a bag of the run",
+    "rviz": "true: show the robot, its frames and its memory in RViz",
+    "gui": "true: open Gazebo's window",
+}
+
+
+class Viewing(Strict):
+    rviz: bool = False
+
+
+def scenario_launch(scenario: str, robot: str) -> LaunchDescription:
+    declared = [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_start, args=[scenario, robot])])
+
+
+def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
+    options = {name: context.launch_configurations[name] or None for name in ARGUMENTS}
+    viewing = validated(Viewing, {"rviz": options.pop("rviz") or False}, "argument")
+    namespace = private_namespace()
+    environment = {**private_environment(), **node_environment()}
+    viewers = _viewers(robot, namespace, environment) if viewing.rviz else []
+    settings = prepare(scenario, **options)
+    commands = node_commands(settings, namespace)
+    ending = _Ending(settings, len(commands))
+    nodes = [
+        Node(
+            executable=command[0],
+            arguments=command[1:],
+            exec_name=name,
+            additional_env=environment,
+            output="screen",
+            on_exit=lambda event, context, name=name: ending.node_exited(name, event, context),
+        )
+        for name, command in commands.items()
+    ]
+    where = f"This simulation is private: ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}, {namespace}"
+    return [LogInfo(msg=where), *viewers, *nodes]
+
+
+def _viewers(robot: str, namespace: str, environment: dict[str, str]) -> list[Node]:
+    from ament_index_python import get_package_prefix
+    from world_bridges.gazebo.description import robot_description
+
+    for package in ("robot_state_publisher", "rviz2"):
+        get_package_prefix(package)  # names what is missing, before a folder is made
+    shared = {
+        "namespace": namespace,
+        "additional_env": environment,
+        "remappings": [("/tf", "tf"), ("/tf_static", "tf_static")],
+    }
+    description = ParameterValue(robot_description(robot), value_type=str)
+    return [
+        Node(
+            package="robot_state_publisher",
+            executable="robot_state_publisher",
+            parameters=[{"robot_description": description}],
+            **shared,
+        ),
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            arguments=["-d", os.fspath(shared_file("config/scenario.rviz"))],
+            **shared,
+        ),
+    ]
+
+
+class _Ending:
+    """The first node to exit ends the run. After the last, all files are whole for the report."""
+
+    def __init__(self, settings: Settings, nodes: int) -> None:
+        self._settings = settings
+        self._running = nodes
+        self._ending = False
+        self._death: Exception | None = None
+
+    def node_exited(self, name: str, event: Any, context: LaunchContext) -> list[Any]:
+        self._running -= 1
+        if not self._ending:
+            self._ending = True
+            if not context.is_shutdown:
+                self._death = death_of(name, event.returncode)
+                return [Shutdown(reason=f"{name} exited")]
+        if self._running == 0:
+            print(conclude(self._settings), flush=True)
+            if self._death:
+                raise self._death  # launch exits non-zero only after an exception
+        return []

@@ -1,0 +1,35 @@
+"""Whether each world, and ROS itself, can run on this machine."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from mml_core.errors import MmlError
+
+
+def ros_problem() -> str | None:
+    try:
+        for package in ("rclpy.experimental", "sensor_msgs.msg", "visualization_msgs.msg"):
+            import_module(package)
+    except ImportError as error:
+        return (
+            f"ROS 2 is missing ({error}). Source ROS 2 Jazzy, or install requirements/ros.txt "
+            "with pip, as `make setup` does"
+        )
+    return None
+
+
+def _gazebo_problem() -> str | None:
+    from world_bridges.gazebo.availability import problem
+
+    return problem()
+
+
+PROBLEM_OF_WORLD: dict[str, Callable[[], str | None]] = {
+    "embedded": lambda: None,
+    "gazebo": _gazebo_problem,
+}
+
+
+def require_world(world: str) -> None:
+    if problem := PROBLEM_OF_WORLD[world]():
+        raise MmlError(problem)

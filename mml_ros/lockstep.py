@@ -1,0 +1,104 @@
+"""The shell that makes a part a ROS 2 node, in lock-step with the others."""
+
+from collections import deque
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import rclpy.node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from visualization_msgs.msg import MarkerArray
+
+from mml_core import topics
+from mml_core.graph import Carries, Node, Part, Topic
+from mml_core.records import Tick
+from mml_ros.codecs import CODECS, to_stamp, wires_of
+from mml_ros.markers import memory_markers
+
+# Reliable and latched, so that nodes may start in any order. No node is ever two steps ahead.
+LOCK_STEP_QOS = QoSProfile(depth=4, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class LockStepNode(rclpy.node.Node):
+    """Steps its part as soon as each input has one message, and answers on every output.
+
+    Each input is a queue, so the order in which messages arrive changes nothing.
+    """
+
+    def __init__(self, node: Node, part: Part, delayed: Collection[Topic], namespace: str) -> None:
+        super().__init__(
+            _ros_name(node.name),
+            namespace=namespace,
+            start_parameter_services=False,
+            enable_rosout=False,
+        )
+        self.part = part
+        self.ending: Exception | None = None  # what the part raised, for whoever spins the node
+        self._stamp = to_stamp(0.0)
+        inputs = list(dict.fromkeys(node.subscriptions()))
+        self._read_arguments = node.argument_reader({t: slot for slot, t in enumerate(inputs)})
+        self._queues: list[deque[Any]] = []
+        self._inputs = [
+            (CODECS[topic.carries]().decode, self._subscribe(topic, topic in delayed))
+            for topic in inputs
+        ]
+        self._empty_queues = sum(not queue for queue in self._queues)
+        self._outputs = [
+            (CODECS[topic.carries]().encode, self._advertise(topic)) for topic in node.outputs
+        ]
+        self._marker_outputs = [
+            (place, self.create_publisher(MarkerArray, f"{_ros_name(topic.name)}/markers", 1))
+            for place, topic in enumerate(node.outputs)
+            if topic.carries is Carries.MEMORY
+        ]
+        self._tick_input = inputs.index(topics.TICK) if topics.TICK in inputs else None
+
+    def step_while_ready(self) -> None:
+        """Call once at the start: the world's first step waits for nothing."""
+        while not (self._empty_queues or self.ending):
+            try:
+                self.answer([[queue.popleft() for queue in queues] for _, queues in self._inputs])
+            except Exception as ending:  # the executor would log even `Finished` as a crash
+                self.ending = ending
+            self._empty_queues = sum(not queue for queue in self._queues)
+
+    def answer(self, arrived: list[list[Any]]) -> None:
+        values = [
+            None if messages[0] is None else decode(*messages)
+            for (decode, _), messages in zip(self._inputs, arrived, strict=True)
+        ]
+        answers = self.part.step(*self._read_arguments(values))
+        tick = answers[0] if self._tick_input is None else values[self._tick_input]
+        if isinstance(tick, Tick):
+            self._stamp = to_stamp(tick.time)
+        for (encode, publishers), value in zip(self._outputs, answers, strict=True):
+            for publisher, message in zip(publishers, encode(value, self._stamp), strict=True):
+                publisher.publish(message)
+        for place, publisher in self._marker_outputs:
+            if publisher.get_subscription_count():
+                publisher.publish(memory_markers(answers[place], self._stamp))
+
+    def _subscribe(self, topic: Topic, delayed: bool) -> list[deque[Any]]:
+        queues = []
+        for name, kind in wires_of(topic):
+            queues.append(deque([None] if delayed else []))
+            receive = partial(self._receive, queues[-1])
+            self.create_subscription(kind, _ros_name(name), receive, LOCK_STEP_QOS)
+        self._queues += queues
+        return queues
+
+    def _advertise(self, topic: Topic) -> list[Any]:
+        return [
+            self.create_publisher(kind, _ros_name(name), LOCK_STEP_QOS)
+            for name, kind in wires_of(topic)
+        ]
+
+    def _receive(self, queue: deque[Any], message: Any) -> None:
+        queue.append(message)
+        if len(queue) == 1:
+            self._empty_queues -= 1
+            self.step_while_ready()
+
+
+def _ros_name(name: str) -> str:
+    return name.replace("-", "_")

@@ -1,0 +1,34 @@
+"""The environment variables that decide where DDS traffic goes. Set them before rclpy starts."""
+
+import os
+import secrets
+from pathlib import Path
+
+PRIVATE_PROFILE = Path(__file__).with_name("fastdds_private.xml")
+LARGE_FRAMES_PROFILE = Path(__file__).with_name("fastdds_large_frames.xml")
+PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# Higher domains use ports that Linux also hands out to other programs.
+PRIVATE_DOMAINS = range(1, 102)
+
+
+def private_environment() -> dict[str, str]:
+    """A domain other than the user's, on loopback and shared memory alone.
+
+    ROS's own LOCALHOST range would still listen on every interface, and stops at 32 processes.
+    """
+    domains = [str(domain) for domain in PRIVATE_DOMAINS]
+    return {
+        "ROS_DOMAIN_ID": secrets.choice([d for d in domains if d != os.getenv("ROS_DOMAIN_ID")]),
+        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
+        "ROS_LOCALHOST_ONLY": "",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
+        "RMW_FASTRTPS_USE_QOS_FROM_XML": "0",
+        PROFILE_VARIABLE: str(PRIVATE_PROFILE),
+    }
+
+
+def private_namespace() -> str:
+    """Keeps runs apart even if they draw the same domain, and keeps their commands off a robot."""
+    return f"/sim_{secrets.token_hex(4)}"

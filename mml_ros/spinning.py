@@ -1,0 +1,33 @@
+"""Starts rclpy and spins nodes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import rclpy
+from rclpy.experimental import EventsExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+SECONDS_BETWEEN_STOP_CHECKS = 0.1
+
+
+@contextmanager
+def ros_context() -> Iterator[None]:
+    """rclpy's own signal handlers would shut it down before a node could send its last message."""
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield
+    finally:
+        rclpy.shutdown()
+
+
+def spin(nodes: Sequence[Node], should_stop: Callable[[], bool]) -> None:
+    """The events executor is ten times as fast as the default, but its own `spin` stalls."""
+    executor = EventsExecutor()
+    for node in nodes:
+        executor.add_node(node)
+    try:
+        while not should_stop():
+            executor.spin_once(timeout_sec=SECONDS_BETWEEN_STOP_CHECKS)
+    finally:
+        executor.shutdown()
