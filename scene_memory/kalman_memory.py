@@ -1,0 +1,78 @@
+"""A working memory that knows how fast things move, and how unsure it is."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mml_core.records import Kind, Observation, ProtoObject, Tick
+from scene_memory.working_memory import WorkingMemory
+
+LEAST_SIGMA = 1e-4
+
+
+class Spread(NamedTuple):
+    """The covariance of position and velocity, which is the same along x and y."""
+
+    position: float
+    cross: float
+    velocity: float
+
+
+class KalmanMemory(WorkingMemory):
+    """A constant-velocity Kalman filter for each proto-object, in the plane.
+
+    The standard deviations are in metres and steps: `wander` of a step's jump in position,
+    `acceleration` of its change in velocity, and `speed` of the velocity of something new.
+    What a module reports as still stays where it is, and sightings of it are averaged.
+    """
+
+    def __init__(
+        self,
+        max_age: int,
+        gate: float,
+        wander: float = 0.02,
+        acceleration: float = 0.002,
+        speed: float = 0.01,
+    ) -> None:
+        super().__init__(max_age, gate)
+        self._wander, self._acceleration, self._speed = wander**2, acceleration**2, speed**2
+        self._spreads: dict[int, Spread] = {}
+
+    def step(
+        self, tick: Tick, sources: Sequence[list[Observation] | None]
+    ) -> tuple[list[ProtoObject]]:
+        self._spreads = {known.id: self._spreads[known.id] for known in self.objects}
+        return super().step(tick, sources)
+
+    def predicted(self, known: ProtoObject) -> ProtoObject:
+        x, y, z, kind, hue, sigma, moving, number, age, source, vx, vy = known
+        if moving == 0 and kind == Kind.OBJECT:
+            return ProtoObject(x, y, z, kind, hue, sigma, moving, number, age + 1, source)
+        position, cross, velocity = self._spreads[number]
+        position += 2 * cross + velocity + self._wander
+        self._spreads[number] = Spread(position, cross + velocity, velocity + self._acceleration)
+        sigma = math.sqrt(position)
+        return ProtoObject(
+            x + vx, y + vy, z, kind, hue, sigma, moving, number, age + 1, source, vx, vy
+        )
+
+    def corrected(self, known: ProtoObject, seen: Observation, source: int) -> ProtoObject:
+        position, cross, velocity = self._spreads[known.id]
+        total = position + max(seen.sigma, LEAST_SIGMA) ** 2
+        gain, velocity_gain = position / total, cross / total
+        spread = Spread(position * (1 - gain), cross * (1 - gain), velocity - cross * velocity_gain)
+        self._spreads[known.id] = spread
+        dx, dy = seen.x - known.x, seen.y - known.y
+        sighted = super().corrected(known, seen, source)
+        return sighted._replace(
+            x=known.x + gain * dx,
+            y=known.y + gain * dy,
+            sigma=math.sqrt(spread.position),
+            vx=known.vx + velocity_gain * dx if sighted.moving else 0.0,
+            vy=known.vy + velocity_gain * dy if sighted.moving else 0.0,
+        )
+
+    def created(self, seen: Observation, source: int) -> ProtoObject:
+        new = super().created(seen, source)
+        self._spreads[new.id] = Spread(max(seen.sigma, LEAST_SIGMA) ** 2, 0.0, self._speed)
+        return new
