@@ -1,0 +1,1 @@
+"""Recordings: reads bags and video, writes bags, and plays them into a graph."""

@@ -1,0 +1,199 @@
+"""Opens whatever a user calls a bag: a folder or a file, of ROS 1 or 2, whole or not, or a video.
+
+The storage files are believed, and metadata.yaml is only checked against them. The type
+definitions in a bag are never used, since rosbags would compile them to Python.
+"""
+
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import yaml
+import zstandard
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
+
+from mml_core.errors import MmlError, unknown
+from world_bridges.bag import video_file
+from world_bridges.bag.bag_files import McapFile, Ros1File
+from world_bridges.bag.sqlite_file import SqliteFile
+from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
+
+METADATA = "metadata.yaml"
+FOLDER_IN_A_RUN = "bag"
+ZSTD = b"\x28\xb5\x2f\xfd"
+SIGNATURES: dict[bytes, type[Storage]] = {
+    b"\x89MCAP": McapFile,
+    b"SQLite format 3": SqliteFile,
+    b"#ROSBAG V2.0": Ros1File,
+}
+STORAGE_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+
+
+class Bag:
+    """Use it in a `with` block. `problems` grows as damage is met."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.problems = Problems()
+        self._stated_count: int | None = None
+        if not self.path.exists():
+            raise MmlError(f"There is no bag or video at {self.path}")
+        with ExitStack() as self._opened:
+            self.files = self._open_all(self._storage_files())
+            self._opened = self._opened.pop_all()
+        if self._stated_count not in (None, count := self._count_if_stated()):
+            self.problems.report(
+                f"{METADATA} states {self._stated_count} messages, and the files hold {count}."
+            )
+
+    @cached_property
+    def contents(self) -> Contents:
+        whole = Contents()
+        for file in self.files:
+            whole.counts.update(file.contents.counts)
+            whole.times += file.contents.times
+        return whole
+
+    def streams(self) -> list[Stream]:
+        """Those that have messages, by topic."""
+        return sorted({stream for file in self.files for stream in file.streams()})
+
+    def messages(self, topics: Collection[str] | None = None) -> Iterator[Message]:
+        """Still serialised: `deserialize` takes those that are needed."""
+        for file in self.files:
+            yield from file.messages(topics)
+
+    def camera(self, topic: str | None = None) -> str:
+        """The camera topic that the user named, or else the only one."""
+        streams = self.streams()
+        cameras = list(dict.fromkeys(s.topic for s in streams if s.type in IMAGE_TYPES))
+        if not cameras:
+            listed = ", ".join(f"{s.topic} ({s.type})" for s in streams[:10]) or "no messages"
+            more = ", ..." if len(streams) > 10 else ""
+            raise MmlError(
+                f"{self.path} has no camera: no Image or CompressedImage. It has {listed}{more}"
+            )
+        if topic is None and len(cameras) > 1:
+            raise MmlError(
+                f"{self.path} has several cameras. Choose one with --camera: {', '.join(cameras)}"
+            )
+        for camera in cameras:
+            if topic is None or camera.lstrip("/") == topic.lstrip("/"):
+                return camera
+        raise unknown("camera", topic, cameras)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _count_if_stated(self) -> int | None:
+        return None if self._stated_count is None else self.contents.counts.total()
+
+    def _storage_files(self) -> list[Path]:
+        folder = self.path.parent if self.path.name == METADATA else self.path
+        if not folder.is_dir():
+            return [self.path]
+        if (folder / FOLDER_IN_A_RUN).is_dir():
+            folder /= FOLDER_IN_A_RUN
+        found = {file.name for file in folder.iterdir() if file.name.endswith(STORAGE_ENDINGS)}
+        # macOS leaves ._ files on other disks, and a crash while packing leaves a file twice.
+        found -= {
+            name for name in found if name[0] == "." or name.removesuffix(".zstd") in found - {name}
+        }
+        if not found:
+            raise MmlError(f"{folder} is no bag: it holds no .mcap, .db3 or .bag file")
+        listed = self._listed_files(folder / METADATA)
+        if listed and found.issuperset(listed):
+            for name in sorted(found.difference(listed)):
+                self.problems.report(f"{name} is left out, as {METADATA} does not list it.")
+            return [folder / name for name in listed]
+        if missing := [name for name in listed if name not in found]:
+            self.problems.report(f"{METADATA} lists files that are missing: {', '.join(missing)}.")
+        return [folder / name for name in sorted(found, key=_by_number)]
+
+    def _listed_files(self, metadata: Path) -> list[str]:
+        if not metadata.exists():
+            return []
+        try:
+            stated = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
+            self._stated_count = int(stated["message_count"])
+            return list(dict.fromkeys(Path(name).name for name in stated["relative_file_paths"]))
+        except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+            self.problems.report(f"{METADATA} is damaged, so the files are read without it.")
+            return []
+
+    def _open_all(self, paths: list[Path]) -> list[Storage]:
+        """One unreadable file of a split bag costs only its own messages."""
+        files, errors = [], []
+        for path in paths:
+            try:
+                files.append(self._open(path, path.name))
+                self._opened.callback(files[-1].close)
+            except MmlError as error:
+                errors.append(error)
+        if not files:
+            raise errors[0]
+        for skipped in errors:
+            self.problems.report(f"{skipped}. It is left out.")
+        return files
+
+    def _open(self, path: Path, name: str) -> Storage:
+        with path.open("rb") as file:
+            start = file.read(16)
+        for signature, kind in SIGNATURES.items():
+            if start.startswith(signature):
+                return kind(path, name, self.problems)
+        if start.startswith(ZSTD) and path.name == name:
+            return self._open(self._unpacked(path), name)
+        if start and path.suffix.lower() in video_file.ENDINGS:
+            return video_file.VideoFile(path, name, self.problems)
+        raise MmlError(
+            f"{name} is no MCAP, SQLite or ROS 1 bag, and no video" if start else f"{name} is empty"
+        )
+
+    def _unpacked(self, path: Path) -> Path:
+        copy = Path(self._opened.enter_context(TemporaryDirectory()), f"{path.name}.unpacked")
+        # What is lost of a damaged file shows when the copy is read.
+        with zstandard.open(path) as packed, copy.open("wb") as file, suppress(zstandard.ZstdError):
+            shutil.copyfileobj(packed, file)
+        return copy
+
+
+def _by_number(name: str) -> list[Any]:
+    """Sorts bag_2 before bag_10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+@cache
+def standard_types(serialization: str = "cdr") -> Typestore:
+    return get_typestore(Stores.ROS1_NOETIC if serialization == "ros1" else Stores.ROS2_JAZZY)
+
+
+def deserialize(stream: Stream, data: Any) -> Any:
+    """A message of a standard type, with the fields that rclpy's has."""
+    if stream.serialization == "video":
+        return data
+    types = standard_types(stream.serialization)
+    if stream.serialization not in ("cdr", "ros1") or stream.type not in types.types:
+        raise MmlError(f"Cannot read {stream.topic}: it is {stream.type} in {stream.serialization}")
+    try:
+        if stream.serialization == "ros1":
+            return types.deserialize_ros1(data, stream.type)
+        if data[:4] == ZSTD:  # rosbag2's compression mode "message"
+            data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        return types.deserialize_cdr(memoryview(data), stream.type)
+    except (SerdeError, zstandard.ZstdError) as error:
+        raise MmlError(f"A message on {stream.topic} is damaged: {error}") from error
