@@ -43,7 +43,7 @@ def test_a_key_may_replace_a_merged_one(load):
         ("a: \x00", "not valid YAML"),
         ("a: &a [*a]", "contains itself"),
         pytest.param(BOMB, "expands to more than", id="aliases"),
-        pytest.param("a: " + "[" * 100_000, "expands to more than", id="deep"),
+        pytest.param("a: " + "[" * 60 + "]" * 60, "expands to more than", id="deep"),
         pytest.param("#" * 2**21, "too large", id="large"),
     ],
 )
