@@ -71,6 +71,11 @@ class Bag:
         for file in self.files:
             yield from file.messages(topics)
 
+    def notes(self, name: str) -> dict[str, str] | None:
+        """The MCAP metadata record of this name."""
+        first = self.files[0]
+        return first.notes(name) if isinstance(first, McapFile) else None
+
     def camera(self, topic: str | None = None) -> str:
         """The camera topic that the user named, or else the only one."""
         streams = self.streams()
