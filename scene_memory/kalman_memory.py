@@ -67,6 +67,7 @@ class KalmanMemory(WorkingMemory):
         return sighted._replace(
             x=known.x + gain * dx,
             y=known.y + gain * dy,
+            z=known.z + gain * (seen.z - known.z),
             sigma=math.sqrt(spread.position),
             vx=known.vx + velocity_gain * dx if sighted.moving else 0.0,
             vy=known.vy + velocity_gain * dy if sighted.moving else 0.0,

@@ -5,13 +5,14 @@ from importlib.metadata import entry_points
 from mml_core.errors import unknown
 from mml_manager.learners.base import Learner, Situation
 from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
+from mml_manager.learners.default import RuleLearner
 from mml_manager.learners.mml import ModuleManagement
 
 __all__ = ["Learner", "Situation", "find_learner"]
 
 ENTRY_POINT_GROUP = "mml_attention.learners"
 BUILT_IN: dict[str, type[Learner]] = {
-    "default": RoundRobin,
+    "default": RuleLearner,
     "mml": ModuleManagement,
     "random": Random,
     "round-robin": RoundRobin,
