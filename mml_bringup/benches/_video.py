@@ -1,0 +1,154 @@
+"""Plays a video through a CPU budget.
+
+Frames do not depend on the grants and the detectors are deterministic. So each detector runs once
+on each frame, with its process time measured, and every method then draws on those same runs.
+"""
+
+import heapq
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mml_analysis.recall import matches
+from mml_core.records import Observation, Tick
+from mml_core.sampling import stream
+from mml_manager.gate.config import Config
+from mml_manager.gate.gate import Gate
+from perception_modules.pedestrians import region_detectors
+from scene_memory.working_memory import WorkingMemory
+
+FRAME_SECONDS = 0.1
+RADIUS = 32.0  # pixels, about the width of a person
+FRAMES_REMEMBERED = 20
+WINDOW_FRAMES = 50
+
+
+class Look(NamedTuple):
+    points: list[tuple[float, float]]
+    seconds: float
+
+
+class Run(NamedTuple):
+    module: str
+    frame: int
+    started: float
+
+
+Looks = Sequence[dict[str, Look]]  # by frame, then by module
+
+
+def look_at_everything(video: Path) -> Looks:
+    cv2.setNumThreads(0)
+    detectors, capture, looks = region_detectors(), cv2.VideoCapture(str(video)), []
+    while (pixels := capture.read()[1]) is not None:
+        frame = {}
+        for name, detect in detectors.items():
+            began = time.process_time()
+            frame[name] = Look(detect(pixels), time.process_time() - began)
+        looks.append(frame)
+    return looks
+
+
+def full_load(looks: Looks) -> float:
+    """The cores that it takes to run everything on every frame."""
+    seconds = sum(look.seconds for frame in looks for look in frame.values())
+    return seconds / (len(looks) * FRAME_SECONDS)
+
+
+def throttled(looks: Looks, budget: float, seed: int) -> list[Run]:
+    """Every module at the one rate that fits the budget, each with a phase of its own."""
+    share = budget / full_load(looks)
+    phases = dict(zip(looks[0], stream(seed, "phases").random(len(looks[0])), strict=True))
+    return [
+        Run(name, frame, frame * FRAME_SECONDS)
+        for frame in range(len(looks))
+        for name, phase in phases.items()
+        if int(phase + (frame + 1) * share) > int(phase + frame * share)
+    ]
+
+
+def arbitrated(
+    looks: Looks, budget: float, learner: str, seed: int
+) -> tuple[list[Run], list[float]]:
+    """The runs that the gate grants, and its own process seconds during each frame."""
+    names = stream(seed, "order").permutation(list(looks[0])).tolist()
+    modules = {name: {"input": "image", "output": name, "done": f"{name}/done"} for name in names}
+    resources = {"cpu": {"budget": budget, "modules": modules}}
+    reward = {"memory": {"radius": RADIUS}}
+    config = {"resources": resources, "reward": reward, "learner": learner, "seed": seed}
+    now = 0.0
+    gate = Gate(Config.model_validate(config), lambda: now)
+    runs: list[Run] = []
+    endings: list[tuple[float, str, int]] = []
+
+    def relay(name: str, frame: int) -> None:
+        runs.append(Run(name, frame, now))
+        heapq.heappush(endings, (now + looks[frame][name].seconds, name, frame))
+
+    gate.budgeted["cpu"].relay = relay
+    own_seconds = []
+    for frame in range(len(looks)):
+        began, now = time.process_time(), frame * FRAME_SECONDS
+        for name in names:
+            gate.offer("cpu", name, frame)
+        while True:
+            due = now + gate.update() + 1e-9
+            now = min(due, endings[0][0]) if endings else due
+            if now >= (frame + 1) * FRAME_SECONDS:
+                break
+            if endings and endings[0][0] <= now:
+                _, name, seen_in = heapq.heappop(endings)
+                gate.done("cpu", name, points=looks[seen_in][name].points)
+        own_seconds.append(time.process_time() - began)
+    return runs, own_seconds
+
+
+def memories(looks: Looks, runs: Sequence[Run], oldest: int) -> list[list[tuple[float, ...]]]:
+    """Where the working memory has things, no older than `oldest`, at the end of each frame."""
+    reports: list[list[list[Observation]]] = [[] for _ in looks]
+    for module, frame, started in runs:
+        look = looks[frame][module]
+        if (ended := int((started + look.seconds) / FRAME_SECONDS)) < len(looks):
+            reports[ended].append([Observation(x, y, 0.0) for x, y in look.points])
+    memory, tick = WorkingMemory(FRAMES_REMEMBERED, RADIUS), Tick(0.0, False)
+    return [
+        [thing[:2] for thing in memory.step(tick, report)[0] if thing.age <= oldest]
+        for report in reports
+    ]
+
+
+def scorer(looks: Looks, first: int) -> Callable[[str, float, int], dict[str, float]]:
+    """A function from method, budget and seed to the metrics of the frames from `first` on."""
+    everything = [Run(n, at, at * FRAME_SECONDS) for at, frame in enumerate(looks) for n in frame]
+    present = memories(looks, everything, oldest=0)[first:]
+
+    def score(method: str, budget: float, seed: int) -> dict[str, float]:
+        if method == "throttle":
+            runs, own_seconds = throttled(looks, budget, seed), [0.0] * len(looks)
+        else:
+            runs, own_seconds = arbitrated(looks, budget, method, seed)
+        remembered = memories(looks, runs, FRAMES_REMEMBERED)[first:]
+        found = sum(matches(*pair, RADIUS) for pair in zip(present, remembered, strict=True))
+        busy = _busy_seconds_by_frame(looks, runs)
+        windows = np.convolve(busy, np.ones(WINDOW_FRAMES), "valid")
+        return {
+            "recall": found / sum(map(len, present)),
+            "precision": found / max(1, sum(map(len, remembered))),
+            "cpu": float(busy[first:].sum()) + sum(own_seconds[first:]),
+            "arbiter_cpu": sum(own_seconds[first:]),
+            "worst_5s_over_budget": windows.max() / (budget * WINDOW_FRAMES * FRAME_SECONDS),
+        }
+
+    return score
+
+
+def _busy_seconds_by_frame(looks: Looks, runs: Sequence[Run]) -> np.ndarray:
+    edges = np.arange(len(looks) + 1) * FRAME_SECONDS
+    busy_by = np.zeros(len(edges))
+    for module, frame, started in runs:
+        busy_by += np.clip(edges - started, 0, looks[frame][module].seconds)
+    return np.diff(busy_by)

@@ -1,0 +1,73 @@
+"""An account that holds spending to a rate: evenly, and over any window of time."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+TOLERANCE = 0.05  # by which a window may exceed the budget; the long run never does
+
+
+def turn_seconds(cost: float, rate: float) -> float:
+    """The longest that a run holds others up: it waits for room in the window, then is paid off."""
+    return 2 * cost / rate
+
+
+@dataclass(slots=True)
+class Charge:
+    cost: float
+    expires: float
+    counted: bool = True
+
+
+class Budget:
+    def __init__(self, rate: float, window: float) -> None:
+        self.rate, self.window = rate, window
+        self.allowance = rate * window * (1 + TOLERANCE)
+        self._paid_off_at = -math.inf
+        self._charges: deque[Charge] = deque()
+        self._spent = 0.0
+
+    @property
+    def ready_at(self) -> float:
+        """When the even pace allows another run."""
+        return self._paid_off_at - TOLERANCE * self.window
+
+    def affords_at(self, cost: float, now: float) -> float:
+        """When a run of this cost may start. One over the allowance waits for an empty window."""
+        excess, when = self.spent(now) + cost - self.allowance, self.ready_at
+        for charge in self._charges:
+            if excess <= 1e-12 * self.allowance:
+                break
+            if charge.counted:
+                excess, when = excess - charge.cost, max(when, charge.expires)
+        return when
+
+    def spent(self, now: float) -> float:
+        """In the last window."""
+        while self._charges and self._charges[0].expires <= now:
+            self._uncount(self._charges.popleft())
+        return max(0.0, self._spent)
+
+    def charge(self, cost: float, now: float) -> Charge:
+        self._paid_off_at = max(self._paid_off_at, now) + cost / self.rate
+        return self._count(cost, now)
+
+    def correct(self, charge: Charge, cost: float, now: float) -> Charge:
+        """The run has ended and its cost is known. It stays in the window from its end."""
+        self._uncount(charge)
+        self._paid_off_at += (cost - charge.cost) / self.rate
+        return self._count(cost, now)
+
+    def forgive(self, now: float) -> None:
+        """An override may spend without limit, and must not starve the others long after it."""
+        self._paid_off_at = min(self._paid_off_at, now + self.window)
+
+    def _count(self, cost: float, now: float) -> Charge:
+        self._spent = self.spent(now) + cost
+        self._charges.append(Charge(cost, now + self.window))
+        return self._charges[-1]
+
+    def _uncount(self, charge: Charge) -> None:
+        if charge.counted:
+            self._spent -= charge.cost
+            charge.counted = False

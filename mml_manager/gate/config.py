@@ -1,0 +1,139 @@
+"""The keys of an arbiter's file. Times are in seconds. docs/arbiter-reference.md explains them."""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+
+from mml_core.records import STEP_SECONDS
+
+WORD = r"[A-Za-z_][A-Za-z0-9_]*"
+SHORTEST_PERIOD = 0.01
+
+
+def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if len(text) > 200 or not re.fullmatch(pattern, text):
+            raise ValueError(f"{text[:200]!r} is not {wanted}")
+        return text
+
+    return check
+
+
+Name = Annotated[str, AfterValidator(_matching(WORD, "a name of letters, digits and underscores"))]
+Topic = Annotated[str, AfterValidator(_matching(rf"(~?/)?{WORD}(/{WORD})*", "a ROS topic name"))]
+Pattern = Annotated[
+    str, AfterValidator(_matching(rf"(/{WORD})*/\*(/{WORD})*", "a topic with one *, as /*/look_at"))
+]
+TypeName = Annotated[
+    str,
+    AfterValidator(_matching(rf"{WORD}/(msg/)?{WORD}", "a type, as geometry_msgs/msg/Twist")),
+    AfterValidator(lambda name: name if "/msg/" in name else name.replace("/", "/msg/")),
+]
+# Strict, or `true` would pass for 1.0. Integers still do.
+Positive = Annotated[float, Field(gt=0, le=1e12, strict=True)]
+NonNegative = Annotated[float, Field(ge=0, le=1e12, strict=True)]
+Period = Annotated[float, Field(ge=SHORTEST_PERIOD, le=1e6, strict=True)]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Lock(Keys):
+    topic: Topic
+    timeout: NonNegative = 0.0
+
+
+class Module(Keys):
+    timeout: Period = 0.5
+    max_wait: Positive | None = None
+    override: bool = False
+    needs: list[Name] = []
+    activity: Topic | None = None
+    hint: Topic | None = None
+    observations: Topic | None = None
+
+
+class Requester(Module):
+    topic: Topic
+    min_dwell: NonNegative | None = None
+
+
+class Worker(Module):
+    input: Topic
+    output: Topic
+    done: Topic | None = None
+    cost: Positive | None = None
+    also_costs: dict[Name, Positive] = {}
+
+
+class Shared(Keys):
+    locks: dict[Name, Lock] = {}
+    strategy: Path | None = None
+
+
+class Exclusive(Shared):
+    output: Topic
+    modules: dict[Name, Requester] = {}
+    discover: Pattern | None = None
+    type: TypeName | None = None
+    stop: dict[str, Any] | None = None
+    period: Period | None = None
+    min_dwell: NonNegative = 0.0
+
+    def step_seconds(self) -> float:
+        """Unless stated: a scenario's step, or less, so that `max_wait` leaves half to learning."""
+        waits = [module.max_wait for module in self.modules.values() if module.max_wait]
+        fitting = min(waits) / (2 * len(waits)) if waits else STEP_SECONDS
+        return self.period or max(SHORTEST_PERIOD, min(STEP_SECONDS, fitting))
+
+    def dwell_of(self, name: str) -> float:
+        own = self.modules[name].min_dwell if name in self.modules else None
+        return self.min_dwell if own is None else own
+
+
+class Budgeted(Shared):
+    budget: Positive
+    modules: dict[Name, Worker] = {}
+    window: Period = 5.0
+
+
+class Memory(Keys):
+    radius: Positive
+
+
+class Reward(Keys):
+    topic: Topic | None = None
+    success: Topic | None = None
+    failure: Topic | None = None
+    action: Topic | None = None
+    memory: Memory | None = None
+    limit: Positive = 1e6
+
+
+def _kind_of(resource: Any) -> str:
+    """By the keys that it has, even misspelt, so that the mistakes named are the right ones."""
+    keys = dict(resource) if isinstance(resource, dict | Keys) else {}
+    return "budgeted" if get_close_matches("budget", keys) else "exclusive"
+
+
+Resource = Annotated[
+    Annotated[Exclusive, Tag("exclusive")] | Annotated[Budgeted, Tag("budgeted")],
+    Discriminator(_kind_of),
+]
+
+
+class Config(Keys):
+    resources: Annotated[dict[Name, Resource], Field(min_length=1)]
+    reward: Reward = Reward()
+    learner: str = "default"
+    learner_options: dict[str, Any] = {}
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    shadow: bool = False
+    state_dir: Path | None = None
+    save_period: Period = 10.0
+    use_sim_time: bool = False

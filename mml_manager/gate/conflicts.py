@@ -1,0 +1,145 @@
+"""The mistakes that no single key shows: loops, broken references and impossible guarantees."""
+
+from collections.abc import Iterator, Mapping
+
+from mml_core.errors import MmlError, unknown
+from mml_manager.arbiter import Arbiter
+from mml_manager.gate.budget import TOLERANCE, turn_seconds
+from mml_manager.gate.config import Budgeted, Config, Exclusive, Module, Worker
+from mml_manager.gate.waits import ROUNDING
+
+
+def full_topic(topic: str, node: str) -> str:
+    if topic.startswith("~"):
+        return node + topic[1:]
+    return topic if topic.startswith("/") else f"{node.rpartition('/')[0]}/{topic}"
+
+
+def conflicts(config: Config, node: str) -> Iterator[str]:
+    """Each as `key: problem`. `node` is the full name against which topics resolve."""
+    try:
+        Arbiter(["module"], config.learner, **config.learner_options)
+    except (MmlError, TypeError, ValueError) as error:
+        yield f"learner: {error}"
+    yield from _crossed_topics(config, node)
+    for name, resource in config.resources.items():
+        for problem in _of_resource(config, name, resource):
+            yield f"resources.{name}.{problem}"
+    watched = (
+        module.observations or getattr(module, "done", None)
+        for resource in config.resources.values()
+        for module in resource.modules.values()
+    )
+    if config.reward.memory and not any(watched):
+        yield "reward.memory: no module has `done` or `observations`, so there is nothing to judge"
+
+
+def _crossed_topics(config: Config, node: str) -> Iterator[str]:
+    written: dict[str, str] = {}
+    answered: dict[str, str] = {}
+    outputs, inputs, dones = [], [], []
+    for name, resource in config.resources.items():
+        at = f"resources.{name}"
+        if isinstance(resource, Exclusive):
+            outputs.append((f"{at}.output", resource.output))
+            inputs += [(f"{at}.modules.{n}.topic", m.topic) for n, m in resource.modules.items()]
+            continue
+        for module_name, worker in resource.modules.items():
+            outputs.append((f"{at}.modules.{module_name}.output", worker.output))
+            inputs.append((f"{at}.modules.{module_name}.input", worker.input))
+            dones += [(f"{at}.modules.{module_name}.done", worker.done)] if worker.done else []
+    for key, topic in outputs:
+        if (other := written.setdefault(full_topic(topic, node), key)) != key:
+            yield (
+                f"{key}: {topic} is also {other}. A module that needs two resources is listed "
+                "with `needs` or `also_costs`"
+            )
+    for key, topic in dones:
+        if (other := answered.setdefault(full_topic(topic, node), key)) != key:
+            yield f"{key}: {topic} is also {other}, so their runs could not be told apart"
+    for key, topic in inputs + dones:
+        if other := written.get(full_topic(topic, node), ""):
+            yield f"{key}: {topic} is also {other}, so the arbiter would hear its own messages"
+
+
+def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> Iterator[str]:
+    for module_name, module in resource.modules.items():
+        problems = list(_of_module(config, module_name, module))
+        if isinstance(resource, Budgeted) and isinstance(module, Worker):
+            problems += _of_worker(config, resource, module)
+        yield from (f"modules.{module_name}.{problem}" for problem in problems)
+    learned = {n: module for n, module in resource.modules.items() if not module.override}
+    if isinstance(resource, Exclusive):
+        if not resource.modules and not resource.discover:
+            yield "modules: list at least one, or set `discover`"
+        step = resource.step_seconds()
+        turns = {n: max(step, resource.dwell_of(n)) for n in learned}
+        turns |= {"a discovered module": max(step, resource.min_dwell)} if resource.discover else {}
+        yield from _broken_waits(learned, turns, "or lower period or min_dwell", own_turn=False)
+    else:
+        if not resource.modules and name not in _also_charged(config):
+            yield "modules: list at least one, or name this budget in a module's `also_costs`"
+        costs = {n: worker.cost or 0.0 for n, worker in resource.modules.items() if n in learned}
+        turns = {n: turn_seconds(cost, resource.budget) for n, cost in costs.items()}
+        yield from _broken_waits(learned, turns, "or the budget", own_turn=True)
+
+
+def _also_charged(config: Config) -> set[str]:
+    budgeted = (each for each in config.resources.values() if isinstance(each, Budgeted))
+    return {name for each in budgeted for w in each.modules.values() for name in w.also_costs}
+
+
+def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
+    exclusive = {n: each for n, each in config.resources.items() if isinstance(each, Exclusive)}
+    for needed in module.needs:
+        if needed not in exclusive:
+            yield f"needs: {unknown('exclusive resource', needed, exclusive)}"
+        elif name not in exclusive[needed].modules:
+            yield f"needs: resources.{needed} has no module called {name}"
+        elif any(other.needs for other in exclusive[needed].modules.values()):
+            yield f"needs: resources.{needed} has a module with `needs` itself"
+    if module.max_wait and module.override:
+        yield "max_wait: it has no meaning beside `override`"
+    elif module.max_wait and (module.needs or getattr(module, "also_costs", None)):
+        yield "max_wait: it cannot be promised to a module that also waits for another resource"
+
+
+def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[str]:
+    if not worker.done and not worker.cost:
+        yield "done: give this, so that runs are measured, or state their `cost`"
+    pure = {
+        name: each
+        for name, each in config.resources.items()
+        if isinstance(each, Budgeted) and not each.modules
+    }
+    costs = {"cost": (worker.cost or 0.0, resource)}
+    for name, cost in worker.also_costs.items():
+        if name in pure:
+            costs[f"also_costs.{name}"] = cost, pure[name]
+        else:
+            yield f"also_costs: {unknown('budget without modules of its own', name, pure)}"
+    for key, (cost, payer) in costs.items():
+        if cost > payer.budget * payer.window * (1 + TOLERANCE) and not worker.override:
+            yield (
+                f"{key}: one run costs {cost:g}, more than the {payer.budget * payer.window:g} "
+                f"that the budget allows in {payer.window:g} s. Raise budget or window"
+            )
+
+
+def _broken_waits(
+    modules: Mapping[str, Module], turns: dict[str, float], remedy: str, own_turn: bool
+) -> Iterator[str]:
+    """The condition under which `Waits` keeps every promise, whatever is asked and when."""
+    promised = {name: module.max_wait for name, module in modules.items() if module.max_wait}
+    others = [name for name in turns if name not in promised]
+    ahead = [*promised, *([max(others, key=turns.__getitem__)] if others else [])]
+    total = sum(turns[name] for name in ahead)
+    for name, max_wait in promised.items():
+        worst = total if own_turn else total - turns[name]
+        if worst > max_wait + ROUNDING:
+            before = [other for other in ahead if own_turn or other != name]
+            listed = ", ".join(before[:5]) + (", ..." if before[5:] else "")
+            yield (
+                f"modules.{name}.max_wait: {max_wait:g} s cannot be promised, since the turns of "
+                f"{listed} may take {worst:g} s. Raise max_wait, {remedy}"
+            )

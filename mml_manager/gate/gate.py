@@ -1,0 +1,142 @@
+"""All the resources of one file, with their rewards and their clocks."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from mml_manager.arbiter import Arbiter
+from mml_manager.gate.budgeted import BudgetedResource
+from mml_manager.gate.config import Config, Exclusive
+from mml_manager.gate.exclusive import ExclusiveResource
+from mml_manager.gate.resource import Adviser, Resource
+from mml_manager.gate.rewards import Sightings
+
+Points = Sequence[Sequence[float]]
+NO_TIME = -math.inf
+
+
+def new_arbiter(config: Config, resource: str) -> Arbiter:
+    """Overrides are none of a learner's business."""
+    names = [name for name, m in config.resources[resource].modules.items() if not m.override]
+    return Arbiter(names, config.learner, config.seed, **config.learner_options)
+
+
+class Gate:
+    """Takes events, and acts on them in `update`.
+
+    Budgets run on `clock`, since a processor's time is real. Exclusive resources run on
+    `robot_clock`, which may be simulated: it may jump back, and reads `NO_TIME` until it starts.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        clock: Callable[[], float],
+        robot_clock: Callable[[], float] | None = None,
+        advisers: Mapping[str, Adviser] | None = None,
+    ) -> None:
+        self.config = config
+        self.exclusive: dict[str, ExclusiveResource] = {}
+        self.budgeted: dict[str, BudgetedResource] = {}
+        for name, keys in config.resources.items():
+            adviser = advisers[name] if advisers else new_arbiter(config, name)
+            if isinstance(keys, Exclusive):
+                self.exclusive[name] = ExclusiveResource(keys, adviser)
+            else:
+                self.budgeted[name] = BudgetedResource(keys, adviser)
+        both: dict[str, Resource] = {**self.exclusive, **self.budgeted}
+        self.resources = {name: both[name] for name in config.resources}
+        self.rewards_taken = self.rewards_refused = self.time_jumps = 0
+        self._clock, self._robot_clock = clock, robot_clock or clock
+        self._robot_time = NO_TIME
+        self._sightings: dict[str, Sightings] = {}
+        for name in self.resources:
+            self._join_up(name)
+        self._needed_first = sorted(self.exclusive.values(), key=lambda each: bool(each.needed))
+
+    def now(self, resource: str) -> float:
+        return self.robot_time() if resource in self.exclusive else self._clock()
+
+    def robot_time(self) -> float:
+        before, self._robot_time = self._robot_time, self._robot_clock()
+        if self._robot_time < before:
+            self.time_jumps += 1
+            for resource in self.resources.values():
+                resource.restart_clock()
+                resource.adviser.end_episode()
+            for sightings in self._sightings.values():
+                sightings.forget()
+        return self._robot_time
+
+    def update(self) -> float:
+        """Do what is due. Returns the seconds until more is, if nothing happens before."""
+        wait, now = math.inf, self.robot_time()
+        for exclusive in self._needed_first if now > NO_TIME else ():
+            wait = min(wait, exclusive.update(now) - now)
+        for budgeted in self.budgeted.values():
+            now = self._clock()
+            wait = min(wait, budgeted.update(now) - now)
+        return max(wait, 0.0)
+
+    def request(self, resource: str, module: str, message: Any) -> None:
+        if (now := self.robot_time()) > NO_TIME:
+            self.exclusive[resource].hear(module, message, now)
+
+    def offer(self, resource: str, module: str, message: Any, stamp: Hashable = None) -> None:
+        self.budgeted[resource].offer(module, message, self._clock(), stamp)
+
+    def done(
+        self, resource: str, module: str, stamp: Hashable = None, points: Points | None = None
+    ) -> None:
+        if self.budgeted[resource].done(module, self._clock(), stamp) and points is not None:
+            self.observe(resource, module, points)
+
+    def observe(self, resource: str, module: str, points: Points) -> None:
+        """What a module saw. Of an exclusive resource's modules, only the holder is looking."""
+        shared = self.resources[resource]
+        looking = resource in self.budgeted or shared.holder == module
+        if looking and resource in self._sightings and not shared.modules[module].override:
+            shared.reward(self._sightings[resource].correction(module, points, self.now(resource)))
+            self.rewards_taken += 1
+
+    def lock(self, resource: str, lock: str, engaged: bool) -> None:
+        self.resources[resource].locks.hear(lock, engaged, self.now(resource))
+
+    def activity(self, resource: str, module: str, activity: float) -> None:
+        self.resources[resource].set_activity(module, activity, self.now(resource))
+
+    def hint(self, resource: str, module: str, hint: float) -> None:
+        if not self.resources[resource].modules[module].override:
+            self.resources[resource].hints[module] = hint
+
+    def reward(self, value: float) -> None:
+        """NaN, infinity and what is past `reward.limit` are counted, and change nothing."""
+        if abs(value) <= self.config.reward.limit:
+            self.rewards_taken += 1
+            for resource in self.resources.values():
+                resource.reward(value)
+        else:
+            self.rewards_refused += 1
+
+    def outcome(self, value: float) -> None:
+        """A task has ended, so later rewards owe nothing to the grants so far."""
+        self.reward(value)
+        for resource in self.resources.values():
+            resource.adviser.end_episode()
+
+    def _join_up(self, name: str) -> None:
+        resource = self.resources[name]
+        for module, keys in resource.modules.items():
+            if keys.needs:
+                resource.needed[module] = [self.resources[other] for other in keys.needs]
+        if self.config.reward.memory:
+            self._sightings[name] = Sightings(self.config.reward.memory.radius)
+            resource.context = self._sightings[name].context
+        if isinstance(resource, BudgetedResource):
+            resource.on_silence = partial(self.observe, name, points=())
+            resource.also_charged = {
+                module: [(self.budgeted[other], cost) for other, cost in worker.also_costs.items()]
+                for module, worker in resource.config.modules.items()
+                if worker.also_costs
+            }

@@ -1,0 +1,116 @@
+"""The learners of a running arbiter: resumed, saved as they go, frozen and reset."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from mml_core.errors import MmlError
+from mml_manager.arbiter import Arbiter
+from mml_manager.gate.background import BackgroundArbiter
+from mml_manager.gate.config import Config
+from mml_manager.gate.store import Store
+
+SECONDS_TO_ANSWER = 5.0
+
+
+class Learning:
+    """Its operations wait for the learners and the disk, so the deciding thread never calls them.
+
+    In shadow mode rewards owe nothing to the grants, so nothing is learned or written.
+    """
+
+    def __init__(self, config: Config, store: Store) -> None:
+        self.store = store
+        self.frozen = config.shadow
+        self.save_failure: str | None = None
+        self.resumed: list[str] = []
+        self.advisers: dict[str, BackgroundArbiter] = {}
+        self._config = config
+        self._one_at_a_time = threading.Lock()
+        self._closing = threading.Event()
+        if not config.shadow:
+            store.claim()
+        for name in config.resources:
+            if arbiter := store.resumed(name):
+                self.resumed.append(name)
+            else:
+                arbiter = store.initial(name)
+                if not config.shadow:
+                    store.set_aside(name)
+            arbiter.learner.frozen = self.frozen
+            self.advisers[name] = BackgroundArbiter(arbiter)
+        if not config.shadow:
+            threading.Thread(target=self._keep_saving, name="saver", daemon=True).start()
+
+    def freeze(self) -> str:
+        self._set_frozen(True)
+        return "Learning is frozen. Decisions go on with what was learned."
+
+    def resume(self) -> str:
+        self._refuse_in_shadow()
+        self._set_frozen(False)
+        return "Learning goes on."
+
+    def save(self) -> str:
+        self._refuse_in_shadow()
+        with self._one_at_a_time:
+            self._save()
+        return f"Saved in {self.store.folder}"
+
+    def reset(self) -> str:
+        self._refuse_in_shadow()
+        with self._one_at_a_time:
+            fresh = {name: self.store.initial(name) for name in self.advisers}
+            self._save()
+            for name, arbiter in fresh.items():
+                self.store.set_aside(name)
+                self._ask(name, partial(self._replace, name, arbiter))
+            self._save()
+        return f"Learning starts again. The earlier strategies are kept in {self.store.folder}"
+
+    def close(self) -> None:
+        self._closing.set()
+        try:
+            if not self._config.shadow:
+                self.save()
+                self.store.release()
+        finally:
+            for adviser in self.advisers.values():
+                adviser.close()
+
+    def _replace(self, name: str, fresh: Arbiter, old: Arbiter) -> None:
+        for module in [module for module in old.modules if module not in fresh.modules]:
+            fresh.add_module(module)
+        fresh.learner.frozen = self.frozen
+        self.advisers[name].arbiter = fresh
+
+    def _set_frozen(self, frozen: bool) -> None:
+        self.frozen = frozen
+        for name in self.advisers:
+            self._ask(name, lambda arbiter: setattr(arbiter.learner, "frozen", frozen))
+
+    def _save(self) -> None:
+        try:
+            for name in self.advisers:
+                self._ask(name, Arbiter.strategy).save(self.store.path(name))
+            self.save_failure = None
+        except (MmlError, TypeError, ValueError) as error:  # the last two: a state that is no JSON
+            self.save_failure = f"cannot save: {error}"
+            raise MmlError(self.save_failure) from error
+
+    def _keep_saving(self) -> None:
+        while not self._closing.wait(self._config.save_period):
+            with suppress(MmlError):  # diagnostics show `save_failure`
+                self.save()
+
+    def _ask(self, name: str, function: Callable[[Arbiter], Any]) -> Any:
+        try:
+            return self.advisers[name].call(function).result(SECONDS_TO_ANSWER)
+        except Exception as error:
+            raise MmlError(f"The learner of {name} does not answer: {error!r}") from error
+
+    def _refuse_in_shadow(self) -> None:
+        if self._config.shadow:
+            raise MmlError("In shadow mode nothing is learned or saved.")

@@ -1,0 +1,87 @@
+"""What exclusive and budgeted resources have in common."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from mml_manager.arbiter import ByModule
+from mml_manager.gate.config import Module, Shared
+from mml_manager.gate.locks import Locks
+from mml_manager.gate.waits import Waits
+
+BY_LEARNER = "the learner chose it"
+BY_MAX_WAIT = "its max_wait was due"
+BY_OVERRIDE = "it is an override"
+NOBODY_ASKS = "nobody asks"
+NEVER_HEARD = "never heard"
+
+
+class Adviser(Protocol):
+    """The part of `Arbiter` that a resource uses."""
+
+    def situation(
+        self,
+        requests: ByModule,
+        hints: ByModule | None = None,
+        context: ByModule | None = None,
+        costs: ByModule | None = None,
+    ) -> Any: ...
+    def suggest(self, situation: Any) -> str | None: ...
+    def record(self, situation: Any, granted: str | None) -> None: ...
+    def reward(self, value: float) -> None: ...
+    def end_episode(self) -> None: ...
+    def add_module(self, name: str) -> None: ...
+
+
+def ignore(*_: Any) -> None:
+    """What a resource does with its messages and decisions until somebody listens."""
+
+
+class Resource(ABC):
+    """Events only change its state. `update` acts on them, at the time that it is given."""
+
+    def __init__(self, config: Shared, modules: Mapping[str, Module], adviser: Adviser) -> None:
+        self.adviser = adviser
+        self.modules = dict(modules)
+        self.locks = Locks(config.locks)
+        self.waits = Waits({name: m.max_wait for name, m in modules.items() if m.max_wait})
+        self.holder: str | None = None  # of the latest grant
+        self.reason = NOBODY_ASKS
+        self.grants: Counter[str] = Counter()
+        self.suspended = False  # by a lock or an override, so rewards are none of the learner's
+        self.hints: dict[str, float] = {}
+        self.context: Callable[[float], ByModule | None] = ignore
+        self.needed: dict[str, list[Resource]] = {}
+        self.on_decision: Callable[[], None] = ignore
+        self._overrides = [name for name, module in modules.items() if module.override]
+        self._activity: dict[str, float] = {}
+
+    @abstractmethod
+    def update(self, now: float) -> float:
+        """Do what is due. Returns the time at which to call again if nothing happens before."""
+
+    @abstractmethod
+    def state_of(self, name: str, now: float) -> str:
+        """In words, what a module is doing, or why it has no grant."""
+
+    @abstractmethod
+    def restart_clock(self) -> None:
+        """Time has jumped back. What was learned stays."""
+
+    def set_activity(self, name: str, activity: float, now: float) -> None:
+        self._activity[name] = activity if activity > 0 else 0.0
+
+    def reward(self, value: float) -> None:
+        if not self.suspended:
+            self.adviser.reward(value)
+
+    def _missing_need(self, name: str) -> bool:
+        return name in self.needed and any(other.holder != name for other in self.needed[name])
+
+    def _excuse(self, name: str) -> str | None:
+        if self._activity.get(name) == 0:
+            return "its activity is 0"
+        if self._missing_need(name):
+            return f"needs {' and '.join(self.modules[name].needs)}"
+        return None
