@@ -8,6 +8,7 @@ from mml_core.geometry import Vector
 from mml_core.graph import Part
 from mml_core.records import ProtoObject, Request, Tick
 from mml_manager.arbiter import Arbiter
+from mml_manager.learners import Situation
 
 SECONDS_BETWEEN_SAVES = 10.0
 
@@ -43,13 +44,25 @@ class ArbiterPart(Part):
             if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
                 self._save()
             return None, None
-        by_name = dict(zip(self._modules, requests, strict=True))
-        winner = self.arbiter.grant(
-            {name: request.activity for name, request in by_name.items()},
+        situation = self.situation(requests, hints, memory)
+        winner = self.arbiter.suggest(situation)
+        self.arbiter.record(situation, winner)
+        return winner, None if winner is None else requests[self._modules.index(winner)].target
+
+    def situation(
+        self, requests: Sequence[Request], hints: Sequence[float], memory: list[ProtoObject]
+    ) -> Situation:
+        """A module's context is 1 / (1 + age) of the freshest thing that it told memory."""
+        oldest_first = sorted(memory, key=lambda thing: -thing.age)
+        return self.arbiter.situation(
+            {
+                name: r.activity
+                for name, r in zip(self._modules, requests, strict=True)
+                if r.activity
+            },
             dict(zip(self._hinted, hints, strict=True)),
-            {self._modules[thing.source]: 1 / (1 + thing.age) for thing in memory},
+            {self._modules[thing.source]: 1 / (1 + thing.age) for thing in oldest_first},
         )
-        return winner, None if winner is None else by_name[winner].target
 
     def close(self) -> None:
         self._save()
