@@ -37,6 +37,7 @@ setup(
         "scipy",
         "typer",
         "xacro",
+        "zstandard",
     ],
     extras_require={
         "report": REPORT,

@@ -91,11 +91,11 @@ def _run_trial(key: Key) -> tuple[Key, Measured]:
 
 
 def _trials(keys: Sequence[Key]) -> Iterator[tuple[Key, Measured]]:
-    timed = [key for key in keys if benches.load(key[0]).timed]
-    calls = [delayed(_run_trial)(key) for key in keys if key not in timed]
+    timed = {name for name in {key[0] for key in keys} if benches.load(name).timed}
+    calls = [delayed(_run_trial)(key) for key in keys if key[0] not in timed]
     if calls:
         yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
-    yield from map(_run_trial, timed)
+    yield from (_run_trial(key) for key in keys if key[0] in timed)
 
 
 @contextmanager

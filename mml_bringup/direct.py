@@ -12,6 +12,11 @@ class Trial(NamedTuple):
     epochs: list[EpochResult]
     parts: dict[str, Any]  # by node name, as they were at the end
 
+    @classmethod
+    def of(cls, loop: DirectLoop) -> "Trial":
+        parts: dict[str, Any] = loop.parts
+        return cls(parts["journal"].results, parts)
+
     def percent(self, outcome: str = SUCCESS, first: int = 0, stop: int | None = None) -> float:
         return percent(self.epochs[first:stop], outcome)
 
@@ -23,5 +28,4 @@ def open_loop(settings: Settings) -> DirectLoop:
 def run_direct(settings: Settings) -> Trial:
     with open_loop(settings) as loop:
         loop.run()
-    parts: dict[str, Any] = loop.parts
-    return Trial(parts["journal"].results, parts)
+    return Trial.of(loop)

@@ -25,6 +25,10 @@ def run_nodes(
     only: str | None = None,
     shell: Callable[..., LockStepNode] = LockStepNode,
 ) -> None:
+    if only is None and any(node.name == "recorder" for node in graph):
+        from mml_bringup.recording import tapped
+
+        graph = tapped(graph)
     with ros_context(), ExitStack() as running, suppress(Finished):
         shells = []
         for node in graph:

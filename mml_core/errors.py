@@ -15,14 +15,20 @@ class MmlError(Exception):
     """Bad input or a missing dependency. The message names the cause."""
 
 
-def unknown(what: str, name: object, choices: Iterable[str]) -> MmlError:
+class UnknownNameError(MmlError):
+    choices: list[str]
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> UnknownNameError:
     """An error that gives the nearest valid spelling and lists the choices."""
     valid = list(choices)
     nearest = get_close_matches(str(name), valid, n=1)
     guess = f" Did you mean '{nearest[0]}'?" if nearest else ""
     listed = ", ".join(valid[:MOST_CHOICES_LISTED])
     more = ", ..." if len(valid) > MOST_CHOICES_LISTED else ""
-    return MmlError(f"Unknown {what} '{name}'.{guess} Choose from: {listed}{more}")
+    error = UnknownNameError(f"Unknown {what} '{name}'.{guess} Choose from: {listed}{more}")
+    error.choices = valid
+    return error
 
 
 def pick(what: str, name: str, choices: Mapping[str, T]) -> T:

@@ -5,6 +5,8 @@ from mml_core.graph import Carries, Topic
 TICK = Topic("tick", Carries.TICK)
 FRAME = Topic("camera/image_raw", Carries.FRAME)
 CAMERA = Topic("camera", Carries.CAMERA)
+RIGHT_FRAME = Topic("right_camera/image_raw", Carries.FRAME)
+RIGHT_CAMERA = Topic("right_camera", Carries.CAMERA)
 JOINTS = Topic("joint_states", Carries.JOINTS)
 HAND = Topic("hand", Carries.POINT)
 ODOMETRY = Topic("odom", Carries.ODOMETRY)

@@ -11,31 +11,27 @@ from mml_core.graph import Part
 from mml_core.records import Request, Tick
 from mml_core.sampling import softmax_choice
 
+# The thesis gives none of these for its saliency map, so they are fitted to Table 4.3.
+SPREAD = 0.25  # of a peak, in radians
+PERSISTENCE = 0.7  # what a step leaves of an inhibition
+THRESHOLD = 0.3
+
 Decision = tuple[str | None, Vector | None]
 
 
 class SaliencyGaze(Part):
     """Each request is a peak on a map of directions, and places looked at are inhibited a while.
 
-    The highest peak wins if it is above `threshold`. Peaks add up where they overlap.
+    The highest peak wins if it is above a threshold. Peaks add up where they overlap.
     """
 
-    def __init__(
-        self,
-        modules: Sequence[str],
-        eye: Vector,
-        rng: np.random.Generator,
-        spread: float = 0.15,
-        persistence: float = 0.7,
-        threshold: float = 0.3,
-    ) -> None:
+    def __init__(self, modules: Sequence[str], eye: Vector, rng: np.random.Generator) -> None:
         self._modules, self._eye, self._rng = modules, eye, rng
-        self._spread, self._persistence, self._threshold = spread, persistence, threshold
         self._visited: list[tuple[Vector, float]] = []
 
     def step(self, tick: Tick, requests: Sequence[Request], *_: Any) -> Decision:
         visited = [] if tick.starts_epoch else self._visited
-        self._visited = [(place, weight * self._persistence) for place, weight in visited]
+        self._visited = [(place, weight * PERSISTENCE) for place, weight in visited]
         asking = [
             (name, request.target, self._direction(request.target))
             for name, request in zip(self._modules, requests, strict=True)
@@ -43,7 +39,7 @@ class SaliencyGaze(Part):
         ]
         peaks = [(direction, 1.0) for _, _, direction in asking]
         heights = [self._height(at, peaks) - self._height(at, visited) for at, _ in peaks]
-        if not heights or max(heights) < self._threshold:
+        if not heights or max(heights) < THRESHOLD:
             return None, None
         name, target, direction = asking[softmax_choice(heights, 0, self._rng)]
         self._visited.append((direction, 1.0))
@@ -56,7 +52,7 @@ class SaliencyGaze(Part):
 
     def _height(self, at: Vector, bumps: list[tuple[Vector, float]]) -> float:
         return sum(
-            weight * math.exp(-0.5 * (math.dist(at, place) / self._spread) ** 2)
+            weight * math.exp(-0.5 * (math.dist(at, place) / SPREAD) ** 2)
             for place, weight in bumps
         )
 

@@ -43,9 +43,7 @@ class LockStepNode(rclpy.node.Node):
             for topic in inputs
         ]
         self._empty_queues = sum(not queue for queue in self._queues)
-        self._outputs = [
-            (CODECS[topic.carries]().encode, self._advertise(topic)) for topic in node.outputs
-        ]
+        self.outputs = [(CODECS[topic.carries](), self._advertise(topic)) for topic in node.outputs]
         self._marker_outputs = [
             (place, self.create_publisher(MarkerArray, f"{_ros_name(topic.name)}/markers", 1))
             for place, topic in enumerate(node.outputs)
@@ -71,8 +69,10 @@ class LockStepNode(rclpy.node.Node):
         tick = answers[0] if self._tick_input is None else values[self._tick_input]
         if isinstance(tick, Tick):
             self._stamp = to_stamp(tick.time)
-        for (encode, publishers), value in zip(self._outputs, answers, strict=True):
-            for publisher, message in zip(publishers, encode(value, self._stamp), strict=True):
+        for (codec, publishers), value in zip(self.outputs, answers, strict=True):
+            for publisher, message in zip(
+                publishers, codec.encode(value, self._stamp), strict=True
+            ):
                 publisher.publish(message)
         for place, publisher in self._marker_outputs:
             if publisher.get_subscription_count():

@@ -43,7 +43,7 @@ class ProgrammedReaching(Policy):
             return [None, *hints]
         pick = softmax_choice(values, TEMPERATURE, self._rng)
         self.picked(pick)
-        hints[softmax_choice(values, 0, self._rng)] = 1.0
+        hints[values.index(max(values))] = 1.0
         target = known[pick]
         return [target and target.position, *hints]
 

@@ -16,7 +16,7 @@ OBJECT_HEIGHT = TABLE_HEIGHT + OBJECT_RADIUS
 LONGEST_MOVE = 0.05
 FACE_RADIUS = 0.07
 HAND_HEIGHT = TABLE_HEIGHT + 0.07
-ARM_LENGTH = 0.33
+ARM_REACH = (0.25, 0.33)  # from shoulder to palm; the elbow does not fold any further
 HOME_GAZE: Vector = (0.38, 0.0, OBJECT_HEIGHT)
 
 
@@ -78,10 +78,11 @@ class Tabletop:
         ]
 
     def _hand_towards(self, target: Vector) -> Vector:
-        """One step at limited speed, a little above the table and within the arm's length."""
+        """One step at limited speed, a little above the table and within the arm's reach."""
         (x, y, z), (ahead, sideways) = self.hand, self.setup.hand_speeds
         x += clamp(target[0] - x, -ahead, ahead) - LEFT_SHOULDER[0]
         y += clamp(target[1] - y, -sideways, sideways) - LEFT_SHOULDER[1]
-        level_reach = math.sqrt(ARM_LENGTH**2 - (z - LEFT_SHOULDER[2]) ** 2)
-        shrink = level_reach / max(level_reach, math.hypot(x, y))
-        return LEFT_SHOULDER[0] + shrink * x, LEFT_SHOULDER[1] + shrink * y, z
+        least, most = (math.sqrt(reach**2 - (z - LEFT_SHOULDER[2]) ** 2) for reach in ARM_REACH)
+        distance = math.hypot(x, y)
+        scale = clamp(distance, least, most) / distance
+        return LEFT_SHOULDER[0] + scale * x, LEFT_SHOULDER[1] + scale * y, z

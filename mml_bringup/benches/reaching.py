@@ -46,11 +46,11 @@ EYE_HAND_CORRELATIONS = {
 def _run_counting_picks(settings: Settings) -> tuple[Trial, Any]:
     """The trial, and how often the policy picked each object after learning."""
     with open_loop(settings) as loop:
-        parts: dict[str, Any] = loop.parts
+        policy: Any = loop.parts["policy"]
         loop.run(lambda: loop[topics.EPOCHS_DONE] == FIRST_LATE)
-        early_picks = np.array(parts["policy"].picks)
+        early_picks = np.array(policy.picks)
         loop.run()
-    return Trial(parts["journal"].results, parts), parts["policy"].picks - early_picks
+    return Trial.of(loop), policy.picks - early_picks
 
 
 def _rows(method: str, seed: int, trial: Trial) -> list[Row]:

@@ -41,8 +41,8 @@ def command(
     from mml_core.interrupts import stop_requests
     from mml_ros.network import private_environment, private_namespace
 
-    if runner != Runner.DIRECT and (problem := ros_problem()):
-        raise MmlError(f"{problem}. Or pass --runner direct")
+    if (record or runner != Runner.DIRECT) and (problem := ros_problem()):
+        raise MmlError(problem if record else f"{problem}. Or pass --runner direct")
     settings = prepare(
         scenario,
         out=out,

@@ -10,10 +10,11 @@ from mml_analysis.journal import Journal
 from mml_analysis.tables import epochs_writer
 from mml_bringup.settings import Settings
 from mml_core import topics
-from mml_core.errors import MmlError
+from mml_core.errors import MmlError, UnknownNameError, unknown
 from mml_core.graph import Carries, Node, Part, Topic
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart
+from mml_manager.learners import find_learner
 from task_policies.policy import Policy
 from world_bridges.world import World, WorldPart
 
@@ -38,6 +39,7 @@ class Scenario:
         default_factory=dict
     )  # options, by learner
     # The baselines that are no learner: one that is told the truth, one that replaces the arbiter.
+    baselines: Sequence[str] = ()
     memory_sources: Sequence[Topic] | None = None
     arbiter: Callable[[], Part] | None = None
 
@@ -46,6 +48,10 @@ class Scenario:
         return [module.name for module in self.modules]
 
     def nodes(self, settings: Settings) -> list[Node]:
+        if self.arbiter and (settings.strategy or settings.learner_options):
+            raise MmlError(
+                f"'{settings.learner}' learns nothing, so it takes no strategy or options"
+            )
         names = self.module_names
         sources = self.memory_sources or [topics.observations_of(name) for name in names]
         world = Node(
@@ -68,7 +74,8 @@ class Scenario:
             ],
             [topics.GRANT, topics.GAZE],
         )
-        observers = self._observers(settings)
+        working = [world, *self.modules, memory, self.monitor, self.policy, arbiter]
+        observers = self._observers(settings, working)
         awaited = [*self.commands, *(node.outputs[0] for node in observers)]
         journal = Node(
             "journal",
@@ -76,25 +83,21 @@ class Scenario:
             [topics.GRANT, topics.REWARD, topics.OUTCOME, awaited],
             [topics.EPOCHS_DONE],
         )
-        return [
-            world,
-            *self.modules,
-            memory,
-            self.monitor,
-            self.policy,
-            arbiter,
-            *observers,
-            journal,
-        ]
+        return [*working, *observers, journal]
 
-    def _observers(self, settings: Settings) -> list[Node]:
+    def _observers(self, settings: Settings, working: list[Node]) -> list[Node]:
         """Nodes that only watch. The journal waits for each one's answer, so none falls behind."""
         if settings.out is None:
             return []
         body = topics.HAND if topics.HAND in self.senses else topics.ODOMETRY
         filmed = [topics.FRAME, topics.CAMERA, topics.MEMORY, topics.TRUTH, body]
         inputs = [topics.TICK, *filmed, topics.GRANT, topics.OUTCOME]
-        return [Node("film", partial(Film, settings.out / "film.json"), inputs, [FILMED])]
+        film = Node("film", partial(Film, settings.out / "film.json"), inputs, [FILMED])
+        if not settings.record:
+            return [film]
+        from mml_bringup.recording import recorder_node
+
+        return [film, recorder_node(settings, working)]
 
     def _arbiter(self, settings: Settings) -> ArbiterPart:
         names = self.module_names
@@ -102,6 +105,10 @@ class Scenario:
             arbiter = _resumed_arbiter(settings, names)
         else:
             learner = settings.learner or "default"
+            try:
+                find_learner(learner)
+            except UnknownNameError as error:
+                raise unknown("learner", learner, [*error.choices, *self.baselines]) from None
             options = {**self.learner_defaults.get(learner, {}), **settings.learner_options}
             arbiter = Arbiter(names, learner, settings.seed, self.run_times, **options)
         return ArbiterPart(arbiter, names, self.hinted, settings.output("strategy.json"))

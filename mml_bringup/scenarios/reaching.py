@@ -45,13 +45,13 @@ class Parameters(Strict):
 
     image_width: int = Field(160, ge=16, le=4096)
     view_degrees: float = Field(50.0, gt=0, lt=170)
-    fovea_degrees: PositiveFloat = 9.0
-    nearest_object: PositiveFloat = 0.30
-    farthest_object: PositiveFloat = 0.55
-    partner_height: PositiveFloat = 0.93
+    fovea_degrees: PositiveFloat = 6.0
+    nearest_object: PositiveFloat = 0.27
+    farthest_object: PositiveFloat = 0.60
+    partner_height: PositiveFloat = 0.92
     reach_radius: PositiveFloat = 0.12
-    hand_home_ahead: float = 0.03
-    metres_per_degree: PositiveFloat = 0.002  # a step's hand travel for each deg/s of the thesis
+    hand_home_ahead: float = 0.02
+    metres_per_degree: PositiveFloat = 0.0025  # a step's hand travel for each deg/s of the thesis
     boredom_rate: PositiveFloat | None = None  # None: drawn for each seed
 
 
@@ -70,7 +70,7 @@ def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, Reachi
         ahead=(parameters.nearest_object, parameters.farthest_object),
         sideways=(-0.15, 0.15),
         partners=((0.75, 0.0, parameters.partner_height),),
-        hand_home=(parameters.hand_home_ahead, 0.25, HAND_HEIGHT),
+        hand_home=(parameters.hand_home_ahead, 0.36, HAND_HEIGHT),
         hand_speeds=(scale * rng.uniform(10, 20), scale * rng.uniform(20, 40)),
     )
     task = ReachingTask(
@@ -91,6 +91,9 @@ def _gazebo(scene: Tabletop, settings: Settings) -> World:
     return GazeboICub(scene, gui=settings.gui)
 
 
+WORLDS = {"embedded": _embedded, "gazebo": _gazebo}
+
+
 def _gaze_node(name: str, build: Callable[[], GazeModule]) -> Node:
     outputs = [topics.request_of(name), topics.observations_of(name)]
     return Node(name, build, [topics.TICK, topics.FRAME, topics.CAMERA], outputs)
@@ -98,7 +101,7 @@ def _gaze_node(name: str, build: Callable[[], GazeModule]) -> Node:
 
 def describe(settings: Settings) -> Scenario:
     parameters = validated(Parameters, settings.parameters, "parameter")
-    world = pick("world", settings.world, {"embedded": _embedded, "gazebo": _gazebo})
+    world = pick("world", settings.world, WORLDS)
     policy = pick("policy", settings.policy, POLICIES)
     seed = settings.seed
     setup, task = draw_setup(parameters, seed)
@@ -130,6 +133,7 @@ def describe(settings: Settings) -> Scenario:
             [topics.HAND_TARGET, *map(topics.hint_for, HUES)],
         ),
         hinted=list(HUES),
+        baselines=("perfect", "saliency", "task-based"),
     )
     _apply_baseline(scenario, settings)
     return scenario
@@ -144,6 +148,6 @@ def _apply_baseline(scenario: Scenario, settings: Settings) -> None:
         scenario.arbiter = partial(ArbiterPart, partner_only, names, scenario.hinted, None)
     elif settings.learner == "saliency":
         eye = (icub.NECK[0] + icub.EYES_AHEAD_OF_NECK, 0.0, icub.NECK[2] + icub.EYES_ABOVE_NECK)
-        scenario.arbiter = partial(SaliencyGaze, names, eye, rng, **settings.learner_options)
+        scenario.arbiter = partial(SaliencyGaze, names, eye, rng)
     elif settings.learner == "task-based":
         scenario.arbiter = partial(TaskBasedGaze, names, scenario.hinted, [PARTNER], rng)

@@ -3,19 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from mml_core.sampling import softmax_choice
-from mml_manager.learners.base import Learner, Situation
+from mml_manager.learners.base import Learner, Situation, checked_array
+from mml_manager.learners.options import checked_options
 
 
 class Random(Learner):
     """Any module that asks, in proportion to `frequencies` if they are given."""
 
+    @checked_options
     def __init__(
-        self, modules: int, rng: np.random.Generator, frequencies: Sequence[float] | None = None
+        self,
+        modules: int,
+        rng: np.random.Generator,
+        frequencies: Sequence[NonNegativeFloat] | None = None,
     ) -> None:
         super().__init__(modules, rng)
-        self._log_frequencies = None if frequencies is None else np.log(np.add(frequencies, 1e-9))
+        self._log_frequencies = None
+        if frequencies is not None:
+            self._log_frequencies = np.log(checked_array(frequencies, modules) + 1e-9)
 
     def choose(self, situation: Situation) -> int:
         asking = situation.activity.nonzero()[0]
@@ -25,24 +33,36 @@ class Random(Learner):
 
 
 class RoundRobin(Learner):
-    """The next module in turn that asks."""
+    """A queue: the first module in it that asks is granted, and goes to the back.
 
-    _last = -1
+    Unlike a pointer that goes round, it does not starve a module that asks only now and then.
+    """
+
+    def __init__(self, modules: int, rng: np.random.Generator) -> None:
+        super().__init__(modules, rng)
+        self._queue = list(range(modules))
 
     def choose(self, situation: Situation) -> int:
-        asking = situation.activity.nonzero()[0]
-        return int(asking[asking.searchsorted(self._last, side="right") % len(asking)])
+        return next(module for module in self._queue if situation.activity[module] > 0)
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
         if granted is not None:
-            self._last = granted
+            self._queue.remove(granted)
+            self._queue.append(granted)
+
+    def add_module(self) -> None:
+        self._queue.append(self.modules)
+        super().add_module()
 
 
 class FixedSchedule(Learner):
     """Goes round `schedule` from its start in each episode, and skips modules that do not ask."""
 
+    @checked_options
     def __init__(self, modules: int, rng: np.random.Generator, schedule: Sequence[int]) -> None:
         super().__init__(modules, rng)
+        if not schedule or not all(0 <= module < modules for module in schedule):
+            raise ValueError(f"a schedule lists module numbers from 0 to {modules - 1}")
         self._schedule = list(schedule)
         self._next = 0
 

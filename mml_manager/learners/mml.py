@@ -3,17 +3,21 @@
 import math
 from collections import deque
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat
 
 from mml_core.geometry import clamp
 from mml_core.sampling import softmax_choice
 from mml_manager.learners.base import Floats, Learner, Situation, checked_array
+from mml_manager.learners.options import checked_options
 
 LEAST_WEIGHT = 0.05
 TIME_CONSTANT_LIMITS = (0.001, 1.0)
 LEAST_REWARD = -1.0
+
+Rate = Annotated[float, Field(ge=0, le=1)]
 
 
 class ModuleManagement(Learner):
@@ -29,17 +33,18 @@ class ModuleManagement(Learner):
     A `temperature` above zero draws the winner by softmax. The defaults are those of Table 4.2.
     """
 
+    @checked_options
     def __init__(
         self,
         modules: int,
         rng: np.random.Generator,
-        alpha: float = 0.05,
-        beta: float = 0.05,
-        gamma: float = 1.0,
-        history: int = 10,
-        regulation: float = 3.0,
-        smoothing: float = 100.0,
-        temperature: float = 0.0,
+        alpha: Rate = 0.05,
+        beta: Rate = 0.05,
+        gamma: Rate = 1.0,
+        history: Annotated[int, Field(ge=1, le=10**6)] = 10,
+        regulation: NonNegativeFloat = 3.0,
+        smoothing: Annotated[float, Field(ge=1)] = 100.0,
+        temperature: NonNegativeFloat = 0.0,
     ) -> None:
         super().__init__(modules, rng)
         self._alpha, self._beta, self._gamma = alpha, beta, gamma
