@@ -1,0 +1,48 @@
+"""Carries what was learned in the embedded world over to Gazebo."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mml_analysis.results import Row
+from mml_bringup.direct import Trial, open_loop, run_direct
+from mml_bringup.experiment import Trials
+from mml_bringup.settings import Settings
+from task_policies.q_table import save_tables
+
+
+@contextmanager
+def learned_in_embedded(settings: Settings) -> Iterator[Settings]:
+    """Runs `settings`, and gives those that go on from its saved strategy and policy."""
+    parts = run_direct(settings).parts
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"strategy": Path(folder, "strategy.json"), "policy_file": Path(folder, "q.json")}
+        parts["arbiter"].arbiter.save(files["strategy"])
+        save_tables(files["policy_file"], parts["policy"].tables())
+        yield settings.model_copy(update=files)
+
+
+def run_unseen(learned: Settings, world: str, epochs: int, **changes: Any) -> Trial:
+    """The epochs after those it learned from, so that it has met none of their layouts."""
+    with open_loop(
+        learned.model_copy(update={"world": world, "epochs": epochs, **changes})
+    ) as loop:
+        parts: dict[str, Any] = loop.parts
+        parts["world"].world.scene.epoch = learned.epochs - 1
+        loop.run()
+    return Trial(parts["journal"].results, parts)
+
+
+def leads_over(baseline: str, trials: Trials) -> list[Row]:
+    """For each seed, by how many points each method's success exceeds the baseline's."""
+    rows = (row for trial in trials.values() for row in trial.rows)
+    success = {(row.method, row.seed): row for row in rows if row.metric == "success"}
+    return [
+        row._replace(
+            metric=f"lead_over_{baseline}", value=row.value - success[baseline, seed].value
+        )
+        for (method, seed), row in success.items()
+        if method != baseline and (baseline, seed) in success
+    ]
