@@ -12,7 +12,7 @@ from pathlib import Path
 from mml_analysis.failures import FailureLog
 from mml_analysis.moments import Claim, Moment
 from mml_analysis.tables import table_writer
-from mml_analysis.waits import Waits
+from mml_analysis.waits import WaitRow, Waits
 
 MOST_BINS = 600
 
@@ -83,9 +83,8 @@ class AttentionLog:
 
     def close(self) -> None:
         self._open.close()
-        header, *rows = self.waits.table()
-        with table_writer(self.folder / "waits.csv", [str(name) for name in header]) as write:
-            for row in rows:
+        with table_writer(self.folder / "waits.csv", WaitRow._fields) as write:
+            for row in self.waits.rows():
                 write(row)
 
     def _start_bin(self, time: float) -> None:

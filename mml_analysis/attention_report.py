@@ -1,6 +1,7 @@
 """The sections of a replay's report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -8,13 +9,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mml_analysis.attention_log import AttentionLog
+from mml_analysis.comparison import Comparison, VariantRow
 from mml_analysis.failures import STEPS_SHOWN, THUMBNAIL_WIDTH, Failure
 from mml_analysis.page import Section, new_figure
-from mml_analysis.waits import STARVED_SECONDS
+from mml_analysis.waits import STARVED_SECONDS, WaitRow
 
 MOST_ROWS_NAMED = 60
 LONGEST_LABEL = 28
 FAILURES_IN_A_FIGURE = 6
+MOST_TIMELINES = 12
 
 
 def attention_sections(log: AttentionLog, reward_is: str) -> list[Section]:
@@ -25,6 +28,31 @@ def attention_sections(log: AttentionLog, reward_is: str) -> list[Section]:
     if log.outcomes:
         sections.append(_failures(log))
     return sections
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    scored = [row for row in comparison.rows() if row.recall is not None]
+    figure = new_figure(height=1.0 + 0.3 * len(scored))
+    axes = figure.subplots()
+    axes.barh(range(len(scored)), [row.recall or 0.0 for row in scored])
+    axes.set_yticks(range(len(scored)), [_label(row.variant) for row in scored])
+    axes.set(xlabel="recall", xlim=(0, 1), ylim=(len(scored) - 0.4, -0.6))
+    cells = [["" if cell is None else cell for cell in row[:-1]] for row in comparison.rows()]
+    return [
+        Section(
+            "Side by side",
+            "Recall is the share of what every module would have seen in each frame that memory "
+            "held, near enough. Precision is the share of memory that was such a thing. Waits are "
+            "in seconds. This table is whatif.csv.",
+            [figure] if scored else [],
+            [_heading(VariantRow._fields[:-1]), *cells],
+        ),
+        *(Section(f"No figures for {name}", f"{why}.") for name, why in comparison.unsound.items()),
+        *(
+            replace(_grants(log), title=name, text=f"{log.folder.name}/ has the CSV files.")
+            for name, log in list(comparison.logs.items())[:MOST_TIMELINES]
+        ),
+    ]
 
 
 def _timeline(log: AttentionLog, rows: Sequence[str], values: Any, **style: Any) -> Figure:
@@ -44,6 +72,10 @@ def _timeline(log: AttentionLog, rows: Sequence[str], values: Any, **style: Any)
     return figure
 
 
+def _heading(columns: Sequence[str]) -> list[str]:
+    return [name.replace("_", " ") for name in columns]
+
+
 def _label(name: str) -> str:
     return name if len(name) <= LONGEST_LABEL else f"…{name[1 - LONGEST_LABEL :]}"
 
@@ -60,12 +92,11 @@ def _grants(log: AttentionLog) -> Section:
 
 
 def _waits(log: AttentionLog) -> Section:
-    header, *rows = log.waits.table()
     return Section(
         "Waits and starvation",
         "A wait lasts while a module asks and is not granted. Times are in seconds, and a wait of "
         f"over {STARVED_SECONDS:.0f} s counts as starved. This table is waits.csv.",
-        table=[[str(name).replace("_", " ") for name in header], *rows],
+        table=[_heading(WaitRow._fields), *log.waits.rows()],
     )
 
 

@@ -70,4 +70,6 @@ def _names(claims: Iterable[Claim]) -> str:
 def _side_by_side(frames: list[Pixels]) -> Pixels:
     height, width, _ = frames[-1].shape
     size = THUMBNAIL_WIDTH, max(1, height * THUMBNAIL_WIDTH // width)
-    return np.hstack([cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames])
+    strip = np.hstack([cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames])
+    strip[:, THUMBNAIL_WIDTH - 1 :: THUMBNAIL_WIDTH] = 255
+    return strip

@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mml_analysis.moments import Claim, Moment
 
 STARVED_SECONDS = 20.0
-COLUMNS = ("resource", "module", "steps_asking", "steps_granted")
-WAIT_COLUMNS = ("waits", "mean_wait", "longest_wait", "starved")
+
+
+class WaitRow(NamedTuple):
+    """Times are in seconds."""
+
+    resource: str
+    module: str
+    steps_asking: int
+    grants: int
+    waits: int
+    mean_wait: float
+    longest_wait: float
+    starved: int
 
 
 @dataclass
@@ -45,13 +57,14 @@ class Waits:
         for claim, since in before.items():
             self._tallies[claim].end_wait(self._now - since)
 
-    def table(self) -> list[list[object]]:
-        """The header first. Times are in seconds."""
-        rows: list[list[object]] = [[*COLUMNS, *WAIT_COLUMNS]]
+    def rows(self) -> list[WaitRow]:
+        rows = []
         for claim, so_far in self._tallies.items():
             tally = replace(so_far)
             if self._since.get(claim, self._now) < self._now:
                 tally.end_wait(self._now - self._since[claim])
             seconds = round(tally.waited / max(1, tally.waits), 3), round(tally.longest, 3)
-            rows.append([*claim, tally.asking, tally.granted, tally.waits, *seconds, tally.starved])
+            rows.append(
+                WaitRow(*claim, tally.asking, tally.granted, tally.waits, *seconds, tally.starved)
+            )
         return rows

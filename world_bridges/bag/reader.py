@@ -197,8 +197,14 @@ def deserialize(stream: Stream, data: Any) -> Any:
     try:
         if stream.serialization == "ros1":
             return types.deserialize_ros1(data, stream.type)
-        if data[:4] == ZSTD:  # rosbag2's compression mode "message"
-            data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-        return types.deserialize_cdr(memoryview(data), stream.type)
-    except (SerdeError, zstandard.ZstdError) as error:
+        return types.deserialize_cdr(memoryview(decompressed(data)), stream.type)
+    except SerdeError as error:
         raise MmlError(f"A message on {stream.topic} is damaged: {error}") from error
+
+
+def decompressed(data: bytes) -> bytes:
+    """Undoes rosbag2's compression of single messages. CDR never starts as zstd does."""
+    with suppress(zstandard.ZstdError):  # it then fails as CDR, where its topic is known
+        if data[:4] == ZSTD:
+            return zstandard.ZstdDecompressor().decompressobj().decompress(data)
+    return data

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    bag: Annotated[Path, Argument(help="A bag's folder or file, a run's folder, or a video.")],
+    learner: Annotated[
+        list[str] | None, Option(help="Repeatable. [default: default and round-robin]")
+    ] = None,
+    budget: Annotated[list[float] | None, Option(help="In cores. Repeatable.")] = None,
+    config: Annotated[list[Path] | None, Option(help="An arbiter's file. Repeatable.")] = None,
+    out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
+    camera: Annotated[str | None, Option(help="The image topic, if there are several.")] = None,
+    seconds: Annotated[float | None, Option(help="Only this much of the recording.")] = None,
+) -> None:
+    """Run a recording again under other learners, budgets or configs, side by side."""
+    from mml_bringup.replaying.session import compare
+
+    compare(bag, out, camera, seconds, config or [], learner or [], budget or [])

@@ -1,0 +1,1 @@
+"""Runs modules, arbiter and memory on a recording: replay, what-if and offline learning."""

@@ -1,0 +1,145 @@
+"""What each module would see in each frame of any bag or video, and what that would cost.
+
+A module is one of the built-in detectors, which then runs, or a user's node whose answers are
+in the bag.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from mml_bringup.scenarios.reaching import HUES
+from mml_bringup.worlds import ros_problem
+from mml_core.errors import MmlError
+from mml_core.records import Frame, Kind, Observation, Pixels
+from mml_manager.node.messages import STAMP_BYTES, message_class, points_in
+from perception_modules import pedestrians
+from perception_modules.blobs import HueFinder
+from world_bridges.bag.camera import BagCamera
+from world_bridges.bag.reader import Bag, decompressed
+from world_bridges.bag.storage import NANOSECONDS, Stream
+
+PERSON_WIDTH = 32 / pedestrians.WIDTH  # of the frame's
+INPUTS_AWAITING_AN_ANSWER = 100
+
+Detector = Callable[[Pixels], list[Observation]]
+
+
+class Look(NamedTuple):
+    seen: list[Observation]
+    seconds: float
+
+
+class Answers(NamedTuple):
+    """The topics on which a user's node was recorded."""
+
+    input: str
+    done: str
+
+
+Source = str | Answers  # a built-in detector goes by its name
+
+
+class Step(NamedTuple):
+    time: float
+    frame: Frame
+    looks: dict[Source, Callable[[], Look]]  # each does its work once, when first called
+
+
+def _largest_patch(finder: HueFinder, pixels: Pixels) -> list[Observation]:
+    # In a frame of its own it shares no work, so its cost does not depend on who else runs.
+    blobs = finder.blobs(Frame(pixels.view))
+    return [Observation(*blob.centre, 0.0, hue=finder.hue) for blob in blobs[:1]]
+
+
+def _people(detector: pedestrians.RegionDetector, pixels: Pixels) -> list[Observation]:
+    return [Observation(x, y, 0.0, Kind.PERSON) for x, y in detector(pixels)]
+
+
+@cache
+def built_in_detectors() -> dict[str, Detector]:
+    """They report places in pixels."""
+    colours = {name: partial(_largest_patch, HueFinder(hue)) for name, hue in HUES.items()}
+    regions = {name: partial(_people, d) for name, d in pedestrians.region_detectors().items()}
+    return {**colours, **regions}
+
+
+def _timed(detect: Detector, frame: Frame) -> Look:
+    pixels = frame.pixels  # decoding is no part of a module's cost
+    began = time.process_time()
+    return Look(detect(pixels), time.process_time() - began)
+
+
+class _Once:
+    """Cheaper to make than a `functools.cache`, and most are never called."""
+
+    __slots__ = ("_arguments", "_look", "_work")
+
+    def __init__(self, work: Callable[..., Look], *arguments: Any) -> None:
+        self._work, self._arguments = work, arguments
+        self._look: Look | None = None
+
+    def __call__(self) -> Look:
+        self._look = self._look or self._work(*self._arguments)
+        return self._look
+
+
+class _RecordedNode:
+    """Pairs an answer with the input that has its stamp, or else with the latest."""
+
+    def __init__(self) -> None:
+        self.inputs: deque[tuple[bytes, float]] = deque(maxlen=INPUTS_AWAITING_AN_ANSWER)
+        self._answered_at = 0.0
+
+    def busy_seconds(self, stamp: bytes, now: float) -> float | None:
+        if not self.inputs:
+            return None
+        sent = next((at for its, at in reversed(self.inputs) if its == stamp), self.inputs[-1][1])
+        # An input that was queued behind the one before cost nothing while it waited.
+        began, self._answered_at = max(sent, self._answered_at), now
+        return now - began
+
+
+def _recorded(stream: Stream, data: bytes, seconds: float) -> Look:
+    if problem := ros_problem():
+        raise MmlError(problem)
+    from rclpy.serialization import deserialize_message
+
+    if stream.serialization != "cdr" or "/msg/" not in stream.type:
+        raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
+    try:
+        answer = deserialize_message(data, message_class(stream.type))
+    except RuntimeError as error:
+        raise MmlError(f"A message on {stream.topic} is damaged") from error
+    return Look([Observation(*point) for point in points_in(answer)], seconds)
+
+
+class Footage:
+    def __init__(self, bag: Bag, camera: str | None = None) -> None:
+        self.bag = bag
+        self.camera = BagCamera(bag, camera)
+        self.radius = max(1.0, PERSON_WIDTH * self.camera.shape[1])
+
+    def steps(self, sources: Collection[Source]) -> Iterator[Step]:
+        """One for each frame. A recorded answer belongs to the first frame after it."""
+        detectors = {s: built_in_detectors()[s] for s in sources if isinstance(s, str)}
+        nodes = {source: _RecordedNode() for source in sources if isinstance(source, Answers)}
+        topics = {self.camera.topic, *(topic for source in nodes for topic in source)}
+        looks: dict[Source, Callable[[], Look]] = {}
+        now = 0.0
+        for stream, nanoseconds, data in self.bag.messages(topics):
+            now = max(now, nanoseconds / NANOSECONDS)
+            for source, node in nodes.items():
+                if stream.topic in source:
+                    data = decompressed(data)
+                    if stream.topic == source.input:
+                        node.inputs.append((data[STAMP_BYTES], now))
+                    elif (seconds := node.busy_seconds(data[STAMP_BYTES], now)) is not None:
+                        looks[source] = _Once(_recorded, stream, data, seconds)
+            if stream.topic == self.camera.topic:
+                frame = self.camera.frame(stream, data)
+                looks.update((name, _Once(_timed, d, frame)) for name, d in detectors.items())
+                yield Step(now, frame, looks)
+                looks = {}

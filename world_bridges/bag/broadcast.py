@@ -1,0 +1,66 @@
+"""Shows a replay on live topics, at the recording's pace and with its clock.
+
+Only the topics listed here are published, and none of them is a command.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rosgraph_msgs.msg import Clock
+from visualization_msgs.msg import MarkerArray
+
+from mml_core import topics
+from mml_core.graph import Carries
+from mml_ros.codecs import CODECS, to_stamp, wires_of
+from mml_ros.markers import memory_markers
+from mml_ros.spinning import ros_context
+from world_bridges.world import Signals
+
+NAMESPACE = "/replay"
+SHOWN = (topics.FRAME, topics.MEMORY, topics.GRANT, topics.REWARD, topics.OUTCOME)
+QOS = QoSProfile(depth=10)
+SECONDS_FOR_DISCOVERY = 1.0
+
+
+class Broadcast:
+    """A replay that falls behind its rate goes on at its own pace, and drops nothing."""
+
+    def __init__(self, node: Node, rate: float, stop: Event) -> None:
+        self._rate, self._stop = rate, stop
+        self._clock = node.create_publisher(Clock, "/clock", QOS)
+        self._markers = node.create_publisher(MarkerArray, f"{topics.MEMORY.name}/markers", QOS)
+        self._outputs = [
+            (topic, CODECS[topic.carries]().encode, node.create_publisher(kind, name, QOS))
+            for topic in SHOWN
+            for name, kind in wires_of(topic)
+        ]
+        self._due = time.monotonic() + SECONDS_FOR_DISCOVERY
+        self._shown: float | None = None
+
+    def show(self, seconds: float, values: Signals) -> None:
+        """Waits until the time `seconds` of the recording has come."""
+        gap = 0.0 if self._shown is None else max(0.0, seconds - self._shown) / self._rate
+        self._due, self._shown = max(self._due + gap, time.monotonic()), seconds
+        self._stop.wait(self._due - time.monotonic())
+        stamp = to_stamp(seconds)
+        self._clock.publish(Clock(clock=stamp))
+        for topic, encode, publisher in self._outputs:
+            unwatched = topic.carries is Carries.FRAME and not publisher.get_subscription_count()
+            if values[topic] is not None and not unwatched:
+                publisher.publish(*encode(values[topic], stamp))
+        if self._markers.get_subscription_count():
+            self._markers.publish(memory_markers(values[topics.MEMORY], stamp))
+
+
+@contextmanager
+def broadcasting(rate: float, stop: Event) -> Iterator[Callable[[float, Signals], None]]:
+    with ros_context():
+        node = Node("replay", namespace=NAMESPACE, start_parameter_services=False)
+        try:
+            yield Broadcast(node, rate, stop).show
+        finally:
+            node.destroy_node()
