@@ -81,7 +81,7 @@ class BackgroundArbiter:
         self._teach(lambda: self.arbiter.end_episode())
 
     def add_module(self, name: str) -> None:
-        self.call(lambda arbiter: name in arbiter.modules or arbiter.add_module(name))
+        self.call(lambda arbiter: None if name in arbiter.modules else arbiter.add_module(name))
 
     def call(self, function: Callable[[Arbiter], Any]) -> Future[Any]:
         """Runs the function on the learner's thread, after everything that came before."""

@@ -49,7 +49,7 @@ class Gate:
         self.resources = {name: both[name] for name in config.resources}
         self.rewards_taken = self.rewards_refused = self.time_jumps = 0
         self._clock, self._robot_clock = clock, robot_clock or clock
-        self._robot_time = NO_TIME
+        self.latest_time = NO_TIME
         self._sightings: dict[str, Sightings] = {}
         for name in self.resources:
             self._join_up(name)
@@ -59,15 +59,15 @@ class Gate:
         return self.robot_time() if resource in self.exclusive else self._clock()
 
     def robot_time(self) -> float:
-        before, self._robot_time = self._robot_time, self._robot_clock()
-        if self._robot_time < before:
+        before, self.latest_time = self.latest_time, self._robot_clock()
+        if self.latest_time < before:
             self.time_jumps += 1
             for resource in self.resources.values():
                 resource.restart_clock()
                 resource.adviser.end_episode()
             for sightings in self._sightings.values():
                 sightings.forget()
-        return self._robot_time
+        return self.latest_time
 
     def update(self) -> float:
         """Do what is due. Returns the seconds until more is, if nothing happens before."""

@@ -1,0 +1,54 @@
+# Every key of an arbiter's file. Times are in seconds. A key in a comment shows its default,
+# or else an example. Check your copy with `mml check FILE`.
+arbiter:
+  ros__parameters:
+    # learner: default
+    # learner_options: {}
+    # seed: 0
+    # shadow: false                 # true: send and learn nothing, and only report
+    # use_sim_time: false
+    # state_dir: state              # by default under ~/.ros/mml_attention
+    # save_period: 10.0
+
+    reward:                         # any of these, or none
+      topic: /reward                # Float32 or Float64
+      # success: /task/succeeded    # any type: +1
+      # failure: /task/failed       # any type: -1
+      # action: /navigate_to_pose   # +1 for each goal that succeeds, -1 if it is aborted
+      # memory: {radius: 0.3}       # how much each look corrected the memory
+      # limit: 1.0e+6               # larger rewards are refused
+
+    resources:
+      gaze:                         # exclusive, since it has an output
+        output: /look_at
+        # type: geometry_msgs/msg/PointStamped    # by default, what the modules send
+        # stop: {header: {frame_id: base_link}, point: {x: 1.0}}    # sent when nobody holds it
+        # period: 0.5               # between decisions
+        # min_dwell: 0.0            # also for each module
+        # discover: /*/look_at      # topics like this join as modules
+        # strategy: gaze.json       # to start from, if nothing is saved yet
+        modules:
+          faces: {topic: /faces/look_at, timeout: 0.5, max_wait: 3.0}
+          explore:
+            topic: /explore/look_at
+            # timeout: 0.5          # it asks for this long after each message
+            # activity: /explore/activity    # how much it asks, 0 to 1
+            # hint: /explore/hint            # how much the task wants it, 0 to 1
+            # observations: /explore/seen    # for reward.memory
+          operator: {topic: /joy/look_at, timeout: 0.5, override: true}
+        locks:
+          pause: {topic: /pause_gaze}        # Bool. With a timeout, silence engages it
+
+      cpu:                          # budgeted, since it has a budget
+        budget: 0.5                 # busy seconds per second
+        # window: 5.0               # the budget holds over any stretch this long
+        modules:
+          people: {input: /camera/image_raw, output: /people/image, done: /people/detections}
+          markers:
+            input: /camera/image_raw
+            output: /markers/image
+            done: /markers/poses
+            # timeout: 0.5          # a run that stays silent ends after this long
+            # cost: 0.02            # stated, and not measured
+            # needs: [gaze]         # runs only while a module of this name holds the gaze
+            # also_costs: {energy: 2.0}      # from a resource that has only a budget

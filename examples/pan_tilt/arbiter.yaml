@@ -1,0 +1,13 @@
+arbiter:
+  ros__parameters:
+    reward: {topic: /reward}
+    resources:
+      gaze:
+        output: /look_at
+        modules:
+          faces: {topic: /faces/look_at}
+          sounds: {topic: /sounds/look_at}
+          explore: {topic: /explore/look_at, max_wait: 3.0}
+          operator: {topic: /joy/look_at, override: true}
+        locks:
+          pause: {topic: /pause_gaze}

@@ -1,0 +1,54 @@
+"""The arbiter alone, in front of your own nodes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
+
+from mml_bringup.processes import node_environment
+from mml_bringup.settings import Strict, validated
+from mml_core.errors import MmlError
+from mml_manager.gate.loading import load_config
+
+
+class Arguments(Strict):
+    config: Path
+    shadow: bool
+
+
+def start(context: LaunchContext) -> list[Node]:
+    given = {name: context.launch_configurations[name] for name in Arguments.model_fields}
+    arguments = validated(Arguments, given, "argument")
+    path = load_config(arguments.config.expanduser()).path.resolve()
+    command = ["-m", "mml_bringup.cli", "arbitrate", str(path), *["--shadow"] * arguments.shadow]
+    arbiter = Node(
+        executable=sys.executable,
+        arguments=[*command, "--"],
+        exec_name="arbiter",
+        additional_env=node_environment(),
+        output="screen",
+        on_exit=fail_with_it,
+    )
+    return [arbiter]
+
+
+def fail_with_it(event: Any, context: LaunchContext) -> None:
+    """launch exits non-zero only after an exception."""
+    if event.returncode and not context.is_shutdown:
+        raise MmlError(f"The arbiter died (exit code {event.returncode})")
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("config", description="The arbiter's YAML file"),
+            DeclareLaunchArgument("shadow", default_value="false", description="true: only report"),
+            OpaqueFunction(function=start),
+        ]
+    )

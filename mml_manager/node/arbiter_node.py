@@ -1,0 +1,164 @@
+"""The arbiter as a ROS 2 node."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.duration import Duration
+from rclpy.experimental import EventsExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time as RosTime
+from std_msgs.msg import String
+
+from mml_manager.gate.gate import Gate
+from mml_manager.gate.learning import Learning
+from mml_manager.gate.loading import ConfigFile
+from mml_manager.gate.store import Store, default_folder
+from mml_manager.node.helpers import SimulatedClock, serving
+from mml_manager.node.status import Status
+from mml_manager.node.wiring import Wiring
+from mml_ros.network import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
+from mml_ros.spinning import ros_context
+
+SECONDS_BETWEEN_SURVEYS = 0.25, 3.0  # the least and the most
+SHARE_OF_CORE_FOR_SURVEYS = 0.01
+SECONDS_BETWEEN_REPORTS = 0.5
+SECONDS_BETWEEN_CLOCK_READINGS = 0.02
+SECONDS_TO_FIND_LOCKS = 1.0
+SECONDS_TO_DELIVER_STOP = 0.5
+# How long a busy learner's thread may keep the interpreter from the one that decides.
+SWITCH_INTERVAL = 0.0005
+TRANSPORT_SETTINGS = (
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_STATIC_PEERS",
+)
+
+
+def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
+    _make_room_for_large_frames()
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    with ros_context(), ExitStack() as running:
+        node = Node(file.node, namespace=file.namespace)
+        running.callback(node.destroy_node)
+        config = file.config
+        folder = config.state_dir or default_folder(file.path, node.get_fully_qualified_name())
+        learning = Learning(config, Store(folder, config))
+        running.callback(learning.close)
+        shell = ArbiterNode(node, file, learning)
+        operations = (learning.freeze, learning.resume, learning.save, learning.reset)
+        running.enter_context(serving(node, {each.__name__: each for each in operations}))
+        running.callback(shell.stop_outputs)
+        shell.spin(should_stop)
+
+
+def _make_room_for_large_frames() -> None:
+    """Unless the user has any say of their own in how DDS travels."""
+    if (
+        not any(map(os.getenv, TRANSPORT_SETTINGS))
+        and os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
+        and os.getenv("ROS_LOCALHOST_ONLY") != "1"
+        and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
+    ):
+        os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
+
+
+class ArbiterNode:
+    def __init__(self, node: Node, file: ConfigFile, learning: Learning) -> None:
+        self._node, self._learning = node, learning
+        self._simulated = file.config.use_sim_time or node.get_parameter("use_sim_time").value
+        node.set_parameters([Parameter("use_sim_time", value=False)])  # `SimulatedClock` reads it
+        robot_clock = SimulatedClock(node) if self._simulated else None
+        self._gate = Gate(file.config, time.monotonic, robot_clock, learning.advisers)
+        self._wiring = Wiring(node, self._gate, self._stamp_now)
+        self._status = Status(node.get_fully_qualified_name(), self._gate, learning, self._wiring)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._decisions = node.create_publisher(DiagnosticArray, "~/decisions", 100)
+        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        for name, resource in self._gate.resources.items():
+            grants = node.create_publisher(String, f"~/{name}/grant", latched)
+            resource.on_decision = partial(self._announce, name, grants)
+        self._logged: set[str] = set()
+
+    def spin(self, should_stop: Callable[[], bool]) -> None:
+        resumed = ", ".join(self._learning.resumed)
+        self._node.get_logger().info(
+            f"Arbitrating {', '.join(self._gate.resources)}. "
+            f"{f'Resumed {resumed} from' if resumed else 'Strategies go to'} "
+            f"{self._learning.store.folder}"
+        )
+        executor = EventsExecutor()
+        executor.add_node(self._node)
+        chores, next_chore = self._chores(), 0.0
+        longest = SECONDS_BETWEEN_CLOCK_READINGS if self._simulated else SECONDS_BETWEEN_SURVEYS[0]
+        try:
+            while not should_stop():
+                if time.monotonic() >= next_chore:
+                    next_chore = next(chores)
+                wait = min(self._gate.update(), next_chore - time.monotonic(), longest)
+                executor.spin_once(timeout_sec=max(wait, 1e-4))
+        finally:
+            executor.shutdown()
+
+    def stop_outputs(self) -> None:
+        for name, resource in self._gate.exclusive.items():
+            resource.release()
+            resource.reason = "the arbiter has shut down"
+            resource.on_decision()
+            self._wiring.outlets[name][""].flush(Duration(seconds=SECONDS_TO_DELIVER_STOP))
+
+    def _chores(self) -> Iterator[float]:
+        """Does a small piece of work for each step, and gives the time for the next."""
+        locked = any(keys.locks for keys in self._gate.config.resources.values())
+        relay_from = time.monotonic() + locked * SECONDS_TO_FIND_LOCKS
+        next_survey = next_report = 0.0
+        while True:
+            if time.monotonic() >= next_survey:
+                survey, spent = self._wiring.survey(time.monotonic() >= relay_from), 0.0
+                began = time.thread_time()
+                for step, _ in enumerate(survey, start=1):
+                    if step % 8 == 0:
+                        spent += time.thread_time() - began
+                        yield 0.0
+                        began = time.thread_time()
+                pause = (spent + time.thread_time() - began) / SHARE_OF_CORE_FOR_SURVEYS
+                least, most = SECONDS_BETWEEN_SURVEYS
+                next_survey = time.monotonic() + min(max(pause, least), most)
+            if time.monotonic() >= next_report:
+                self._report()
+                next_report = time.monotonic() + SECONDS_BETWEEN_REPORTS
+            yield min(next_survey, next_report)
+
+    def _report(self) -> None:
+        if self._diagnostics.get_subscription_count():
+            self._diagnostics.publish(self._array(self._status.report()))
+        status, parts = self._status, ["", *self._gate.resources]
+        problems = {each for part in parts for each in status.errors(part) + status.warnings(part)}
+        for problem in sorted(problems - self._logged):
+            self._node.get_logger().warning(problem)
+        self._logged = problems
+
+    def _announce(self, name: str, grants: Publisher) -> None:
+        grants.publish(String(data=self._gate.resources[name].holder or ""))
+        if self._decisions.get_subscription_count():
+            self._decisions.publish(self._array([self._status.decision(name)]))
+
+    def _array(self, statuses: list[DiagnosticStatus]) -> DiagnosticArray:
+        array = DiagnosticArray(status=statuses)
+        array.header.stamp = self._stamp_now()
+        return array
+
+    def _stamp_now(self) -> Time:
+        if self._simulated:
+            return RosTime(nanoseconds=round(max(0.0, self._gate.latest_time) * 1e9)).to_msg()
+        return self._node.get_clock().now().to_msg()

@@ -1,0 +1,92 @@
+"""Compares a file's topics and types with the running graph."""
+
+import time
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from rclpy.node import Node
+
+from mml_core.errors import MmlError
+from mml_manager.gate.config import Config, Exclusive
+from mml_manager.gate.loading import ConfigFile
+from mml_manager.node.messages import stop_message
+from mml_manager.node.topics import TYPES, foreign_listeners, output_type, readings, type_of
+from mml_ros.spinning import ros_context
+
+
+def graph_mistakes(file: ConfigFile, seconds: float) -> list[str]:
+    """Each as `key: problem`. Waits up to `seconds` for discovery to bring what is missing."""
+    with ros_context():
+        node = Node(f"_{file.node}_check", namespace=file.namespace, enable_rosout=False)
+        check, began = _Check(node, file), time.monotonic()
+        time.sleep(min(seconds, 1.0))
+        while (
+            mistakes := list(check.mistakes(file.config))
+        ) and time.monotonic() < began + seconds:
+            time.sleep(0.2)
+        node.destroy_node()
+    return mistakes
+
+
+class _Check:
+    def __init__(self, node: Node, file: ConfigFile) -> None:
+        self._node, self._arbiter = node, file.node
+
+    def mistakes(self, config: Config) -> Iterator[str]:
+        sent: dict[tuple[str, str], dict[str, str]] = {}
+        outputs = {self._resolved(topic) for _, _, _, topic in _outputs(config)}
+        for reading in readings(config):
+            topic = self._resolved(reading.topic)
+            if not (publishers := self._node.get_publishers_info_by_topic(topic)):
+                yield f"{reading.key}: nobody publishes {topic}.{self._guess(topic, outputs)}"
+                continue
+            try:
+                kind = type_of(topic, publishers, TYPES.get(reading.role, ()))
+            except MmlError as error:
+                yield f"{reading.key}: {error}"
+                continue
+            if reading.role in ("request", "input"):
+                module = reading.name if reading.role == "input" else ""
+                sent.setdefault((reading.resource, module), {})[reading.key] = kind
+        for key, resource, module, topic in _outputs(config):
+            keys = config.resources[resource]
+            exclusive = keys if isinstance(keys, Exclusive) else None
+            yield from self._of_output(key, topic, sent.get((resource, module), {}), exclusive)
+
+    def _of_output(
+        self, key: str, topic: str, sent: dict[str, str], exclusive: Exclusive | None
+    ) -> Iterator[str]:
+        topic = self._resolved(topic)
+        if not (listeners := self._node.get_subscriptions_info_by_topic(topic)):
+            yield f"{key}: nobody listens to {topic}.{self._guess(topic, set())}"
+        for publisher in self._node.get_publishers_info_by_topic(topic):
+            if publisher.node_name != self._arbiter:
+                yield f"{key}: {publisher.node_name} publishes {topic} too, past the arbiter"
+        stated = exclusive.type if exclusive else None
+        if kind := output_type(stated, list(sent.values()), listeners):
+            yield from (f"{key}: {each}" for each in foreign_listeners(topic, kind, listeners))
+            for source, other in sent.items():
+                if other != kind:
+                    yield f"{source}: it carries {other}, but {topic} carries {kind}"
+            try:
+                stop_message(kind, exclusive.stop if exclusive else None)
+            except MmlError as error:
+                yield f"{key.removesuffix('output')}stop: {error}"
+
+    def _resolved(self, topic: str) -> str:
+        return self._node.resolve_topic_name(topic.replace("~", self._arbiter))
+
+    def _guess(self, topic: str, unlikely: set[str]) -> str:
+        known = {name for name, _ in self._node.get_topic_names_and_types()} - unlikely - {topic}
+        nearest = get_close_matches(topic, known, n=1, cutoff=0.8)
+        return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def _outputs(config: Config) -> Iterator[tuple[str, str, str, str]]:
+    """Each output's key, resource, module ("" if they share it) and topic."""
+    for name, keys in config.resources.items():
+        if isinstance(keys, Exclusive):
+            yield f"resources.{name}.output", name, "", keys.output
+        else:
+            for module, worker in keys.modules.items():
+                yield f"resources.{name}.modules.{module}.output", name, module, worker.output

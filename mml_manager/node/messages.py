@@ -1,0 +1,109 @@
+"""What the arbiter needs to know of messages of any type."""
+
+import array
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from mml_core.errors import MmlError, unknown
+from mml_manager.gate.rewards import MOST_POINTS
+
+NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
+BOOL = "std_msgs/msg/Bool"
+GOAL_STATUS = "action_msgs/msg/GoalStatusArray"
+# Their zero stands still. That of a position would send the robot to the origin.
+VELOCITIES = (
+    "geometry_msgs/msg/Twist",
+    "geometry_msgs/msg/TwistStamped",
+    "ackermann_msgs/msg/AckermannDrive",
+    "ackermann_msgs/msg/AckermannDriveStamped",
+)
+NO_PLACES = ("header", "orientation", "size", "scale", "twist", "velocity", "results")
+STAMP_BYTES = slice(4, 12)  # after CDR's own header
+
+
+def message_class(name: str) -> Any:
+    module, _, kind = name.replace("/", ".").rpartition(".")
+    try:
+        return getattr(import_module(module), kind)
+    except (ImportError, AttributeError) as error:
+        raise MmlError(f"type {name} is not installed here: source its workspace") from error
+
+
+def has_header(kind: Any) -> bool:
+    return next(iter(kind.get_fields_and_field_types().values()), "") == "std_msgs/Header"
+
+
+def stop_message(type_name: str, fields: dict[str, Any] | None) -> Any | None:
+    if fields is None and type_name not in VELOCITIES:
+        return None
+    try:
+        return _filled(message_class(type_name)(), fields or {})
+    except (AssertionError, TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise MmlError(f"stop does not fit {type_name}: {error}") from error
+
+
+def _filled(message: Any, fields: dict[str, Any]) -> Any:
+    kinds = message.get_fields_and_field_types()
+    for name, value in fields.items():
+        if name not in kinds:
+            raise unknown("field of stop", name, kinds)
+        setattr(message, name, _converted(getattr(message, name), kinds[name], value))
+    return message
+
+
+def _converted(default: Any, kind: str, value: Any) -> Any:
+    """rclpy checks no field's type by default, and sends an int in a float field as garbage."""
+    if hasattr(default, "get_fields_and_field_types"):
+        return _filled(default, value)
+    if isinstance(default, array.array):
+        return array.array(default.typecode, value)
+    if isinstance(default, np.ndarray):
+        return np.array(value, dtype=default.dtype).reshape(default.shape)
+    if isinstance(default, list) and isinstance(value, list):
+        element = kind.removeprefix("sequence<").split(",")[0].split("[")[0].rstrip(">")
+        blank = message_class(element.replace("/", "/msg/")) if "/" in element else None
+        plain = False if element == "boolean" else ""
+        return [_converted(blank() if blank else plain, element, each) for each in value]
+    if type(value) is not type(default) and (type(value), type(default)) != (int, float):
+        raise TypeError(f"{value!r} is no {kind}")
+    return type(default)(value)
+
+
+def points_in(message: Any) -> list[tuple[float, float, float]]:
+    """The places in a detector's message: whatever has an x and a y, or a region of interest."""
+    return [point for point, _ in zip(_places(message), range(MOST_POINTS), strict=False)]
+
+
+def _places(value: Any) -> Iterator[tuple[float, float, float]]:
+    if isinstance(value, list):
+        for element in value:
+            yield from _places(element)
+    elif hasattr(value, "point_step"):
+        yield from _cloud_points(value)
+    elif isinstance(getattr(value, "x", None), int | float) and hasattr(value, "y"):
+        yield value.x, value.y, getattr(value, "z", 0.0)
+    elif hasattr(value, "x_offset"):
+        if value.width:
+            yield value.x_offset + value.width / 2, value.y_offset + value.height / 2, 0.0
+    elif hasattr(value, "get_fields_and_field_types"):
+        for name in value.get_fields_and_field_types():
+            if name not in NO_PLACES:
+                yield from _places(getattr(value, name))
+
+
+def _cloud_points(cloud: Any) -> list[tuple[float, float, float]]:
+    order = ">" if cloud.is_bigendian else "<"
+    floats = {7: f"{order}f4", 8: f"{order}f8"}  # by sensor_msgs/PointField's codes
+    fields = {field.name: field for field in cloud.fields if field.datatype in floats}
+    count = min(cloud.width * cloud.height, MOST_POINTS)
+    try:
+        columns = [
+            np.ndarray(count, floats[f.datatype], cloud.data, f.offset, (cloud.point_step,))
+            for f in (fields["x"], fields["y"], fields["z"])
+        ]
+    except (KeyError, TypeError, ValueError):  # no coordinates, or less data than it claims
+        return []
+    return [(x, y, z) for x, y, z in np.transpose(columns).tolist()]

@@ -1,0 +1,90 @@
+"""A publisher of relayed bytes, which takes its type from the topics that feed it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from builtin_interfaces.msg import Time
+from rclpy.node import Node
+
+from mml_core.errors import MmlError
+from mml_manager.node.inlet import DEPTH, Inlet
+from mml_manager.node.messages import has_header, message_class, stop_message
+from mml_manager.node.topics import foreign_listeners, output_type
+
+Relayed = tuple[Inlet, bytes]
+
+
+class Outlet:
+    """Reliable, which suits every subscriber. In shadow mode it does not exist on the graph."""
+
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        shadow: bool,
+        stated_type: str | None = None,
+        stop_fields: dict[str, Any] | None = None,
+    ) -> None:
+        self.topic = topic
+        self.sources: list[Inlet] = []
+        self.type_name: str | None = None
+        self.problems: list[str] = []
+        self._node, self._shadow = node, shadow
+        self._stated_type, self._stop_fields = stated_type, stop_fields
+        self._publisher: Any = None
+        self._stop: Any = None
+        self._latest: Relayed | None = None
+        if stated_type:
+            self._become(stated_type)
+
+    def is_heard(self) -> bool:
+        return self._shadow or bool(self._publisher and self._publisher.get_subscription_count())
+
+    def follow_graph(self) -> None:
+        listeners = self._node.get_subscriptions_info_by_topic(self.topic)
+        live = [inlet for inlet in self.sources if inlet.published and inlet.type_name]
+        # Among equals the present type stays.
+        sent = sorted((str(inlet.type_name) for inlet in live), key=lambda k: k != self.type_name)
+        kind = output_type(self._stated_type, sent, listeners) or self.type_name
+        if kind is None:
+            return
+        self.problems = foreign_listeners(self.topic, kind, listeners) + [
+            f"{inlet.topic} carries {inlet.type_name}, but {self.topic} carries {kind}"
+            for inlet in live
+            if inlet.type_name != kind
+        ]
+        if kind != self.type_name:
+            try:
+                self._become(kind)
+            except MmlError as error:
+                self.problems.append(f"{self.topic} is closed: {error}")
+
+    def send(self, relayed: Relayed) -> None:
+        inlet, data = relayed
+        if self._publisher and inlet.type_name == self.type_name:
+            self._publisher.publish(data)
+            self._latest = relayed
+
+    def stop(self, now: Callable[[], Time]) -> None:
+        if self._publisher is None or self._stop is None:
+            return
+        if has_header(type(self._stop)):
+            self._stop.header.stamp = now()
+            if self._latest and "header" not in (self._stop_fields or {}):
+                inlet, data = self._latest
+                self._stop.header.frame_id = inlet.decoded(data).header.frame_id
+        self._publisher.publish(self._stop)
+
+    def flush(self, timeout: Any) -> None:
+        if self._publisher:
+            self._publisher.wait_for_all_acked(timeout)
+
+    def _become(self, kind: str) -> None:
+        """What could not be stopped is not started: a wrong `stop` raises, and nothing is sent."""
+        if self._publisher:
+            self._node.destroy_publisher(self._publisher)
+        self.type_name = self._publisher = self._latest = None
+        self._stop = stop_message(kind, self._stop_fields)
+        if not self._shadow:
+            self._publisher = self._node.create_publisher(message_class(kind), self.topic, DEPTH)
+        self.type_name = kind

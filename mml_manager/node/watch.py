@@ -1,0 +1,83 @@
+"""Shows the running arbiters in a terminal, from their diagnostics."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from mml_core.errors import MmlError
+from mml_manager.node.status import HARDWARE_ID
+from mml_ros.spinning import ros_context, spin
+
+SECONDS_UNTIL_STALE = 3.0
+COLUMNS = ("share", "grants", "worth", "cost", "state")
+MOST_ROWS = 30
+STYLES = {DiagnosticStatus.WARN: "bold yellow", DiagnosticStatus.ERROR: "bold red"}
+NOBODY = "No arbiter is heard on /diagnostics. Is it running, with this ROS_DOMAIN_ID?"
+
+
+def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
+    """Once, if asked to or if the output is no terminal."""
+    console, heard = Console(), dict[str, tuple[float, list[DiagnosticStatus]]]()
+
+    def hear(array: DiagnosticArray) -> None:
+        if ours := [status for status in array.status if status.hardware_id == HARDWARE_ID]:
+            heard[ours[0].name] = time.monotonic(), ours
+
+    def screen() -> Group:
+        parts = [part for _, arbiter in sorted(heard.items()) for part in _arbiter(*arbiter)]
+        return Group(*parts) if parts else Group(Text(NOBODY))
+
+    with ros_context():
+        node = Node("_mml_watch", enable_rosout=False, start_parameter_services=False)
+        node.create_subscription(DiagnosticArray, "/diagnostics", hear, qos_profile_sensor_data)
+        if once or not console.is_terminal:
+            deadline = time.monotonic() + patience
+            spin([node], lambda: should_stop() or bool(heard) or time.monotonic() > deadline)
+            if not heard:
+                raise MmlError(NOBODY)
+            console.print(screen(), width=None if console.is_terminal else 160, crop=False)
+        else:
+            with Live(get_renderable=screen, console=console):
+                spin([node], should_stop)
+        node.destroy_node()
+
+
+def _arbiter(heard_at: float, statuses: Sequence[DiagnosticStatus]) -> Iterator[RenderableType]:
+    if (silence := time.monotonic() - heard_at) > SECONDS_UNTIL_STALE:
+        yield Text(f"{statuses[0].name} has been silent for {silence:.0f} s", "bold red")
+    for status in statuses:
+        modules: dict[str, dict[str, str]] = defaultdict(dict)
+        for pair in status.values:
+            module, _, column = pair.key.rpartition(".")
+            modules[module][_plain(column)] = _plain(pair.value)
+        own = modules.pop("", {})
+        winner = own.pop("winner", "")
+        facts = [f"{key} {value}" for key, value in own.items() if key != "reason" and value != "0"]
+        yield Text(_plain(f"{status.name}  {status.message}"), STYLES.get(status.level, "bold"))
+        yield Text(f"  {', '.join(facts)}" if facts else "", "dim", end="\n" if facts else "")
+        if modules:
+            yield _table(modules, winner)
+        yield Text()
+
+
+def _table(modules: dict[str, dict[str, str]], winner: str) -> Table:
+    columns = [column for column in COLUMNS if any(column in row for row in modules.values())]
+    table = Table("module", *columns, box=None, padding=(0, 0, 0, 2))
+    for name, row in list(modules.items())[:MOST_ROWS]:
+        cells = (_plain(name), *(row.get(column, "") for column in columns))
+        table.add_row(*map(Text, cells), style="green" if name == winner else None)
+    if len(modules) > MOST_ROWS:
+        table.add_row(f"and {len(modules) - MOST_ROWS} more")
+    return table
+
+
+def _plain(text: str) -> str:
+    return text if text.isprintable() else ascii(text)

@@ -1,0 +1,140 @@
+"""Joins a gate to the topics that its file names, and keeps up with the graph."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from builtin_interfaces.msg import Time
+from rclpy.node import Node
+
+from mml_manager.arbiter import MOST_MODULES
+from mml_manager.gate.config import WORD, Requester
+from mml_manager.gate.gate import Gate
+from mml_manager.gate.rewards import GoalOutcomes
+from mml_manager.node.inlet import Inlet
+from mml_manager.node.messages import BOOL, points_in
+from mml_manager.node.outlet import Outlet, Relayed
+from mml_manager.node.topics import TYPES, Reading, readings
+
+RELAYED = ("request", "input")
+LATCHED = ("lock", "action", "activity", "hint")
+
+
+class Wiring:
+    def __init__(self, node: Node, gate: Gate, stamp_now: Callable[[], Time]) -> None:
+        self._node, self._gate = node, gate
+        self._goals = GoalOutcomes()
+        self._inlets: dict[tuple[str, bool], Inlet] = {}
+        self.inlet_of: dict[Reading, Inlet] = {}
+        # By resource, then by module. The modules of an exclusive resource share one, under "".
+        self.outlets: dict[str, dict[str, Outlet]] = {}
+        outlet = partial(Outlet, node, shadow=gate.config.shadow)
+        for name, exclusive in gate.exclusive.items():
+            keys = exclusive.config
+            topic = node.resolve_topic_name(keys.output)
+            shared = outlet(topic, stated_type=keys.type, stop_fields=keys.stop)
+            self.outlets[name] = {"": shared}
+            exclusive.forward, exclusive.stop = shared.send, partial(shared.stop, stamp_now)
+        for name, budgeted in gate.budgeted.items():
+            workers = budgeted.config.modules.items()
+            self.outlets[name] = {n: outlet(node.resolve_topic_name(w.output)) for n, w in workers}
+            budgeted.relay = partial(self._relay, name)
+            budgeted.absent = set(budgeted.modules)
+        for reading in readings(gate.config):
+            self._read(reading)
+
+    def survey(self, relaying: bool) -> Iterator[None]:
+        """Looks at the graph, one topic for each step, so that decisions can come in between."""
+        self._discover()
+        held_back = {i for r, i in self.inlet_of.items() if not relaying and r.role in RELAYED}
+        for inlet in self._inlets.values():
+            if inlet not in held_back:
+                inlet.follow_graph()
+                yield None
+        for resource, outlets in self.outlets.items():
+            for module, outlet in outlets.items():
+                outlet.follow_graph()
+                if module:
+                    absent = self._gate.budgeted[resource].absent
+                    (absent.discard if outlet.is_heard() else absent.add)(module)
+                yield None
+
+    def problems(self, resource: str) -> list[str]:
+        """Those of one resource, or with "" those of the reward."""
+        inlets = (i for reading, i in self.inlet_of.items() if reading.resource == resource)
+        found = [inlet.problem for inlet in inlets if inlet.problem]
+        found += [p for outlet in self.outlets.get(resource, {}).values() for p in outlet.problems]
+        return list(dict.fromkeys(found))
+
+    def _discover(self) -> None:
+        seeking = {n: each for n, each in self._gate.exclusive.items() if each.config.discover}
+        if not seeking:
+            return
+        taken = {inlet.topic for inlet in self._inlets.values()}
+        taken |= {outlet.topic for outlets in self.outlets.values() for outlet in outlets.values()}
+        topics = [
+            topic for topic, _ in self._node.get_topic_names_and_types() if topic not in taken
+        ]
+        for name, resource in seeking.items():
+            pattern = str(resource.config.discover).replace("*", f"({WORD})")
+            for found in filter(None, map(re.compile(pattern).fullmatch, topics)):
+                if found[1] not in resource.modules and len(resource.modules) < MOST_MODULES:
+                    resource.add_module(found[1], Requester.model_construct(topic=found[0]))
+                    self._read(Reading("request", found[0], name, found[1]))
+
+    def _read(self, reading: Reading) -> None:
+        topic, latched = self._node.resolve_topic_name(reading.topic), reading.role in LATCHED
+        if (topic, latched) not in self._inlets:
+            wanted = TYPES.get(reading.role, ())
+            self._inlets[topic, latched] = Inlet(
+                self._node, topic, wanted, latched, self._gate.update
+            )
+        inlet = self.inlet_of[reading] = self._inlets[topic, latched]
+        if reading.role in RELAYED:
+            module = reading.name if reading.role == "input" else ""
+            self.outlets[reading.resource][module].sources.append(inlet)
+        inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
+
+    def _relay(self, resource: str, module: str, relayed: Relayed) -> None:
+        self.outlets[resource][module].send(relayed)
+
+    def _on_request(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        if inlet.type_name == self.outlets[at.resource][""].type_name:
+            self._gate.request(at.resource, at.name, (inlet, data))
+
+    def _on_input(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.offer(at.resource, at.name, (inlet, data), inlet.stamp(data))
+
+    def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        own_topic = self._gate.resources[at.resource].modules[at.name].observations
+        judged = self._gate.config.reward.memory and not own_topic
+        points = points_in(inlet.decoded(data)) if judged else None
+        self._gate.done(at.resource, at.name, inlet.stamp(data), points)
+
+    def _on_observations(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.observe(at.resource, at.name, points_in(inlet.decoded(data)))
+
+    def _on_lock(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.lock(at.resource, at.name, inlet.decoded(data).data)
+
+    def _on_activity(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.activity(at.resource, at.name, inlet.decoded(data).data)
+
+    def _on_hint(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.hint(at.resource, at.name, inlet.decoded(data).data)
+
+    def _on_reward(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        self._gate.reward(inlet.decoded(data).data)
+
+    def _on_success(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        if inlet.type_name != BOOL or inlet.decoded(data).data:
+            self._gate.outcome(1.0 if at.role == "success" else -1.0)
+
+    _on_failure = _on_success
+
+    def _on_action(self, at: Reading, inlet: Inlet, data: bytes) -> None:
+        goals = inlet.decoded(data).status_list
+        for value in self._goals.rewards(
+            (bytes(g.goal_info.goal_id.uuid), g.status) for g in goals
+        ):
+            self._gate.outcome(value)
