@@ -1,4 +1,4 @@
-"""The arbiter as a part of a scenario."""
+"""The arbiter as a part of a scenario: the exclusive resource of a robot, stepped by ticks."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,10 @@ from pathlib import Path
 from mml_core.geometry import Vector
 from mml_core.graph import Part
 from mml_core.records import ProtoObject, Request, Tick
-from mml_manager.arbiter import Arbiter
+from mml_core.topics import GAZE
+from mml_manager.arbiter import Arbiter, ByModule
+from mml_manager.gate.config import Exclusive
+from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.learners import Situation
 
 SECONDS_BETWEEN_SAVES = 10.0
@@ -23,6 +26,7 @@ class ArbiterPart(Part):
         self, arbiter: Arbiter, modules: Sequence[str], hinted: Sequence[str], save_to: Path | None
     ) -> None:
         self.arbiter = arbiter
+        self._gaze = ExclusiveResource(Exclusive(output=GAZE.name), arbiter)
         self._modules = modules
         self._hinted = hinted
         self._save_to = save_to
@@ -44,17 +48,20 @@ class ArbiterPart(Part):
             if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
                 self._save()
             return None, None
-        situation = self.situation(requests, hints, memory)
-        winner = self.arbiter.suggest(situation)
-        self.arbiter.record(situation, winner)
+        winner = self._gaze.decide(tick.time, *self._by_name(requests, hints, memory))
         return winner, None if winner is None else requests[self._modules.index(winner)].target
 
     def situation(
         self, requests: Sequence[Request], hints: Sequence[float], memory: list[ProtoObject]
     ) -> Situation:
+        return self.arbiter.situation(*self._by_name(requests, hints, memory))
+
+    def _by_name(
+        self, requests: Sequence[Request], hints: Sequence[float], memory: list[ProtoObject]
+    ) -> tuple[ByModule, ByModule, ByModule]:
         """A module's context is 1 / (1 + age) of the freshest thing that it told memory."""
         oldest_first = sorted(memory, key=lambda thing: -thing.age)
-        return self.arbiter.situation(
+        return (
             {
                 name: r.activity
                 for name, r in zip(self._modules, requests, strict=True)

@@ -159,7 +159,8 @@ class ExclusiveResource(Resource):
     def _grant(self, winner: str | None, reason: str, requests: ByModule, now: float) -> None:
         before, self.holder, self.reason = self.holder, winner, reason
         if winner != before:
-            self._dwell_ends = now + (self.config.dwell_of(winner) if winner else 0.0)
+            dwell = self.config.dwell_of(winner) if winner else 0.0
+            self._dwell_ends = now + dwell if dwell else -math.inf
             self._unsent = winner in self._latest
             if winner is None:
                 self.stop()

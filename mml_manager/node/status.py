@@ -53,7 +53,7 @@ class Status:
         if name:
             failure = self._learning.advisers[name].failure
             return found + ([f"the learner failed: {failure}"] if failure else [])
-        if self._gate.latest_time == NO_TIME:
+        if self._gate.robot_time() == NO_TIME:
             found.append("use_sim_time is set, but /clock was never heard")
         return found + ([self._learning.save_failure] if self._learning.save_failure else [])
 
