@@ -25,9 +25,10 @@ class Item(NamedTuple):
 @dataclass(frozen=True)
 class ArenaSetup:
     lens: Lens
-    half_width: float  # the arena is a square around the origin
+    half_width: float  # of the square around the origin where all starts, and the balls stay
     items: tuple[Item, ...]
     clearance: float  # the least distance between any two things when an epoch starts
+    margin: float = 0.0  # how far the rover may leave that square
 
 
 def rover_camera(pose: Odometry, lens: Lens) -> Camera:
@@ -93,7 +94,7 @@ class Arena:
         return Drive(0.0, drive.turn_rate) if self._leaves(driven(self.rover, drive)) else drive
 
     def move_balls(self) -> None:
-        """Straight on, and back off the arena's edges."""
+        """Straight on, and back off the square's edges."""
         self.balls = balls = self.balls.copy()  # earlier frames may not be rendered yet
         edge = self.setup.half_width
         for number, (vx, vy) in self._velocities.items():
@@ -104,5 +105,5 @@ class Arena:
 
     def _leaves(self, ahead: Odometry) -> bool:
         """Real wheels may overshoot the edge, so a move that leads no farther out is allowed."""
-        edge, (x, y, _) = self.setup.half_width, self.rover
+        edge, (x, y, _) = self.setup.half_width + self.setup.margin, self.rover
         return abs(ahead.x) > max(edge, abs(x)) or abs(ahead.y) > max(edge, abs(y))
