@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 PACKAGE = "mml_attention"
 SHARED_FOLDERS = ("launch", "config", "worlds", "urdf")
 REPORT = ["jinja2", "matplotlib"]
-BENCH = ["gymnasium", "joblib", "scikit-learn", "threadpoolctl"]
+BENCH = ["gymnasium", "joblib>=1.4", "scikit-learn", "threadpoolctl"]
 
 setup(
     name=PACKAGE,
@@ -35,7 +35,7 @@ setup(
         "rosbags",
         "rosbags-image",
         "scipy",
-        "typer",
+        "typer>=0.35",
         "xacro",
         "zstandard",
     ],

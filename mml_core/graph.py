@@ -10,12 +10,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 
-class Carries(Enum):
+class Carries(IntEnum):
     """What a topic's values are."""
 
     TICK = auto()  # Tick

@@ -1,6 +1,6 @@
 """Each kind of record as standard ROS messages, exactly: floats travel as 64 bits.
 
-An empty answer is a message with an empty `frame_id`, an empty string or a NaN.
+An empty answer is an empty `frame_id`, an empty string, a NaN, or a cloud with no rows.
 """
 
 import math
@@ -169,15 +169,18 @@ class ObservationsCodec(Codec):
             cloud.fields.append(PointField(name=name, offset=offset, datatype=datatype, count=1))
             codes += "i" if kind is int else "d"
         self._layout = struct.Struct(codes)
-        cloud.header.frame_id, cloud.height = FIXED_FRAME, 1
+        cloud.header.frame_id = FIXED_FRAME
         cloud.point_step, cloud.is_dense = self._layout.size, True
 
     def fill(self, records: list[Any] | None, cloud: PointCloud2) -> None:
         packed = [self._layout.pack(*record) for record in records or ()]
+        cloud.height = int(records is not None)
         cloud.width, cloud.row_step = len(packed), len(packed) * self._layout.size
         cloud.data = array("B", b"".join(packed))
 
-    def decode(self, cloud: PointCloud2) -> list[Any]:
+    def decode(self, cloud: PointCloud2) -> list[Any] | None:
+        if not cloud.height:
+            return None
         return [self.record(*fields) for fields in self._layout.iter_unpack(cloud.data)]
 
 

@@ -50,7 +50,7 @@ def run(method: str, seed: int) -> Measured:
 
 EXPERIMENT = Experiment(
     about="One of the three trackers, motion or exploration, drawn by the seed, dies at epoch 500. "
-    "Success is in % of epochs 900-1000, 400-500 and 500-600. The thesis gives only a plot: a fall, "
+    "Success is in % of epochs 900-1000, 400-500 and 500-600. The thesis gives a plot: a fall, "
     "then a recovery to a little under the earlier level.",
     run=run,
     methods=("mml", "mml-tuned", "round-robin", "best-fixed", "default"),

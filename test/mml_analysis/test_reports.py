@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,7 +33,8 @@ def test_any_name_survives_the_csv_and_never_starts_a_formula(tmp_path_factory, 
     with epochs_writer(path, [name]) as write:
         write(result)
         assert read_epochs(path) == [result]
-    assert path.read_text().removeprefix("epoch,outcome,reward,steps,").lstrip('"')[0] not in "=+-@"
+    with path.open(newline="") as file:
+        assert next(csv.reader(file))[-1][0] not in "=+-@"
 
 
 def test_users_text_stays_text_in_a_page(tmp_path):

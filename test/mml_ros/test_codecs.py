@@ -21,7 +21,7 @@ VALUES = {
     Carries.JOINTS: st.dictionaries(st.sampled_from(["neck", "eye"]), real),
     Carries.POINT: st.none() | point,
     Carries.REQUEST: st.builds(Request, real, st.none() | point),
-    Carries.OBSERVATIONS: st.lists(st.builds(Observation, *seen), max_size=3),
+    Carries.OBSERVATIONS: st.none() | st.lists(st.builds(Observation, *seen), max_size=3),
     Carries.MEMORY: st.lists(st.builds(ProtoObject, *seen, whole, whole, whole), max_size=3),
     Carries.NUMBER: st.none() | real,
     Carries.TEXT: st.sampled_from([None, "success", "zoë"]),
