@@ -34,13 +34,16 @@ class Recorder(Part):
         receiver, self._sender = Pipe(duplex=False)
         with suppress(OSError):
             fcntl.fcntl(self._sender.fileno(), fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        same_imports = os.pathsep.join(map(os.path.abspath, sys.path))
         with receiver:
             self._writer = subprocess.Popen(
                 [sys.executable, "-P", "-m", "world_bridges.bag.recorder_process"],
                 stdin=receiver.fileno(),
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env={**os.environ, "PYTHONPATH": same_imports, "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C is for the run, which then closes the pipe
             )
+        with suppress(OSError):  # so that a step's arrival does not push the loop off its core
+            os.sched_setscheduler(self._writer.pid, os.SCHED_BATCH, os.sched_param(0))
         self._send((folder, list(topics), notes))
 
     def step(self, values: Sequence[Any]) -> tuple[None]:

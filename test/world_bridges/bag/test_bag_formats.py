@@ -1,0 +1,172 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from mcap.writer import CompressionType, IndexType
+from mcap.writer import Writer as McapWriter
+from rosbags import rosbag1, rosbag2
+
+from mml_core.errors import MmlError
+from mml_ros.images import decode_image
+from world_bridges.bag.reader import Bag, deserialize, standard_types
+
+STRING = "std_msgs/msg/String"
+TEXTS = [f"{number} {np.random.default_rng(number).bytes(600).hex()}" for number in range(200)]
+
+
+def serialized(text, kind="cdr"):
+    types = standard_types(kind)
+    return bytes(getattr(types, f"serialize_{kind}")(types.types[STRING](text), STRING))
+
+
+def write_ros2(path, plugin="SQLITE3", mode="NONE", texts=TEXTS):
+    writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[plugin])
+    writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+    with writer:
+        connection = writer.add_connection("/text", STRING, typestore=standard_types())
+        for time, text in enumerate(texts):
+            writer.write(connection, time, serialized(text))
+    return next(file for file in path.iterdir() if file.suffix != ".yaml")
+
+
+def write_mcap(path, **options):
+    writer = McapWriter(str(path), chunk_size=8000, **options)
+    writer.start("ros2")
+    channel = writer.register_channel("/text", "cdr", writer.register_schema(STRING, "", b""))
+    for time, text in enumerate(TEXTS):
+        writer.add_message(channel, time, serialized(text), time)
+    writer.finish()
+    return path
+
+
+def write_ros1(path, compression=None):
+    writer = rosbag1.Writer(path)
+    writer.chunk_threshold = 8000
+    if compression:
+        writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+    with writer:
+        connection = writer.add_connection("/text", STRING, typestore=standard_types("ros1"))
+        for time, text in enumerate(TEXTS):
+            writer.write(connection, time, serialized(text, "ros1"))
+    return path
+
+
+def read(path):
+    with Bag(path) as bag:
+        texts = [deserialize(stream, data).data for stream, _, data in bag.messages()]
+        assert bag.contents.counts.total() == len(texts)
+        return texts, " ".join(bag.problems)
+
+
+WRITERS = {
+    "sqlite": write_ros2,
+    "sqlite, packed as a file": lambda path: write_ros2(path, mode="FILE"),
+    "sqlite, packed by message": lambda path: write_ros2(path, mode="MESSAGE"),
+    "mcap": write_mcap,
+    "mcap, lz4": lambda path: write_mcap(path, compression=CompressionType.LZ4),
+    "mcap, no chunks": lambda path: write_mcap(path, use_chunking=False),
+    "mcap, no message index": lambda path: write_mcap(path, index_types=IndexType.CHUNK),
+    "ros1": write_ros1,
+    "ros1, lz4": lambda path: write_ros1(path, "LZ4"),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_bare_file_reads_whole_whatever_its_name(kind, tmp_path):
+    file = WRITERS[kind](tmp_path / "bag").rename(tmp_path / "ünï #1 100%?")
+    assert read(file) == (TEXTS, "")
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_file_cut_anywhere_gives_a_true_start_and_says_so(kind, tmp_path):
+    whole = WRITERS[kind](tmp_path / "bag").read_bytes()
+    recovered = []
+    for share in (*np.random.default_rng(0).random(8), 0.9):
+        (cut := tmp_path / "cut").write_bytes(whole[: int(share * len(whole))])
+        try:
+            texts, problems = read(cut)
+        except MmlError as error:
+            texts, problems = [], str(error)
+        assert texts == TEXTS[: len(texts)]
+        assert "cut" in problems
+        recovered.append(len(texts))
+    assert recovered[-1] > 0.4 * len(TEXTS)
+
+
+def test_messages_still_in_the_write_ahead_log_are_read_and_the_files_left_alone(tmp_path):
+    live = write_ros2(tmp_path / "live", texts=TEXTS[:1])
+    with closing(sqlite3.connect(live)) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("INSERT INTO messages VALUES (2, 1, 1, ?)", [serialized(TEXTS[1])])
+        database.commit()
+        crashed = shutil.copytree(live.parent, tmp_path / "crashed")
+    (crashed / "metadata.yaml").unlink()
+    before = {file: file.read_bytes() for file in crashed.iterdir()}
+    assert read(crashed) == (TEXTS[:2], "")
+    assert {file: file.read_bytes() for file in crashed.iterdir()} == before
+
+
+@pytest.fixture
+def split(tmp_path):
+    (folder := tmp_path / "split").mkdir()
+    for number, text in enumerate(TEXTS[:12]):
+        write_ros2(tmp_path / str(number), "MCAP", texts=[text]).rename(folder / f"s_{number}.mcap")
+    return folder
+
+
+def test_a_split_bag_without_metadata_is_read_in_order(split):
+    (split / "._s_0.mcap").write_text("left by macOS")
+    assert read(split) == (TEXTS[:12], "")
+
+
+def test_lost_and_empty_parts_of_a_split_bag_are_named(split):
+    names = [f"s_{number}.mcap" for number in range(12)]
+    stated = f"{{message_count: 12, relative_file_paths: {names}}}"
+    (split / "metadata.yaml").write_text(f"rosbag2_bagfile_information: {stated}")
+    (split / "s_3.mcap").unlink()
+    (split / "s_11.mcap").write_bytes(b"")
+    texts, problems = read(split)
+    assert texts == TEXTS[:3] + TEXTS[4:11]
+    assert "missing: s_3.mcap" in problems
+    assert "s_11.mcap is empty" in problems
+    assert "states 12 messages, and the files hold 10" in problems
+
+
+@pytest.mark.parametrize("text", ["", "[", "rosbag2_bagfile_information: 3"])
+def test_damaged_metadata_costs_no_message(split, text):
+    (split / "metadata.yaml").write_text(text)
+    assert read(split) == (
+        TEXTS[:12],
+        "metadata.yaml is damaged, so the files are read without it.",
+    )
+
+
+def test_a_video_is_a_camera(tmp_path):
+    path = tmp_path / "clip.avi"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 10, (32, 24))
+    for level in range(50):
+        video.write(np.full((24, 32, 3), (5 * level, 0, 200), np.uint8))
+    video.release()
+    with Bag(path) as bag:
+        frames = list(bag.messages([bag.camera()]))
+        assert not bag.problems
+    assert [time for _, time, _ in frames] == [number * 10**8 for number in range(50)]
+    stream, _, data = frames[20]
+    np.testing.assert_allclose(decode_image(deserialize(stream, data))[9, 9], (100, 0, 200), atol=4)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with Bag(path) as bag:
+        assert 0 < bag.contents.counts.total() < 50
+        assert "cut short" in bag.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("nothing", "no bag or video at"), (".", "holds no .mcap"), ("notes.txt", "is no MCAP")],
+)
+def test_what_is_no_bag_is_refused(tmp_path, name, said):
+    (tmp_path / "notes.txt").write_text("words")
+    with pytest.raises(MmlError, match=said):
+        Bag(tmp_path / name)
