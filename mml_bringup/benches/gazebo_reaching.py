@@ -3,7 +3,7 @@
 from functools import partial
 
 from mml_bringup.benches._methods import outcome_metrics, settings_for, success_curve
-from mml_bringup.benches._transfer import leads_over, learned_in_embedded, run_unseen
+from mml_bringup.benches._transfer import in_both_worlds, leads_over, learned_in_embedded
 from mml_bringup.benches.reaching import EPOCHS, OUTCOMES
 from mml_bringup.direct import run_direct
 from mml_bringup.experiment import Experiment, Measured, rows_of
@@ -19,10 +19,7 @@ def _carried_over(method: str, seed: int) -> dict[str, float]:
     changes = {"learner": "random", "strategy": None} if method == "random" else {}
     training = settings_for(teacher, "reaching", "thesis", seed, epochs=EPOCHS)
     with learned_in_embedded(training) as learned:
-        in_gazebo = run_unseen(learned, "gazebo", TRANSFER_EPOCHS, **changes)
-        embedded = run_unseen(learned, "embedded", TRANSFER_EPOCHS, **changes)
-    outcomes = {outcome: in_gazebo.percent(outcome) for outcome in OUTCOMES}
-    return {**outcomes, "embedded_success": embedded.percent()}
+        return in_both_worlds(learned, TRANSFER_EPOCHS, OUTCOMES, **changes)
 
 
 def _from_scratch(seed: int) -> dict[str, float]:

@@ -16,7 +16,6 @@ from mml_core.errors import MmlError, pick
 from mml_core.files import shared_file
 from mml_core.geometry import Lens
 from mml_core.icub import Head
-from mml_core.records import STEP_SECONDS
 from world_bridges.arena import CAMERA_HEIGHT, CAMERA_TILT
 from world_bridges.gazebo.availability import HOW_TO_INSTALL
 
@@ -41,10 +40,12 @@ GREY = "0.6 0.6 0.6 1"
 WHEEL_RADIUS, WHEEL_TRACK = 0.06, 0.26  # of the rover
 
 
-def robot_description(robot: str, lens: Lens | None = None) -> str:
-    """URDF text of "icub" or "rover", with absolute paths to its meshes."""
-    expand = pick("robot", robot, {"icub": _icub, "rover": _rover})
-    return expand({"rate": 1 / STEP_SECONDS, **(lens_arguments(lens) if lens else {})})
+def robot_description(robot: str, **camera: float) -> str:
+    """URDF text of "icub" or "rover", with absolute paths to its meshes.
+
+    `camera` holds arguments of urdf/camera.xacro.
+    """
+    return pick("robot", robot, {"icub": _icub, "rover": _rover})(camera)
 
 
 def lens_arguments(lens: Lens) -> dict[str, float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mml_core import icub, topics
 from mml_core.geometry import Vector
-from mml_core.records import Frame
+from mml_core.records import STEP_SECONDS, Frame
 from world_bridges import tabletop
 from world_bridges.embedded.canvas import colour_of_hue
 from world_bridges.embedded.icub_world import EYE, SHIRT, SKIN, TABLE
@@ -20,7 +20,7 @@ ELBOW_OUT = (-0.5, 0.9, 0.3, 1.3)  # the arm's angles from which its home is sou
 BOARD, LEG = 0.03, 0.04  # of the table
 
 
-def _shapes(setup: TabletopSetup) -> Iterator[Shape]:
+def shapes(setup: TabletopSetup) -> Iterator[Shape]:
     (near, far), (right, left) = tabletop.TABLE_AHEAD, tabletop.TABLE_SIDEWAYS
     top = ((near + far) / 2, (right + left) / 2, tabletop.TABLE_HEIGHT - BOARD / 2)
     yield Shape("table", top, (far - near, left - right, BOARD), TABLE)
@@ -57,11 +57,11 @@ class GazeboICub(World):
         self._frames = {topics.FRAME: LEFT_EYE}
         if stereo:
             self._frames[topics.RIGHT_FRAME] = RIGHT_EYE
-        urdf = description_for_gazebo("icub", scene.setup.lens)
+        urdf = description_for_gazebo("icub", scene.setup.lens, STEP_SECONDS)
         self._arm = Arm(urdf, PALM)
         self._arm_home = self._arm.angles_for(scene.setup.hand_home, ELBOW_OUT)
         eyes = list(self._frames.values())
-        self.server = start_server("tabletop", urdf, eyes, _shapes(scene.setup), gui, onlooker)
+        self.server = start_server("tabletop", urdf, eyes, shapes(scene.setup), gui, onlooker)
 
     def reset(self) -> Signals:
         self.scene.reset()

@@ -12,6 +12,7 @@ Place = tuple[float, float, float, float]  # x, y, z and heading
 class Start(NamedTuple):
     world_file: str
     tick: float  # seconds in one of the physics engine's steps
+    step_seconds: float
     cameras: list[str]  # their topics
     joints: list[str]
     gui: bool

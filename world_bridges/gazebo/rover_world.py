@@ -1,12 +1,13 @@
 """A differential-drive rover among the arena's balls, in Gazebo."""
 
 from mml_core import topics
-from mml_core.records import Drive, Frame, Odometry
-from world_bridges.arena import BALL_RADIUS, Arena, rover_camera
+from mml_core.records import STEP_SECONDS, Drive, Frame, Odometry
+from world_bridges.arena import BALL_RADIUS, Arena, ArenaSetup, rover_camera
 from world_bridges.embedded.canvas import colour_of_hue
 from world_bridges.gazebo.description import WHEEL_RADIUS, WHEEL_TRACK
 from world_bridges.gazebo.protocol import ROBOT, Motion, Place
-from world_bridges.gazebo.stage import Onlooker, Shape, description_for_gazebo, start_server
+from world_bridges.gazebo.server import GazeboServer
+from world_bridges.gazebo.stage import Shape, description_for_gazebo, start_server
 from world_bridges.world import Signals, World
 
 CAMERA = "camera"  # its topic in urdf/rover.urdf.xacro
@@ -20,17 +21,21 @@ def wheel_speeds(drive: Drive) -> dict[str, float]:
     }
 
 
+def start_rover(setup: ArenaSetup, step_seconds: float, gui: bool) -> GazeboServer:
+    balls = [
+        Shape(f"ball_{number}", (0.0, 0.0, BALL_RADIUS), BALL_RADIUS, colour_of_hue(item.hue))
+        for number, item in enumerate(setup.items)
+    ]
+    urdf = description_for_gazebo("rover", setup.lens, step_seconds)
+    return start_server("arena", urdf, [CAMERA], balls, gui, onlooker=None)
+
+
 class GazeboRover(World):
     """Friction on its wheels moves it. Its odometry is the pose that Gazebo measures."""
 
-    def __init__(self, scene: Arena, gui: bool = False, onlooker: Onlooker | None = None) -> None:
+    def __init__(self, scene: Arena, gui: bool = False) -> None:
         self.scene = scene
-        balls = [
-            Shape(f"ball_{number}", (0.0, 0.0, BALL_RADIUS), BALL_RADIUS, colour_of_hue(item.hue))
-            for number, item in enumerate(scene.setup.items)
-        ]
-        urdf = description_for_gazebo("rover", scene.setup.lens)
-        self.server = start_server("arena", urdf, [CAMERA], balls, gui, onlooker)
+        self.server = start_rover(scene.setup, STEP_SECONDS, gui)
 
     def reset(self) -> Signals:
         if self.scene.epoch >= 0:
@@ -52,11 +57,11 @@ class GazeboRover(World):
 
     def _move(self, motion: Motion) -> Signals:
         scene = self.scene
-        self.reading = self.server.step(motion)
-        x, y, _, heading = self.reading.place
+        reading = self.server.step(motion)
+        x, y, _, heading = reading.place
         scene.rover = Odometry.at(x, y, heading)
         return {
-            topics.FRAME: Frame(self.reading.frames[CAMERA].view),
+            topics.FRAME: Frame(reading.frames[CAMERA].view),
             topics.CAMERA: rover_camera(scene.rover, scene.setup.lens),
             topics.ODOMETRY: scene.rover,
             topics.TRUTH: scene.balls,

@@ -22,7 +22,7 @@ from gz.msgs.image_pb2 import Image
 from gz.transport import Node
 
 from mml_core.geometry import clamp
-from mml_core.records import STEP_SECONDS, Pixels
+from mml_core.records import Pixels
 from world_bridges.gazebo.protocol import ROBOT, Motion, Reading, Start
 
 FASTEST_JOINT = 4.0  # radians a second
@@ -68,7 +68,7 @@ class Cameras:
 class Simulation:
     def __init__(self, start: Start) -> None:
         self._tick = start.tick
-        self._ticks_in_step = self._ticks_left = round(STEP_SECONDS / self._tick)
+        self._ticks_in_step = self._ticks_left = round(start.step_seconds / self._tick)
         self._joint_names = start.joints
         self._joints: dict[str, sim.Joint] = {}
         self._motion = Motion()
@@ -92,9 +92,11 @@ class Simulation:
         self._motion, self._ticks_left = motion, self._ticks_in_step
         if not self._fixture.server().run(True, self._ticks_in_step, False):
             sys.exit("The world did not load")
-        self._time += STEP_SECONDS
+        self._time += self._ticks_in_step * self._tick
 
-    def _before_tick(self, _info: sim.UpdateInfo, state: sim.EntityComponentManager) -> None:
+    def _before_tick(self, info: sim.UpdateInfo, state: sim.EntityComponentManager) -> None:
+        if info.paused:  # from the window
+            return
         if not self._joints:
             self._find_robot(state)
         motion = self._motion
@@ -112,7 +114,9 @@ class Simulation:
                 speed = clamp(to_go / self._ticks_left / self._tick, -FASTEST_JOINT, FASTEST_JOINT)
             joint.set_velocity(state, [speed])
 
-    def _after_tick(self, _info: sim.UpdateInfo, state: sim.EntityComponentManager) -> None:
+    def _after_tick(self, info: sim.UpdateInfo, state: sim.EntityComponentManager) -> None:
+        if info.paused:
+            return
         self._ticks_left -= 1
         if self._ticks_left == 0:
             self._angles = {name: joint.position(state)[0] for name, joint in self._joints.items()}

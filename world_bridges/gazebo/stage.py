@@ -76,11 +76,11 @@ def _spaced(values: Iterable[float]) -> str:
     return " ".join(map(str, values))
 
 
-def description_for_gazebo(robot: str, lens: Lens) -> str:
+def description_for_gazebo(robot: str, lens: Lens, step_seconds: float) -> str:
     """The robot's URDF, once it is known that Gazebo can run."""
     if reason := problem():
         raise MmlError(reason)
-    return robot_description(robot, lens)
+    return robot_description(robot, rate=1 / step_seconds, **lens_arguments(lens))
 
 
 def start_server(
@@ -102,7 +102,9 @@ def start_server(
             '<plugin filename="gz-sim-scene-broadcaster-system" '
             'name="gz::sim::systems::SceneBroadcaster"/>'
         )
-    joints = ElementTree.fromstring(urdf).findall("joint")
+    description = ElementTree.fromstring(urdf)
+    step_seconds = 1 / float(description.findtext(".//update_rate", ""))  # a frame in each step
+    joints = description.findall("joint")
     driven = [joint.attrib["name"] for joint in joints if joint.get("type") != "fixed"]
     with tempfile.TemporaryDirectory(prefix="mml_gazebo_") as folder:
         robot_file, world_file = Path(folder, "robot.urdf"), Path(folder, "world.sdf")
@@ -112,4 +114,4 @@ def start_server(
         sdf.findall("world")[0].extend([include, *map(ElementTree.fromstring, additions)])
         sdf.write(world_file)
         tick = float(sdf.findtext(".//max_step_size", ""))
-        return GazeboServer(Start(str(world_file), tick, list(cameras), driven, gui))
+        return GazeboServer(Start(str(world_file), tick, step_seconds, list(cameras), driven, gui))

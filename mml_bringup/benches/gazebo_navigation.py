@@ -1,0 +1,38 @@
+"""The Gazebo rover, with what it learned in the embedded world, against random driving."""
+
+from functools import partial
+
+from mml_bringup.benches._methods import settings_for
+from mml_bringup.benches._navigation import EPOCHS, OUTCOMES
+from mml_bringup.benches._transfer import in_both_worlds, leads_over, learned_in_embedded
+from mml_bringup.experiment import Experiment, Measured, rows_of
+from world_bridges.gazebo.availability import problem
+
+BENCH = "gazebo-navigation"
+TRANSFER_EPOCHS = 50
+SETTINGS = {  # each method's learner, policy and memory
+    "default": ("default", "default", "default"),
+    "mml": ("mml", "thesis", "thesis"),
+    "random": ("round-robin", "random", "thesis"),
+    "round-robin": ("round-robin", "default", "default"),
+}
+
+
+def run(method: str, seed: int) -> Measured:
+    learner, policy, memory = SETTINGS[method]
+    training = settings_for(learner, "navigation", policy, seed, epochs=EPOCHS, memory=memory)
+    with learned_in_embedded(training) as learned:
+        metrics = in_both_worlds(learned, TRANSFER_EPOCHS, OUTCOMES)
+    return Measured(rows_of(BENCH, method, seed, metrics))
+
+
+EXPERIMENT = Experiment(
+    about=f"Outcomes in % of {TRANSFER_EPOCHS} new epochs in Gazebo, after {EPOCHS} in the "
+    "embedded world. mml has the thesis's policy and memory, and random drives at random.",
+    run=run,
+    methods=("default", "mml", "random"),
+    other_methods=("round-robin",),
+    seeds=range(6),
+    compare=partial(leads_over, "random"),
+    problem=problem,
+)
