@@ -90,7 +90,7 @@ def test_a_dead_node_ends_the_run_with_an_error_and_leaves_no_process(endless_ru
     ("arguments", "cause"),
     [
         (["run", "reaching", "--epoch", "3"], "--epochs"),
-        (["run", "reaching", "--epochs", "many"], "many"),
+        (["run", "reaching", "--epochs", "many"], "valid integer"),
         (["run", "reeching"], "Did you mean 'reaching'"),
         (["bench", "reaching", "--seeds", "5"], "FIRST:STOP"),
     ],
@@ -113,7 +113,7 @@ def test_a_wrong_command_gets_one_line_and_makes_no_folder(mml, tmp_path, argume
         ({"policy": "best"}, "Unknown policy"),
         ({"parameters": {"view": 3}}, "view_degrees"),
         ({"learner": "mml", "learner_options": {"speed": 1}}, "speed"),
-        ({"learner": "saliency", "learner_options": {"speed": 1}}, "speed"),
+        ({"learner": "saliency", "learner_options": {"speed": 1}}, "no strategy or options"),
         ({"strategy": "absent.json"}, "absent.json"),
         ({"strategy": "other.json"}, "knows none of the modules"),
         ({"strategy": "other.json", "learner": "random"}, "learned by 'mml'"),
