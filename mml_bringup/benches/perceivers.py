@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,9 @@ def _curve(tree: Tree, training: Walks, held_out: Walks) -> list[tuple[float, ..
     return points[::-1]
 
 
-def _in_world(method: str, seed: int, textured: bool) -> tuple[dict[str, float], Any]:
+@lru_cache(maxsize=2)
+def _material(seed: int, textured: bool) -> tuple[dict[str, Any], dict[str, Walks], Walks, Walks]:
+    """The test worlds and their held-out walks; walks to learn avoiding from, and the goal."""
     home = OmnidirectionalWorld(seed, textured)
     worlds = {
         "": home,
@@ -69,8 +71,16 @@ def _in_world(method: str, seed: int, textured: bool) -> tuple[dict[str, float],
         "_dim": OmnidirectionalWorld(seed, textured, DIM),
         "_bright": OmnidirectionalWorld(seed, textured, 1 / DIM),
     }
-    training = home.walk(SAMPLES, stream(seed, "training walks"))
-    tests = {name: w.walk(HELD_OUT_SAMPLES, stream(seed, "held out")) for name, w in worlds.items()}
+    return (
+        worlds,
+        {name: w.walk(HELD_OUT_SAMPLES, stream(seed, "held out")) for name, w in worlds.items()},
+        home.walk(SAMPLES, stream(seed, "training walks")),
+        home.walk(GOAL_SAMPLES, stream(seed, "goal walks")),
+    )
+
+
+def _in_world(method: str, seed: int, textured: bool) -> tuple[dict[str, float], Any]:
+    worlds, tests, training, goal_walks = _material(seed, textured)
     avoider = _avoider(method, training)
     metrics = {
         f"error{name}": _error(avoider.predict(test.views, test.actions), test)
@@ -88,7 +98,7 @@ def _in_world(method: str, seed: int, textured: bool) -> tuple[dict[str, float],
         }
         details = {"curve": _curve(tree, training, tests[""]), "top": top_of(tree)}
     if not method.endswith(INCREMENTAL):
-        views, actions, _, arrived, next_views = home.walk(GOAL_SAMPLES, stream(seed, "goal walks"))
+        views, actions, _, arrived, next_views = goal_walks
         seeker = LEARNERS[method]().fit(views, 1.0 * arrived, actions, next_views, arrived)
         for name, world in worlds.items():
             metrics[f"success{name}"] = world.success(seeker.act, stream(seed, "trials"))

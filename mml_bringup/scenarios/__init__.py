@@ -20,6 +20,8 @@ class Preset(NamedTuple):
 PRESETS = {
     "reaching": Preset("reaching", {}, 500),
     "navigation": Preset("navigation", {}, 1000),
+    "reaching-depth": Preset("reaching_depth", {}, 300),
+    "navigation-perceiver": Preset("navigation_perceiver", {}, 300),
 }
 
 

@@ -1,0 +1,1 @@
+"""How far away an object is, from two eyes that move (thesis 4.1)."""

@@ -1,0 +1,108 @@
+"""Learns how each cue errs at each range, and weighs the cues accordingly."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mml_core.errors import MmlError, unknown
+
+Readings = Mapping[str, float | None]  # by cue, in metres; None where it gave nothing
+
+KNOTS = 7
+FEWEST_LOOKS = 10
+OUTLIER = 4.0  # standard deviations
+SHRINKAGE = 0.05  # of the correlations, which few looks determine badly
+LEAST_SIGMA = 1e-4  # at one metre
+
+
+class Range(NamedTuple):
+    metres: float
+    sigma: float
+
+
+class Fusion:
+    """Learned from looks whose true distance was found otherwise: by a rail, or by touch.
+
+    A cue's bias is a quadratic in the distance. What is left has a covariance that grows as the
+    distance to the fourth, times a factor that is learned at a few ranges. The covariance matters:
+    vergence and stereo share the encoders' noise. Fusing is generalised least squares.
+    """
+
+    def __init__(
+        self, looks: Sequence[Readings], distances: Sequence[float], removes_bias: bool = True
+    ) -> None:
+        self.cues = list(dict.fromkeys(cue for look in looks for cue in look))
+        truth = np.array(distances, dtype=np.float64)
+        if len(truth) != len(looks) or not (np.isfinite(truth) & (truth > 0)).all():
+            raise MmlError("Each look needs its true distance, in metres and above zero")
+        if len(set(distances)) < 3:
+            raise MmlError("The fusion needs looks at three or more different distances")
+        errors = np.array([self._vector(look) for look in looks]) - truth[:, None]
+        self._knots = np.linspace(truth.min(), truth.max(), KNOTS)
+        self._biases = np.zeros((len(self.cues), 3))
+        misses = np.full_like(errors, np.nan)
+        for number, cue in enumerate(self.cues):
+            self._biases[number], misses[:, number] = _fit(
+                cue, truth, errors[:, number], removes_bias
+            )
+        self._covariances = np.array([self._covariance_near(k, truth, misses) for k in self._knots])
+
+    def __call__(self, look: Readings) -> Range | None:
+        """The distance from whichever cues gave one, or None if none did."""
+        readings = self._vector(look)
+        used = np.flatnonzero(np.isfinite(readings))
+        if not len(used):
+            return None
+        distance = float(np.median(readings[used]))
+        for _ in range(3):  # bias and weights depend on the answer
+            corrected = readings - self._biases @ np.clip(
+                distance, *self._knots[[0, -1]]
+            ) ** np.arange(3)
+            covariance = self.covariance(distance)
+            strays = np.abs(corrected - np.median(corrected[used])) / np.sqrt(covariance.diagonal())
+            agreed = used[strays[used] <= OUTLIER] if len(used) > 2 else used
+            kept = agreed if len(agreed) > 1 else used
+            weights = np.linalg.solve(covariance[np.ix_(kept, kept)], np.ones(len(kept)))
+            distance = float(weights @ corrected[kept] / weights.sum())
+        return Range(distance, float(weights.sum() ** -0.5)) if distance > 0 else None
+
+    def covariance(self, distance: float) -> NDArray[np.float64]:
+        shares = [np.interp(distance, self._knots, row) for row in np.eye(KNOTS)]
+        return np.tensordot(shares, self._covariances, 1) * max(distance, self._knots[0]) ** 4
+
+    def trust(self, distance: float) -> dict[str, float]:
+        """Each cue's weight at this distance. They sum to one."""
+        weights = np.linalg.solve(self.covariance(distance), np.ones(len(self.cues)))
+        return dict(zip(self.cues, (weights / weights.sum()).tolist(), strict=True))
+
+    def _vector(self, look: Readings) -> NDArray[np.float64]:
+        for cue in look.keys() - self.cues:
+            raise unknown("cue", cue, self.cues)
+        return np.array([look.get(cue) for cue in self.cues], dtype=np.float64)
+
+    def _covariance_near(self, knot: float, truth: NDArray, misses: NDArray) -> NDArray[np.float64]:
+        nearness = np.exp(-(((truth - knot) / (self._knots[1] - self._knots[0])) ** 2)) + 1e-6
+        present = np.isfinite(misses)
+        # With gaps as zeros and this scaling, the matrix stays positive definite.
+        scaled = np.where(present, misses, 0) / np.sqrt(nearness @ present)
+        covariance = (scaled.T * nearness) @ scaled
+        variances = np.diag(SHRINKAGE * covariance.diagonal() + LEAST_SIGMA**2)
+        return (1 - SHRINKAGE) * covariance + variances
+
+
+def _fit(cue: str, truth: NDArray, errors: NDArray, removes_bias: bool) -> tuple[NDArray, NDArray]:
+    """The bias's coefficients, and what is left of each error over its distance squared."""
+    present = np.isfinite(errors)
+    if present.sum() < FEWEST_LOOKS:
+        raise MmlError(
+            f"'{cue}' gave a distance in {present.sum()} looks, and {FEWEST_LOOKS} are needed"
+        )
+    powers, scaled = truth[:, None] ** np.arange(-2, 1), errors / truth**2
+    coefficients, kept = np.zeros(3), present
+    for _ in range(3 if removes_bias else 0):
+        coefficients = np.linalg.lstsq(powers[kept], scaled[kept], rcond=None)[0]
+        sizes = np.abs(scaled - powers @ coefficients)
+        kept = present & (sizes <= OUTLIER * 1.48 * np.nanmedian(sizes))
+    return coefficients, scaled - powers @ coefficients
