@@ -11,6 +11,8 @@ from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.learners import Situation
 
 SECONDS_TO_CATCH_UP = 0.005
+# For `sys.setswitchinterval`: how long a busy learner may keep the interpreter from a decision.
+SWITCH_INTERVAL = 0.0005
 LONGEST_BACKLOG = 10_000
 
 

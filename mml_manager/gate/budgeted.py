@@ -157,7 +157,7 @@ class BudgetedResource(Resource):
         untried = self._cost_of_untried()
         costs = {name: self._likely_cost(name, untried) for name in requests}
         situation = self.adviser.situation(requests, self.hints or None, self.context(now), costs)
-        choice = self.adviser.suggest(situation)
+        choice = self.adviser.suggest(situation) if len(requests) > 1 else next(iter(requests))
 
         def turn_of(name: str | None) -> float:
             return turn_seconds(costs.get(name or "", math.inf), self.budget.rate)

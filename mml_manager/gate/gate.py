@@ -112,6 +112,7 @@ class Gate:
 
     def reward(self, value: float) -> None:
         """NaN, infinity and what is past `reward.limit` are counted, and change nothing."""
+        self.robot_time()  # after a jump, it is owed to no earlier grant
         if abs(value) <= self.config.reward.limit:
             self.rewards_taken += 1
             for resource in self.resources.values():

@@ -19,6 +19,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time as RosTime
 from std_msgs.msg import String
 
+from mml_manager.gate.background import SWITCH_INTERVAL
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
@@ -35,8 +36,6 @@ SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_BETWEEN_CLOCK_READINGS = 0.02
 SECONDS_TO_FIND_LOCKS = 1.0
 SECONDS_TO_DELIVER_STOP = 0.5
-# How long a busy learner's thread may keep the interpreter from the one that decides.
-SWITCH_INTERVAL = 0.0005
 TRANSPORT_SETTINGS = (
     "FASTDDS_DEFAULT_PROFILES_FILE",
     "FASTDDS_BUILTIN_TRANSPORTS",

@@ -51,19 +51,19 @@ def serving(owner: Node, operations: Mapping[str, Callable[[], str]]) -> Iterato
         service = owner.resolve_service_name(f"~/{name}")
         node.create_service(Trigger, service, partial(_answer, operation))
     executor.add_node(node)
-    closing = threading.Event()
+    closed = threading.Event()
+    closing = node.create_guard_condition(closed.set)
 
     def serve() -> None:
-        while not closing.is_set():
-            executor.spin_once(timeout_sec=10.0)
+        while not closed.is_set():
+            executor.spin_once()
 
     thread = threading.Thread(target=serve, name="services")
     thread.start()
     try:
         yield
     finally:
-        closing.set()
-        executor.wake()
+        closing.trigger()
         thread.join()
         executor.shutdown()
         node.destroy_node()

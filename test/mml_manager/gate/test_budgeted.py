@@ -1,0 +1,100 @@
+import pytest
+
+
+def busy(r, start, stop):
+    return sum(r.seconds[name] * runs for name, runs in r.ran(start, stop).items())
+
+
+@pytest.mark.parametrize("budget", [0.05, 0.5, 1.5])
+def test_measured_runs_use_the_budget_and_no_more(rig, cpu, budget):
+    r = rig({"cpu": cpu(budget, {name: {} for name in "abcd"})})
+    r.seconds = {"a": 0.01, "b": 0.03, "c": 0.04, "d": 0.045}
+    r.camera()
+    r.run(40)
+    assert busy(r, 0, 40) == pytest.approx(40 * budget, rel=0.1)
+    assert max(busy(r, start / 4, start / 4 + 5) for start in range(140)) <= 1.1 * 5 * budget
+
+
+def test_a_generous_budget_relays_every_input_at_once(rig, cpu):
+    r = rig({"cpu": cpu(1, {"a": {}, "b": {}})})
+    r.seconds = {"a": 0.01, "b": 0.01}
+    r.camera()
+    assert r.run(9.99).ran(0.99) == {"a": 180, "b": 180}
+    assert all(time / 0.05 == pytest.approx(round(time / 0.05)) for time, _ in r.runs[4:])
+
+
+def test_a_silent_detector_costs_what_it_usually_does(rig, cpu):
+    r = rig({"cpu": cpu(0.1, {"a": {}, "b": {}})})
+    r.seconds = {"a": 0.02, "b": 0.02}
+    r.camera()
+    r.at(5, lambda: r.seconds.pop("b"))
+    late = r.run(25).ran(5)
+    assert late.total() * 0.02 == pytest.approx(0.1 * 20, rel=0.05)
+    assert late["b"] > 30
+
+
+def test_a_detector_that_never_answered_costs_its_timeout(rig, cpu):
+    r = rig({"cpu": cpu(0.2, {"a": {"timeout": 0.2}})})
+    r.camera()
+    assert r.run(50).ran()["a"] == pytest.approx(50, rel=0.2)
+
+
+def test_a_detector_slower_than_its_timeout_is_charged_in_full(rig, cpu):
+    r = rig({"cpu": cpu(0.5, {"a": {}}, window=20)})
+    r.seconds = {"a": 1.7}
+    r.camera()
+    assert busy(r.run(220), 20, 220) == pytest.approx(100, rel=0.1)
+
+
+def test_a_module_that_hangs_does_not_stall_the_others(rig, cpu):
+    r = rig({"cpu": cpu(0.5, {"a": {}, "b": {}})})
+    r.seconds = {"a": 0.05, "b": 0.05}
+    r.camera()
+    r.at(5, lambda: r.seconds.pop("b"))
+    r.at(60, lambda: (r.seconds.update(b=0.05), r.gate.done("cpu", "b")))
+    r.run(80)
+    assert min(r.ran(start, start + 5)["a"] for start in range(75)) >= 10
+
+
+def test_a_stated_cost_needs_no_answer_and_may_draw_on_a_second_budget(rig, cpu):
+    lidar = {"done": None, "cost": 0.01, "also_costs": {"energy": 3}}
+    r = rig({"cpu": cpu(0.1, {"lidar": lidar, "a": {}}), "energy": {"budget": 6}})
+    r.seconds = {"a": 0.01}
+    r.camera()
+    assert r.run(30).ran() == pytest.approx({"lidar": 60, "a": 240}, rel=0.1)
+
+
+def test_a_module_runs_only_while_it_holds_the_gaze_that_it_needs(rig, cpu, gaze):
+    r = rig({"cpu": cpu(1, {"a": {"needs": ["gaze"]}}), "gaze": gaze({"a": {}})})
+    r.seconds = {"a": 0.01}
+    r.camera()
+    r.asks("a", 2, 3)
+    r.run(5)
+    assert r.ran() == r.ran(2, 3.4) != {}
+
+
+def test_an_override_beats_the_budget_and_a_lock_beats_both(rig, cpu):
+    modules = {"a": {}, "safety": {"override": True}}
+    r = rig({"cpu": cpu(0.1, modules, locks={"pause": {"topic": "/pause"}})})
+    r.seconds = {"a": 0.01, "safety": 0.04}
+    r.camera()
+    r.at(9.99, lambda: r.gate.lock("cpu", "pause", True))
+    assert r.run(20).ran(0.99) == {"safety": 180}
+
+
+def test_a_module_that_nobody_runs_takes_no_budget(rig, cpu):
+    r = rig({"cpu": cpu(0.1, {"a": {}, "dead": {}})})
+    r.seconds = {"a": 0.01}
+    r.gate.budgeted["cpu"].absent.add("dead")
+    r.camera()
+    assert r.run(10).ran() == {"a": pytest.approx(100, rel=0.05)}
+
+
+def test_the_memory_reward_moves_the_budget_to_where_things_change(rig, cpu):
+    keys = {"learner": "default", "reward": {"memory": {"radius": 1}}}
+    r = rig({"cpu": cpu(0.1, {name: {} for name in "abcd"})}, **keys)
+    r.seconds = dict.fromkeys("abcd", 0.02)
+    r.points = {"c": lambda: [(10 * r.now, 0.0)]}
+    r.camera()
+    late = r.run(60).ran(30)
+    assert late["c"] > 0.5 * late.total()

@@ -1,0 +1,141 @@
+import re
+from pathlib import Path
+from textwrap import indent
+
+import pytest
+import yaml
+
+from mml_core.errors import MmlError
+from mml_manager.gate import config
+from mml_manager.gate.loading import PLACES, load_config
+
+ROOT = Path(__file__).parents[3]
+PARAMETERS = """\
+reward: {topic: /reward}
+resources:
+  gaze:
+    output: /look_at
+    modules:
+      faces: {topic: /faces/look_at, timeout: 1.0, max_wait: 3.0}
+      explore: {topic: /explore/look_at}
+      operator: {topic: /joy/look_at, override: true}
+    locks:
+      pause: {topic: /pause_gaze}
+  cpu:
+    budget: 0.5
+    modules:
+      people: {input: /image, output: /people/image, done: /people/detections}
+      markers: {input: /image, output: /markers/image, done: /markers/poses}
+"""
+CLEAN = "arbiter:\n  ros__parameters:\n" + indent(PARAMETERS, "    ")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "my.yaml").write_bytes(text.encode())
+        return load_config(tmp_path / "my.yaml")
+
+    return load
+
+
+def dotted(value, key=""):
+    if not isinstance(value, dict):
+        return f"    {key[1:]}: {value}\n"
+    return "".join(dotted(inner, f"{key}.{name}") for name, inner in value.items())
+
+
+@pytest.mark.parametrize(
+    ("text", "node"),
+    [
+        (CLEAN.replace(".0", "").replace("0.5", "5e-1"), "//arbiter"),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), "//arbiter"),
+        ("arbiter:\n  ros__parameters:\n" + dotted(yaml.safe_load(PARAMETERS)), "//arbiter"),
+        (CLEAN.replace("arbiter:", "/**:"), "//arbiter"),
+        (CLEAN.replace("arbiter:", "/**/arbiter:"), "//arbiter"),
+        (CLEAN.replace("arbiter:", "/robot/head/boss:"), "/robot/head/boss"),
+        (CLEAN.replace("arbiter:", "/robot/**:"), "/robot/arbiter"),
+        ("robot:\n" + indent(CLEAN, "  "), "/robot/arbiter"),
+        (
+            "/**: {ros__parameters: {use_sim_time: false}}\n" + CLEAN + "    learner_options:",
+            "//arbiter",
+        ),
+    ],
+    ids=["numbers", "windows", "dotted", "any", "any-namespace", "named", "ns", "nested", "two"],
+)
+def test_the_ways_people_type_it_give_one_config(load, text, node):
+    loaded = load(text)
+    assert loaded.config == load(CLEAN).config
+    assert f"{loaded.namespace}/{loaded.node}" == node
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("max_wait", "max_wiat", r"resources.gaze.modules.faces.max_wiat: .* mean 'max_wait'"),
+        ("budget", "budgte", r"resources.cpu.budgte: .* mean 'budget'"),
+        ("output: /look", "ouput: /look", r"resources.gaze.ouput: .* mean 'output'"),
+        ("{topic: /pause", "{topc: /pause", r"locks.pause.topc: .* mean 'topic'"),
+        ("reward:", "rewards:", r"rewards: .* mean 'reward'"),
+        ("ros__parameters", "ros_parameters", "mean 'ros__parameters'"),
+        ("explore:", "faces:", "line 9: key 'faces' is repeated"),
+        ("reward: {", "resources.cpu.budget: 1\n    reward: {", "cpu.budget: .* given twice"),
+        ("    reward:", "    learner: mlm\n    reward:", "learner: .* mean 'mml'"),
+        ("arbiter:", "other: {ros__parameters: {seed: 1}}\narbiter:", "/arbiter and /other"),
+        ("timeout: 1.0", "timeout: true", "faces.timeout: it should be a valid number"),
+        ("timeout: 1.0", "timeout: .nan", "faces.timeout"),
+        ("max_wait: 3.0", "max_wait: ", "faces.max_wait: this key has no value"),
+        ("budget: 0.5", "budget: -1", "cpu.budget: it should be greater than 0"),
+        ("/explore/look_at", "/explore/look at", "explore.topic: .* is not a ROS topic name"),
+        ("/explore/look_at", "look_at", "explore.topic: .* would hear its own messages"),
+        ("/markers/image", "/people/image", "markers.output: .* is also .*people.output"),
+        ("/markers/poses", "/people/detections", "could not be told apart"),
+        (", done: /markers/poses", "", "markers.done: give this"),
+        ("/markers/poses", "/markers/poses, needs: [gase]", "needs: .* mean 'gaze'"),
+        ("/markers/poses", "/markers/poses, cost: 3", "markers.cost: .* more than the 2.5"),
+        ("/markers/poses", "/markers/poses, cost: 1, max_wait: 1", "1 s cannot be promised"),
+        ("/explore/look_at", "/e, min_dwell: 4", "faces.max_wait: .*turns of explore may take 4 s"),
+    ],
+)
+def test_a_mistake_is_named_once_with_its_file_and_key(load, right, wrong, message):
+    with pytest.raises(MmlError, match=rf"my\.yaml.*{message}") as raised:
+        load(CLEAN.replace(right, wrong))
+    assert len(str(raised.value).splitlines()) == 1
+
+
+def test_every_mistake_is_listed(load):
+    with pytest.raises(MmlError) as raised:
+        load(CLEAN.replace("timeout", "timout").replace("override", "overide"))
+    assert re.findall("mean '(.*?)'", str(raised.value)) == ["timeout", "override"]
+
+
+def test_a_short_max_wait_shortens_the_default_period(load):
+    assert load(CLEAN.replace("3.0", "0.2")).config.resources["gaze"].step_seconds() == 0.1
+
+
+def test_a_thousand_modules_load_and_one_more_is_refused(load):
+    def crowd(size):
+        lines = (f"    resources.gaze.modules.m{n}.topic: /m{n}\n" for n in range(size - 5))
+        return CLEAN + "".join(lines)
+
+    assert len(load(crowd(1000)).config.resources["gaze"].modules) == 998
+    with pytest.raises(MmlError, match="1,001 modules, and the limit is 1,000"):
+        load(crowd(1001))
+
+
+def test_paths_are_relative_to_the_file(load, tmp_path):
+    assert load(CLEAN + "    state_dir: state").config.state_dir == tmp_path / "state"
+
+
+@pytest.mark.parametrize("page", ["own-nodes.md", "arbiter-reference.md"])
+def test_the_files_in_the_manual_load(load, page):
+    files = re.findall(r"```yaml\n(arbiter:.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert files
+    for text in files:
+        assert isinstance(load(text).config, config.Config)
+
+
+@pytest.mark.parametrize("path", ["config/arbiter.yaml", "docs/arbiter-reference.md"])
+def test_every_key_is_documented(path):
+    words = set(re.findall(r"\w+", (ROOT / path).read_text()))
+    assert {key for model in PLACES.values() for key in model.model_fields} <= words

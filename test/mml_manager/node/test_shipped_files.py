@@ -1,0 +1,57 @@
+import importlib.util
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
+
+
+def start_shipped(graph, path):
+    """As shipped, but with its topics and its node inside this test's namespace."""
+    text = re.sub(r"(?<=: )/", "", (ROOT / path).read_text())
+    graph.file.write_text(text.replace("arbiter:", f"{graph.namespace}/arbiter:"))
+    return graph.arbitrate()
+
+
+def start_nodes(graph, example):
+    spec = importlib.util.spec_from_file_location("run", ROOT / "examples/run.py")
+    spec.loader.exec_module(run := importlib.util.module_from_spec(spec))
+    for script, *arguments in run.NODES[example]:
+        path = ROOT / "examples" / example / script
+        assert "mml" not in path.read_text()
+        graph.python(path, *arguments, "--ros-args", "-r", f"__ns:={graph.namespace}")
+
+
+def test_the_pan_tilt_example_runs(graph):
+    start_nodes(graph, "pan_tilt")
+    start_shipped(graph, "examples/pan_tilt/arbiter.yaml")
+    graph.shows("", "message", "learning")
+    for name in ("faces", "sounds", "explore"):
+        graph.until(lambda name=name: graph.statuses["gaze"][f"{name}.grants"] != "0")
+
+
+@pytest.mark.skipif(not VIDEO.is_file(), reason="needs vtest.avi, from the opencv-doc package")
+def test_the_video_example_runs(graph):
+    start_nodes(graph, "video")
+    start_shipped(graph, "examples/video/arbiter.yaml")
+    graph.shows("", "message", "learning")
+    for name in ("far", "mid", "near", "faces"):
+        graph.until(lambda name=name: f"{name}.cost" in graph.statuses["cpu"])
+
+
+def test_the_commented_file_starts_and_ends_cleanly(graph):
+    arbiter = start_shipped(graph, "config/arbiter.yaml")
+    graph.shows("cpu", "budget", "0.5")
+    arbiter.send_signal(signal.SIGTERM)
+    assert arbiter.wait(90) == 0
+
+
+def test_it_starts_from_its_launch_file(graph):
+    pytest.importorskip("launch_ros", reason="needs a ROS distro's launch_ros")
+    graph.write(resources={"gaze": {"output": "look_at", "modules": {"a": {"topic": "a"}}}})
+    launch = ["ros2", "launch", ROOT / "launch/arbiter.launch.py"]
+    graph.start(*launch, f"config:={graph.file}", "shadow:=true")
+    graph.shows("", "message", "shadow")
