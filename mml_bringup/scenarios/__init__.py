@@ -20,6 +20,10 @@ class Preset(NamedTuple):
 PRESETS = {
     "reaching": Preset("reaching", {}, 500),
     "navigation": Preset("navigation", {}, 1000),
+    "crowded": Preset("reaching", {"useless_modules": 20}, 500),
+    "crowded-navigation": Preset("navigation", {"useless_modules": 20}, 1000),
+    "busy": Preset("reaching", {"table": "busy"}, 500),
+    "lifelong": Preset("reaching", {"table": "lifelong"}, 1800),
     "reaching-depth": Preset("reaching_depth", {}, 300),
     "navigation-perceiver": Preset("navigation_perceiver", {}, 300),
 }

@@ -2,42 +2,56 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
 from mml_bringup.scenarios.assembly import Scenario, with_files
+from mml_bringup.scenarios.busy_table import (
+    BUSY_HUES,
+    BUSY_PARTNERS,
+    ChangingMonitor,
+    ChangingTabletop,
+    Setup,
+    busy_setups,
+)
 from mml_bringup.settings import Settings, Strict, validated
 from mml_core import icub, topics
 from mml_core.errors import pick
 from mml_core.geometry import Lens, clamp
-from mml_core.graph import Node
+from mml_core.graph import Node, Part
 from mml_core.sampling import stream
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart
 from mml_manager.thesis_gazes import SaliencyGaze, TaskBasedGaze
 from perception_modules.colour_tracker import ColourTracker
+from perception_modules.distractor import Distractor
 from perception_modules.exploration import Explorer
 from perception_modules.gaze_module import GazeModule
+from perception_modules.guided_tracker import GuidedTracker
 from perception_modules.human import HumanInteraction
 from perception_modules.motion import MotionDetector
+from scene_memory.kalman_memory import KalmanMemory
 from scene_memory.working_memory import WorkingMemory
+from task_policies.policy import Policy
 from task_policies.reaching import ProgrammedReaching, QLearningReaching
-from task_policies.reaching_monitor import ReachingMonitor, ReachingTask
+from task_policies.reaching_monitor import ReachingTask
+from task_policies.reaching_planner import Arm, PlannedReaching
 from world_bridges.embedded.icub_world import EmbeddedICub
-from world_bridges.tabletop import HAND_HEIGHT, OBJECT_HEIGHT, Tabletop, TabletopSetup
+from world_bridges.tabletop import ARM_REACH, HAND_HEIGHT, OBJECT_HEIGHT, Tabletop, TabletopSetup
 from world_bridges.world import World
 
 HUES = {"red": 0.0, "green": 120.0, "blue": 240.0}
 PARTNER = "human"
 MAX_AGE = 20
 MEMORY_GATE = 1.0  # each hue is one object, so its position may jump anywhere on the table
-POLICIES = {
-    "default": QLearningReaching,
-    "thesis": QLearningReaching,
-    "programmed": ProgrammedReaching,
+MEMORIES: dict[str, Callable[[], Part]] = {
+    "default": partial(KalmanMemory, MAX_AGE, MEMORY_GATE, wander=0.02, acceleration=0, speed=0),
+    "thesis": partial(WorkingMemory, MAX_AGE, MEMORY_GATE),
 }
-MEMORIES = {"default": WorkingMemory, "thesis": WorkingMemory}
 
 
 class Parameters(Strict):
@@ -53,6 +67,10 @@ class Parameters(Strict):
     hand_home_ahead: float = 0.02
     metres_per_degree: PositiveFloat = 0.0025  # a step's hand travel for each deg/s of the thesis
     boredom_rate: PositiveFloat | None = None  # None: drawn for each seed
+    table: Literal["thesis", "busy", "lifelong"] = "thesis"
+    useless_modules: int = Field(0, ge=0, le=500)
+    useless_chance: float = Field(0.1, ge=0, le=1)  # that one of them asks, in each step
+    look_again: bool = True  # whether hinted trackers look where their object was last seen
 
 
 def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, ReachingTask]:
@@ -81,6 +99,15 @@ def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, Reachi
     return setup, task
 
 
+def draw_setups(parameters: Parameters, seed: int) -> list[Setup]:
+    """The setups that take turns; all but `lifelong` have one."""
+    if parameters.table == "thesis":
+        return [draw_setup(parameters, seed)]
+    narrow = parameters.model_copy(update={"view_degrees": parameters.view_degrees / 2})
+    setups = busy_setups(partial(draw_setup, narrow), seed)
+    return setups[:1] if parameters.table == "busy" else setups
+
+
 def _embedded(scene: Tabletop, settings: Settings) -> World:
     return EmbeddedICub(scene)
 
@@ -99,55 +126,99 @@ def _gaze_node(name: str, build: Callable[[], GazeModule]) -> Node:
     return Node(name, build, [topics.TICK, topics.FRAME, topics.CAMERA], outputs)
 
 
+def _tracker_node(name: str, hue: float, fovea: float, setup: TabletopSetup, guided: bool) -> Node:
+    tracker = partial(ColourTracker, hue, OBJECT_HEIGHT, fovea)
+    if not guided:
+        return _gaze_node(name, tracker)
+    (near, far), (right, left) = setup.ahead, setup.sideways
+    places = [
+        (near + ahead * (far - near), right + across * (left - right), OBJECT_HEIGHT)
+        for ahead, across in product((0.2, 0.7), (0.75, 0.25))
+    ]
+    node = _gaze_node(name, lambda: GuidedTracker(tracker(), places))
+    return replace(node, inputs=[*node.inputs, topics.hint_for(name)])
+
+
+def _useless_nodes(parameters: Parameters, seed: int) -> list[Node]:
+    """Each looks at a place of its own on the wall."""
+
+    def build(number: int) -> Distractor:
+        rng = stream(seed, f"useless {number}")
+        place = (1.0, rng.uniform(-1, 1), rng.uniform(1.2, 1.5))
+        return Distractor(place, parameters.useless_chance, rng)
+
+    numbers = range(parameters.useless_modules)
+    return [_gaze_node(f"idle_{number + 1}", partial(build, number)) for number in numbers]
+
+
+def _policy(settings: Settings, setup: TabletopSetup, task: ReachingTask) -> Callable[[], Policy]:
+    arm = Arm(icub.LEFT_SHOULDER, ARM_REACH[1], task.reach_radius)
+    policies: dict[str, Callable[..., Policy]] = {
+        "default": partial(PlannedReaching, arm=arm),
+        "thesis": QLearningReaching,
+        "programmed": ProgrammedReaching,
+    }
+    build = pick("policy", settings.policy, policies)
+    return lambda: with_files(build(setup.hues, stream(settings.seed, "policy")), settings)
+
+
 def describe(settings: Settings) -> Scenario:
     parameters = validated(Parameters, settings.parameters, "parameter")
     world = pick("world", settings.world, WORLDS)
-    policy = pick("policy", settings.policy, POLICIES)
     seed = settings.seed
-    setup, task = draw_setup(parameters, seed)
+    drawn = draw_setups(parameters, seed)
+    setups, tasks = [setup for setup, _ in drawn], [task for _, task in drawn]
+    setup = setups[0]
+    hues, partners = (
+        (HUES, [PARTNER]) if parameters.table == "thesis" else (BUSY_HUES, [*BUSY_PARTNERS])
+    )
     fovea = math.radians(parameters.fovea_degrees)
+    guided = settings.policy == "default" and parameters.look_again
+    counting = [name for name, hue in hues.items() if any(hue in t.base_rewards for t in tasks)]
     scenario = Scenario(
-        world=lambda: world(Tabletop(setup, seed), settings),
+        world=lambda: world(ChangingTabletop(setups, seed), settings),
         senses=[topics.FRAME, topics.CAMERA, topics.JOINTS, topics.HAND, topics.TRUTH],
         commands=[topics.GAZE, topics.HAND_TARGET],
         modules=[
-            *(
-                _gaze_node(name, partial(ColourTracker, hue, OBJECT_HEIGHT, fovea))
-                for name, hue in HUES.items()
-            ),
+            *(_tracker_node(name, hue, fovea, setup, guided) for name, hue in hues.items()),
             _gaze_node("motion", MotionDetector),
             _gaze_node("explore", lambda: Explorer(stream(seed, "explore"))),
-            _gaze_node(PARTNER, partial(HumanInteraction, setup.partners[0], fovea)),
+            *(
+                _gaze_node(name, partial(HumanInteraction, place, fovea))
+                for name, place in zip(partners, setup.partners, strict=True)
+            ),
+            *_useless_nodes(parameters, seed),
         ],
-        memory=partial(pick("memory", settings.memory, MEMORIES), MAX_AGE, MEMORY_GATE),
+        memory=pick("memory", settings.memory, MEMORIES),
         monitor=Node(
             "monitor",
-            partial(ReachingMonitor, task),
+            partial(ChangingMonitor, tasks),
             [topics.TICK, topics.TRUTH, topics.HAND, topics.CAMERA],
             [topics.REWARD, topics.OUTCOME],
         ),
         policy=Node(
             "policy",
-            lambda: with_files(policy(setup.hues, stream(seed, "policy")), settings),
+            _policy(settings, setup, tasks[0]),
             [topics.TICK, topics.MEMORY, topics.HAND, topics.REWARD, topics.OUTCOME],
-            [topics.HAND_TARGET, *map(topics.hint_for, HUES)],
+            [topics.HAND_TARGET, *map(topics.hint_for, hues)],
         ),
-        hinted=list(HUES),
+        hinted=list(hues),
+        useful=[*counting, *partners, *([] if guided else ["motion", "explore"])],
         baselines=("perfect", "saliency", "task-based"),
     )
-    _apply_baseline(scenario, settings)
+    _apply_baseline(scenario, settings, partners)
     return scenario
 
 
-def _apply_baseline(scenario: Scenario, settings: Settings) -> None:
+def _apply_baseline(scenario: Scenario, settings: Settings, partners: list[str]) -> None:
     """The thesis's comparisons that are no learner, and so need their own wiring."""
     names, rng = scenario.module_names, stream(settings.seed, "arbiter")
     if settings.learner == "perfect":
-        partner_only = Arbiter(names, "fixed", schedule=[names.index(PARTNER)])
+        partner_only = Arbiter(names, "fixed", schedule=list(map(names.index, partners)))
         scenario.memory_sources = [topics.TRUTH]
         scenario.arbiter = partial(ArbiterPart, partner_only, names, scenario.hinted, None)
     elif settings.learner == "saliency":
         eye = (icub.NECK[0] + icub.EYES_AHEAD_OF_NECK, 0.0, icub.NECK[2] + icub.EYES_ABOVE_NECK)
         scenario.arbiter = partial(SaliencyGaze, names, eye, rng)
     elif settings.learner == "task-based":
-        scenario.arbiter = partial(TaskBasedGaze, names, scenario.hinted, [PARTNER], rng)
+        scenario.arbiter = partial(TaskBasedGaze, names, scenario.hinted, partners, rng)
