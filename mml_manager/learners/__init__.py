@@ -6,6 +6,7 @@ from mml_core.errors import unknown
 from mml_manager.learners.base import Learner, Situation
 from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
 from mml_manager.learners.default import RuleLearner
+from mml_manager.learners.experts import SpragueBallard, Whittle
 from mml_manager.learners.mml import ModuleManagement
 
 __all__ = ["Learner", "Situation", "find_learner"]
@@ -17,6 +18,8 @@ BUILT_IN: dict[str, type[Learner]] = {
     "random": Random,
     "round-robin": RoundRobin,
     "fixed": FixedSchedule,
+    "whittle": Whittle,
+    "sprague-ballard": SpragueBallard,
 }
 
 

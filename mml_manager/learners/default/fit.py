@@ -7,13 +7,14 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.default.search import price
-from mml_manager.learners.default.terms import LUMP, Rule, Term
+from mml_manager.learners.default.terms import FLAT, LUMP, NOW, PAYOFFS, Rule, Term
 from mml_manager.learners.default.window import Window
 
 MOST_RULES = 40
-MOST_ADDED = 4
-KEEP_AT = 0.6  # of its price: a rule that is in stays in on less evidence
+MOST_ADDED = 6
+KEEP_AT = 0.5  # of its price: a rule that is in stays in on less evidence
 TRY_AT = 0.4  # of its price: enough to be let in for a moment, and so replace a worse rule
+ODD_PRICE = 4.0  # more evidence, for a rule by which an order or a rested module does harm
 ANCHOR_EVIDENCE = 15.0
 CHANGE_EVIDENCE = 14.0
 BLOCK = 8  # rows; errors may be correlated within one
@@ -42,6 +43,8 @@ class Fit:
     def __init__(self, window: Window, rules: Sequence[Rule]) -> None:
         self._window = window
         self._known = {rule.term: rule for rule in rules}
+        causes = [rule for rule in rules if rule.term.kind != "wish"]
+        self.usual_delay = max(causes, key=lambda r: r.evidence).term.delay if causes else NOW
         self.terms: list[Term] = []
         self._columns = np.zeros((0, window.rows))
         self._extend([rule.term for rule in rules])
@@ -59,11 +62,14 @@ class Fit:
         variance = window.target @ window.target / window.rows
         for place, rule in enumerate(self._known.values()):
             enough = max(2 * ANCHOR_EVIDENCE * variance / rule.anchor**2, 0.02 * rule.support)
-            lost = min(0.5 * rule.support, enough) - self._support[place]
-            if lost > 0:
+            if self._support[place] < 0.5 * rule.support:
+                lost = max(min(0.5 * rule.support, enough) - self._support[place], 0.01 * enough)
                 self._anchored[place] = lost
                 self._moments[place] += lost * rule.anchor
-        self._gram += np.diag(self._anchored + 1e-7 * self._support + 1e-100)
+        # No one step's effect is expected to be much larger than any reward that was seen.
+        largest = np.abs(self._columns).max(axis=1, initial=0) / (2 * np.ptp(window.target) or 1)
+        ridge = variance * largest**2 + 1e-7 * self._support + 1e-100
+        self._gram += np.diag(self._anchored + ridge)
 
     def _solve(self) -> None:
         chosen = self._chosen
@@ -84,18 +90,20 @@ class Fit:
         rows = np.where(lumped, max(1, window.paydays.sum()), window.rows)
         without = (self.variance * window.rows + weights**2 * information) / rows
         products = own_part * self.residual
-        observed = np.maximum(
-            np.einsum("ij,ij->i", products, products), (_block_sums(products) ** 2).sum(axis=1)
-        )
+        observed = np.einsum("ij,ij->i", products, products) + 1e-200
+        correlation = np.maximum((_block_sums(products) ** 2).sum(axis=1) / observed, 1)
         squares = own_part * own_part
         size = np.einsum("ij,ij->i", squares, np.abs(own_part)) / (squares.sum(axis=1) + 1e-100)
         largest = size * np.maximum(self._tail, np.abs(weights) * size)
-        return bennett(weights * information, np.maximum(without * information, observed), largest)
+        agreement = weights * information
+        # The second bound holds where the term marks the steps whose reward is most noisy.
+        bounds = bennett(agreement, without * information, largest), agreement**2 / observed
+        return np.minimum(*bounds) / correlation
 
     def revise(self, candidates: Sequence[Term]) -> list[Rule]:
-        if candidates:
+        if new := [t for t in map(self._window.simplified, candidates) if t not in self._known]:
             first = len(self.terms)
-            self._extend(list(dict.fromkeys(candidates)))
+            self._extend(list(dict.fromkeys(new)))
             self._add(list(range(first, len(self.terms))))
         while self._chosen:
             evidence = self._evidence(list(range(len(self._chosen))))
@@ -107,7 +115,7 @@ class Fit:
         return []
 
     def _add(self, waiting: list[int]) -> None:
-        prices = np.array([price(term, self._window.modules) for term in self.terms])
+        prices = np.array([price(term, self._window, self.usual_delay) for term in self.terms])
         for _ in range(MOST_ADDED):
             cross = self._gram[np.ix_(waiting, self._chosen)]
             fresh = self._support[waiting] - ((cross @ self._inverse) * cross).sum(axis=1)
@@ -128,11 +136,14 @@ class Fit:
         term = self.terms[place]
         if term.kind == "neglect" and weight >= 0:
             return -1.0
+        if (term.length and weight <= 0) or (term.factor in PAYOFFS and not 0 < weight < 3):
+            return -1.0
         if self._anchored[place]:
             return 2 * weight / self._known[term].anchor
-        return (
-            evidence / price(term, self._window.modules) / (KEEP_AT if term in self._known else 1)
-        )
+        needed = price(term, self._window, self.usual_delay)
+        if weight < 0 and term.kind != "neglect" and (term.order or term.shape != FLAT):
+            needed += ODD_PRICE
+        return evidence / needed / (KEEP_AT if term in self._known else 1)
 
     def _rule(self, place: int, weight: float, evidence: float) -> Rule:
         term, weight = self.terms[place], float(weight)
@@ -144,7 +155,8 @@ class Fit:
 
     def rows_since_change(self) -> int | None:
         """How many of the newest rows disagree with the rest, on the mean or on some rule."""
-        columns = np.vstack([np.ones(self._window.rows), self._columns[self._chosen]])
+        causes = [place for place in self._chosen if self.terms[place].kind != "wish"]
+        columns = np.vstack([np.ones(self._window.rows), self._columns[causes]])
         products = _block_sums(columns * self.residual)
         if products.shape[1] < 8:
             return None
@@ -152,7 +164,8 @@ class Fit:
         agreement, blocks = products.cumsum(axis=1), np.arange(1, products.shape[1] + 1)
         scatter = (products**2).cumsum(axis=1) - agreement**2 / blocks
         older = 1 - information / (information[:, -1:] + 1e-100)
-        variance = np.maximum(self.variance * information, scatter) * np.maximum(older, 0.25)
+        noise = max(self.variance, 1e-3 * float(self._window.target.var()))
+        variance = np.maximum(noise * information, scatter) * np.maximum(older, 0.25)
         largest = self._tail * np.abs(columns).max(axis=1, keepdims=True)
-        evidence = bennett(agreement, variance, largest).max(axis=0)[1:-4]
+        evidence = bennett(agreement, variance, largest).max(axis=0)[1 : len(blocks) * 2 // 3]
         return (int(evidence.argmax()) + 2) * BLOCK if evidence.max() > CHANGE_EVIDENCE else None

@@ -33,6 +33,7 @@ class Present:
         self.clocks[AGE] = OLDEST
         self.latest: tuple[int, ...] = (START,)
         self.elapsed = 0
+        self.run = 0  # decisions in a row for the latest winner
 
     def see(self, situation: Situation) -> None:
         self.factors[ACTIVITY] = situation.activity
@@ -45,11 +46,15 @@ class Present:
         if granted is not None:
             self.clocks[:, granted] = 0
         if not held:
+            self.run = self.run_of(granted) + 1
             self.latest = (
                 *self.latest[1 - LONGEST_ORDER :],
                 NOBODY if granted is None else granted,
             )
             self.elapsed += 1
+
+    def run_of(self, module: int | None) -> int:
+        return self.run if module == self.latest[-1] else 0
 
     def paid(self, module: int, reward: float) -> None:
         factors = self.factors
@@ -69,19 +74,22 @@ class Log:
         self.rows = 0
         self.granted = np.zeros(CAPACITY, dtype=np.intp)
         self.elapsed = np.zeros(CAPACITY, dtype=np.intp)
+        self.run = np.zeros(CAPACITY, dtype=np.intp)
         self.gap = np.zeros(CAPACITY, dtype=np.intp)  # the level of the winner's age
         self.factors = np.zeros((CAPACITY, len(FACTORS)))  # the winner's
         self.reward: Floats = np.zeros(CAPACITY)
+        self.in_trial = np.zeros(CAPACITY, dtype=bool)
         self.ended = np.zeros(CAPACITY, dtype=bool)
         self.levels = np.zeros((CAPACITY, len(CLOCKS), modules), dtype=np.uint8)  # after the grant
         self.wishes = np.zeros((CAPACITY, 2, modules), dtype=np.float32)  # activity and hint
 
-    def open_row(self, present: Present, granted: int | None) -> None:
+    def open_row(self, present: Present, granted: int | None, in_trial: bool) -> None:
         if self.rows == CAPACITY:
             self.keep_last(CAPACITY * 7 // 8)
         row = self.rows
         self.rows += 1
         self.elapsed[row], self.reward[row], self.ended[row] = present.elapsed, 0.0, False
+        self.run[row], self.in_trial[row] = present.run_of(granted) + 1, in_trial
         self.wishes[row] = present.factors[ACTIVITY : HINT + 1]
         self.levels[row] = LEVEL_OF.take(present.clocks + 1, mode="clip")
         self.levels[row, PENDING] *= present.factors[ACTIVITY] > 0

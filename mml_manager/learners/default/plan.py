@@ -18,6 +18,7 @@ from mml_manager.learners.default.terms import (
     LEVELS,
     Rule,
     Shape,
+    Term,
     curve,
 )
 
@@ -48,9 +49,15 @@ class Plan:
         tables: dict[tuple[int, int], Floats] = defaultdict(lambda: np.zeros((modules, LEVELS)))
         deadlines: dict[int, tuple[float, int, int]] = {}
         orders: dict[tuple[int, ...], float] = defaultdict(float)
+        self._runs: list[tuple[Term, float]] = []
         for term, weight, *_ in rules:
+            if term.kind == "wish":
+                continue
             if term.kind == "order":
                 orders[term.order] += weight
+                continue
+            if term.length:
+                self._runs.append((term, weight))
                 continue
             clock, shape = CLOCKS.index(term.clock), term.shape
             if term.kind == "grant":
@@ -81,6 +88,10 @@ class Plan:
             for clock, factor, table in self._tables:
                 part = table.take(cells[clock])
                 indices += part if factor == ONE else part * present.factors[factor]
+        for term, weight in self._runs:
+            done = present.run_of(term.module)
+            if term.kind == "runs" or done < term.length:
+                indices[term.module] += weight / (term.length - done % term.length)
         if self._routines:
             self._routines.add_to(indices, present.latest)
         return indices

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mml_manager.learners.base import Floats
-from mml_manager.learners.default.history import ACTIVITY
+from mml_manager.learners.default.history import ACTIVITY, HINT, LAST
 from mml_manager.learners.default.terms import (
     ANY,
     CLOCKS,
@@ -16,9 +17,11 @@ from mml_manager.learners.default.terms import (
     FLAT,
     LEVELS,
     LONGEST_ORDER,
+    LONGEST_RUN,
     LUMP,
     NOBODY,
     NOW,
+    PAYOFFS,
     SHAPES,
     START,
     Clock,
@@ -26,12 +29,16 @@ from mml_manager.learners.default.terms import (
     Factor,
     Term,
     by_level,
+    completes,
 )
 from mml_manager.learners.default.window import MOST_SUMMED, Window
 
 BASIS = np.array([by_level(shape) for shape in SHAPES]).T
 SQUARED_BASIS = BASIS**2
-SHAPE_PRICES = np.array([0.0 if shape == FLAT else 2.0 for shape in SHAPES])
+SHAPE_PRICES = np.array([0.0 if s == FLAT else 2.5 if s.form == "step" else 1.0 for s in SHAPES])
+RUNS = [(kind, length) for kind in ("runs", "run") for length in range(2, LONGEST_RUN + 1)]
+COUNTED_RUN = 120  # longer runs are folded onto this many, which most lengths divide
+RUN_BASIS = np.array([completes(*run, np.arange(1, 2 * COUNTED_RUN + 1)) for run in RUNS]).T * 1.0
 LONGEST_DELAY = 63
 DELAYS = [
     *(Delay(lag, lag) for lag in range(1, LONGEST_DELAY + 1)),
@@ -48,41 +55,73 @@ DELAY_BASIS = np.array(
     ]
 )
 MOST_CELLS = 40_000  # rows times modules in one histogram, which bounds the time of a search
-MOST_CANDIDATES = 12
+WIDE = 8  # decisions; from this width on, a delay blurs what happens within it
 ORDER_SLOTS = 8191
 
 Found = Iterator[tuple[float, Term]]  # with a rough guess at the evidence
 
 
-def price(term: Term, modules: int) -> float:
+def price(term: Term, window: Window, usual_delay: Delay) -> float:
     """The evidence that a term needs: about the logarithm of how many there are like it."""
-    choices = math.log(max(modules, 2))
-    late = 0.0 if term.delay == NOW else 1.0 if term.delay == LUMP else 3.5
+    choices = math.log(max(window.modules, 2))
+    cost = 2.0 + (0.0 if term.delay == usual_delay else 1.0 if term.delay in (NOW, LUMP) else 4.5)
     if term.kind == "order":
-        return 2.5 + late + choices * len(set(term.order)) + 0.5 * len(term.order)
-    detail = 1.5 * (term.shape != FLAT) + 1.0 * (term.factor != "one")
-    return 2.0 + late + detail + (0.0 if term.module == ANY else choices)
+        return cost + choices * len(set(term.order)) + 0.5 * len(term.order) + 0.5
+    if term.kind == "wish":
+        return cost + (0.0 if term.module == ANY else choices)
+    if term.length:
+        return cost + choices + 1.5
+    cost += 0.0 if term.shape == FLAT else 2.0 if term.shape.form == "step" else 1.0
+    cost += (term.factor != "one") + (term.factor in PAYOFFS)
+    return cost + (1.0 if term.module == ANY else choices)
 
 
 def candidates(
-    window: Window, residual: Floats, known: Sequence[Term], rng: np.random.Generator
+    window: Window, residual: Floats, usual_delay: Delay, rng: np.random.Generator
 ) -> list[Term]:
-    """Searches among prompt effects, and among those of one delay, which differs between calls."""
+    """Searches among effects with the usual delay, and with one other that differs between calls."""
     channels = _channels(window)
-    found: list[tuple[float, Term]] = []
-    for delay in (NOW, _promising_delay(window, residual, known, rng)):
+    found = []
+    for delay in dict.fromkeys([usual_delay, _other_delay(window, residual, usual_delay, rng)]):
         credit = window.credited(residual, delay)
         affordable = max(2, 2 * MOST_CELLS // (window.rows * window.modules))
-        searched = rng.permutation(len(channels))[: affordable if delay == NOW else 1]
-        of_delay = [
-            *_grants(window, credit),
-            *_orders(window, credit),
-            *(one for n in searched for one in _neglects(window, credit, *channels[n], rng)),
+        searched = rng.permutation(len(channels))[: affordable if delay == usual_delay else 1]
+        families = [
+            _grants(window, credit, FACTORS if delay == NOW else FACTORS[:LAST]),
+            _wishes(window, credit),
+            chain(_orders(window, credit), _runs(window, credit)),
+            chain(*(_neglects(window, credit, delay, *channels[n], rng) for n in searched)),
         ]
-        terms = [(score, term._replace(delay=delay)) for score, term in of_delay]
-        promise = [(score / price(term, window.modules), term) for score, term in terms]
-        found += sorted(promise, reverse=True)[: MOST_CANDIDATES // 2]
-    return [term for promise, term in found if promise > 0.4 and term not in known]
+        for family in families:
+            terms = [(score, term._replace(delay=delay)) for score, term in family]
+            promise = [(score / price(term, window, usual_delay), term) for score, term in terms]
+            found += sorted(promise, reverse=True)[: 4 if delay == usual_delay else 2]
+    return [term for promise, term in found if promise > 0.4]
+
+
+def variants(terms: Sequence[Term], usual_delay: Delay, rng: np.random.Generator) -> list[Term]:
+    """A few terms that differ a little from known ones, and may replace them."""
+    found = []
+    for place in rng.permutation(len(terms))[:2]:
+        term = terms[place]
+        near = [] if term.delay == usual_delay else [term._replace(delay=usual_delay)]
+        if term.delay not in (NOW, LUMP):
+            first, last = term.delay
+            reach = 1 + (last - first) // 4
+            first, last = np.array([first, last]) + rng.integers(-reach, reach + 1, 2)
+            if 0 <= first <= last <= LONGEST_DELAY:
+                near.append(term._replace(delay=Delay(int(first), int(last))))
+        if term.kind in ("grant", "neglect") and term.factor in ("activity", "hint"):
+            near.append(Term("wish", term.module, term.factor, delay=term.delay))
+        if term.clock == "pending":
+            near.append(Term("wish", term.module, "activity", delay=term.delay))
+        if term.shape != FLAT:
+            next_to = (SHAPES.index(term.shape) + rng.choice([-2, -1, 1, 2])) % len(SHAPES)
+            near.append(term._replace(shape=SHAPES[next_to]))
+            if term.kind == "grant":
+                near.append(term._replace(shape=FLAT))
+        found += near
+    return found
 
 
 def _channels(window: Window) -> list[tuple[Clock, Factor]]:
@@ -106,21 +145,18 @@ def _some_modules(window: Window, most: int, rng: np.random.Generator) -> Any:
     )
 
 
-def _promising_delay(
-    window: Window, residual: Floats, known: Sequence[Term], rng: np.random.Generator
+def _other_delay(
+    window: Window, residual: Floats, usual_delay: Delay, rng: np.random.Generator
 ) -> Delay:
-    in_use = [term.delay for term in known if term.delay != NOW]
-    if in_use and rng.random() < 0.5:
-        return in_use[rng.integers(len(in_use))]
-    if 1 < window.paydays.sum() < window.rows / 3 and rng.random() < 0.5:
+    if usual_delay != NOW and rng.random() < 0.3:
+        return NOW
+    if usual_delay != LUMP and 1 < window.paydays.sum() < window.rows / 3 and rng.random() < 0.6:
         return LUMP
     modules = _some_modules(window, 16, rng)
     grants = (window.granted == modules[:, None]).astype(np.float32)
     grants -= grants.mean(axis=1, keepdims=True)
     padded = np.append(window.credited(residual, NOW), np.zeros(LONGEST_DELAY)).astype(np.float32)
     lagged = np.ascontiguousarray(sliding_window_view(padded, LONGEST_DELAY + 1))
-    # Grants that come in runs or in a cycle agree with themselves at many lags, so a wide delay
-    # is judged by how much its column really varies.
     spreads = (grants**2).sum(axis=1, keepdims=True) + 1
     scores = ((grants @ lagged @ DELAY_BASIS) ** 2 / spreads).sum(axis=0)
     among = LONGEST_DELAY if rng.random() < 0.5 else len(DELAYS)
@@ -152,9 +188,9 @@ def _best(scores: Floats, count: int) -> Iterator[tuple[float, int, int]]:
             yield float(tops[place] + SHAPE_PRICES[shape]), place, shape
 
 
-def _grants(window: Window, credit: Floats) -> Found:
+def _grants(window: Window, credit: Floats, factors: Sequence[Factor]) -> Found:
     slots = np.maximum(window.granted, 0) * LEVELS + window.gap
-    for number, factor in enumerate(FACTORS):
+    for number, factor in enumerate(factors):
         sizes = window.factors[:, number] if number else None
         if sizes is not None and sizes.min() == sizes.max():
             continue
@@ -168,22 +204,66 @@ def _grants(window: Window, credit: Floats) -> Found:
 
 
 def _neglects(
-    window: Window, credit: Floats, clock: Clock, factor: Factor, rng: np.random.Generator
+    window: Window,
+    credit: Floats,
+    delay: Delay,
+    clock: Clock,
+    factor: Factor,
+    rng: np.random.Generator,
 ) -> Found:
-    modules = _some_modules(window, max(8, 2 * MOST_CELLS // window.rows), rng)
+    cells = MOST_CELLS if window.width(delay) >= WIDE else 2 * MOST_CELLS
+    modules = _some_modules(window, cells // window.rows, rng)
     levels = window.levels[:, CLOCKS.index(clock)].T[modules]
     slots = (levels + LEVELS * np.arange(len(modules))[:, None]).ravel()
     sizes = None
     if factor != "one":
         sizes = window.wishes[:, FACTORS.index(factor) - ACTIVITY].T[modules].ravel()
     sums = _shape_sums(slots, sizes, np.tile(credit, len(modules)), len(modules))
+    sums[0, :, SHAPES.index(FLAT)] *= clock == "pending" or sizes is not None  # else a plain grant
     harm, spread = np.minimum(sums[0], 0), _spread(sums, window.rows)
+    if window.width(delay) >= WIDE:
+        stretches = window.stretch_numbers(delay)
+        lengths, cells = np.bincount(stretches), len(modules) * LEVELS
+        slots += np.tile(stretches * cells, len(modules))
+        totals = np.bincount(slots, sizes, len(lengths) * cells).reshape(-1, LEVELS) @ BASIS
+        totals = totals.reshape(len(lengths), len(modules), -1)
+        totals -= lengths[:, None, None] * sums[1] / window.rows
+        spread = np.maximum(np.einsum("ijk,ijk->jk", totals, totals), spread)
     for score, place, shape in _best(_scores(harm, spread), 3):
         yield score, Term("neglect", int(modules[place]), factor, SHAPES[shape], clock)
     if window.modules <= MOST_SUMMED:
         shared = _scores(np.minimum(sums[0].sum(axis=0), 0), spread.sum(axis=0))
         for score, _, shape in _best(shared[None], 1):
             yield score, Term("neglect", ANY, factor, SHAPES[shape], clock)
+
+
+def _wishes(window: Window, credit: Floats) -> Found:
+    wishes = window.wishes[-MOST_CELLS * 2 // window.modules :]
+    credit = credit[-len(wishes) :].astype(np.float32)
+    for place, factor in enumerate(FACTORS[ACTIVITY : HINT + 1]):
+        if (wishes[-256:, place] != wishes[-1, place]).any():
+            each = np.ascontiguousarray(wishes[:, place].T)
+            sizes = np.vstack([each, each.sum(axis=0)])
+            sizes -= sizes.mean(axis=1, keepdims=True)
+            scores = (sizes @ credit) ** 2 / (2 * np.einsum("ij,ij->i", sizes, sizes) + 1e-3)
+            best = int(scores[:-1].argmax())
+            yield float(scores[best]), Term("wish", best, factor)
+            yield float(scores[-1]), Term("wish", ANY, factor)
+
+
+def _runs(window: Window, credit: Floats) -> Found:
+    folded = np.minimum(window.run - 1, COUNTED_RUN + (window.run - 1) % COUNTED_RUN)
+    slots = np.maximum(window.granted, 0) * len(RUN_BASIS) + folded * (window.granted >= 0)
+    sums, counts = (
+        np.bincount(slots, weights, window.modules * len(RUN_BASIS)).reshape(window.modules, -1)
+        @ RUN_BASIS
+        for weights in (credit, None)
+    )
+    scores = sums.clip(0) ** 2 / (2 * counts * (1 - counts / window.rows) + 1)
+    for half in np.split(np.arange(len(RUNS)), 2):
+        module, place = divmod(int(scores[:, half].argmax()), len(half))
+        kind, length = RUNS[half[place]]
+        yield float(scores[module, half[place]]), Term(kind, module, length=length)
 
 
 def _orders(window: Window, credit: Floats) -> Found:

@@ -1,7 +1,7 @@
 """The vocabulary in which reward is explained. Its names are stored in strategy files."""
 
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from mml_manager.learners.base import Floats
 ANY = -1  # as a term's module: all modules share the term
 NOBODY, START = -2, -3  # in an order of grants: an idle step, and the start of an episode
 LONGEST_ORDER = 6
+LONGEST_RUN = 12
 
 # Clocks count steps since a module's last grant. At the start of an episode `age` becomes as old
 # as can be, and `wait` zero. `pending` is zero whenever the module does not ask.
@@ -18,6 +19,7 @@ CLOCKS: tuple[Clock, ...] = ("age", "wait", "pending")
 # `last` and `usual` are fast and slow means of the reward that followed the module's grants.
 Factor = Literal["one", "activity", "hint", "doubt", "last", "usual"]
 FACTORS: tuple[Factor, ...] = ("one", "activity", "hint", "doubt", "last", "usual")
+PAYOFFS = FACTORS[-2:]
 
 # Clocks are logged as levels: exact up to 32 steps, then coarser.
 OLDEST = 512
@@ -74,16 +76,24 @@ class Term(NamedTuple):
 
     grant: the module is granted. Its size is the factor times the shape of the module's age.
     neglect: the module is not granted. Its size is the factor times the shape of the clock.
+    wish: the module's activity or hint, granted or not. It is a sign, and changes no plan.
     order: the latest grants are `order`.
+    run: the module is granted for the `length`th time in a row.
+    runs: the same, or for a multiple of that.
     """
 
-    kind: Literal["grant", "neglect", "order"]
+    kind: Literal["grant", "neglect", "wish", "order", "run", "runs"]
     module: int = ANY
     factor: Factor = "one"
     shape: Shape = FLAT
     clock: Clock = "age"
     order: tuple[int, ...] = ()
+    length: int = 0
     delay: Delay = NOW
+
+
+def completes(kind: str, length: int, run: Any) -> Any:
+    return run == length if kind == "run" else run % length == 0
 
 
 class Rule(NamedTuple):

@@ -6,9 +6,11 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 
-HOLDS = (2, 3, 4, 5, 6, 8)
+HOLDS = (6, 10, 4, 6, 12, 3)  # for each round through the modules
 LONGEST_SHUFFLE = 8
-MEAN_LENGTH = 5
+STRETCH = 10
+MEAN_LENGTH = 8
+FREE = -1  # in the queue: this decision is left to the plan
 
 
 class Trials:
@@ -17,6 +19,8 @@ class Trials:
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._to_hold: list[int] = []
+        self.rounds = 0  # of holds, begun
+        self.favourite: int | None = None  # what seems to pay may pay more with a companion
         self.queue: deque[int] = deque()
         self.share = 0.0
 
@@ -25,17 +29,30 @@ class Trials:
             self.queue.popleft()
         chance = self.share / (self.share + MEAN_LENGTH * (1 - self.share))
         if not self.queue and self._rng.random() < chance:
-            self._begin((activity > 0) & (self._rng.random(len(weights)) * weights.max() < weights))
+            self._begin(activity, weights)
 
-    def _begin(self, eligible: Floats) -> None:
+    def _begin(self, activity: Floats, weights: Floats) -> None:
+        eligible = (activity > 0) & (self._rng.random(len(weights)) < weights)
         order = self._rng.permutation(eligible.nonzero()[0]).tolist()
         if not order:
             return
-        if self._rng.random() < 0.5:
+        kind = self._rng.random()
+        if kind < 0.3:
             self.queue.extend(order[:LONGEST_SHUFFLE])
-            return
-        self._to_hold = [module for module in self._to_hold if eligible[module]] or order
-        self.queue.extend([self._to_hold.pop()] * HOLDS[self._rng.integers(len(HOLDS))])
+        elif kind < 0.5:
+            few = order[: self._rng.integers(2, 4)]
+            if self.favourite in order[len(few) :] and self._rng.random() < 0.5:
+                few[-1] = self.favourite
+            self.queue.extend((few * STRETCH)[:STRETCH])
+        elif kind < 0.6:
+            self.queue.extend([order[0], FREE] * STRETCH)
+        else:
+            self._to_hold = [module for module in self._to_hold if weights[module] > 0.5]
+            if not (due := [module for module in self._to_hold if eligible[module]]):
+                self.rounds += not self._to_hold or self._rng.random() < 0.2
+                due = self._to_hold = order
+            self.queue.extend([due[-1]] * HOLDS[(self.rounds - 1) % len(HOLDS)])
+            self._to_hold.remove(due[-1])
 
     def repeat(self, grants: list[int]) -> None:
         """Do again what was just followed by a rare reward, to tell luck from cause."""

@@ -20,6 +20,7 @@ from mml_manager.learners.default.terms import (
     Delay,
     Term,
     by_level,
+    completes,
 )
 
 Rows = NDArray[np.intp]
@@ -62,6 +63,7 @@ class Window:
         )
         self.levels, self.wishes = log.levels[:rows], log.wishes[:rows]
         self.ended, self._elapsed = log.ended[:rows], log.elapsed[:rows]
+        self.run, self._in_trial = log.run[:rows], log.in_trial[:rows]
         self.rewards = without_outliers(log.reward[:rows])
         self.episodes = int(self.ended.sum())
         self.episodic = self.episodes >= 2 and rows <= LONGEST_EPISODE * self.episodes
@@ -91,8 +93,14 @@ class Window:
         over = self.ended[self._stop - 1]
         phases, to_come = self._phase[over], (totals[self._stop] - totals[:-1])[over]
         expected = np.bincount(phases, to_come) / np.maximum(np.bincount(phases), 1)
-        following = expected.take(self._phase + 1, mode="clip") * ~self.ended
-        change = self.centred(following)
+        following = expected.take(self._phase + 1, mode="clip")
+        # Episodes that escape one failure may meet another later. That must not hide either, so
+        # an episode that ends badly is compared with an average one if that is better.
+        endings = self.rewards[self.ended]
+        failed = self.ended & (
+            self.rewards < endings.mean() - 0.5 * endings.std() - 1e-9 * abs(endings[0])
+        )
+        change = self.centred(following * ~self.ended - failed * (expected[0] - following).clip(0))
         own, added = float(self.rewards.std()), float(change.std())
         if own > 1e-9 * added and added > 1.5 * own:
             return change * (1.5 * own / added)
@@ -101,6 +109,29 @@ class Window:
     @cached_property
     def _lumps(self) -> tuple[Rows, Rows]:
         return _stretches(self.paydays)
+
+    def stretch_numbers(self, delay: Delay) -> Rows:
+        """Numbers the stretches of rows that share one credit."""
+        if delay == LUMP:
+            return self.paydays.cumsum() - self.paydays
+        return self._now // (delay.last - delay.first + 1)
+
+    def width(self, delay: Delay) -> float:
+        if delay == LUMP:
+            return self.rows / max(1, int(self.paydays.sum()))
+        return delay.last - delay.first + 1
+
+    def harm_of_trials(self, delay: Delay) -> float:
+        """The squared z-score for "reward is lower after a trial"."""
+        delay = Delay(delay.first, delay.last + 7) if delay != LUMP else delay
+        trials = self.centred(self._in_trial * 1.0)
+        stretches = self.stretch_numbers(LUMP if self.episodic else delay)
+        if self.episodic:
+            credit = np.bincount(stretches, self.target)[stretches]
+        else:
+            credit = self.credited(self.target, delay)
+        parts = np.bincount(stretches, trials * credit)
+        return float(min(0.0, parts.sum()) ** 2 / (parts.var() * len(parts) + 1e-200))
 
     @cached_property
     def ask_rates(self) -> Floats:
@@ -115,14 +146,27 @@ class Window:
             earlier[back, self._elapsed < back] = START
         return earlier
 
+    def simplified(self, term: Term) -> Term:
+        """What happens only as a lump is paid needs no delay."""
+        if term.delay == LUMP and term.kind != "wish":
+            sizes = np.abs(self.sizes(term))
+            if sizes @ self.paydays > 0.6 * sizes.sum():
+                return term._replace(delay=NOW)
+        return term
+
     def column(self, term: Term) -> Floats:
-        sizes = self.centred(self.sizes(term))
-        if term.delay == NOW:
+        sizes = self.sizes(term)
+        column = self.delayed(sizes, term.delay)
+        return column if column @ column > 1e-14 * (sizes @ sizes) else np.zeros(self.rows)
+
+    def delayed(self, sizes: Floats, delay: Delay) -> Floats:
+        sizes = self.centred(sizes)
+        if delay == NOW:
             return sizes
         totals = _totals(sizes)
-        if term.delay == LUMP:
+        if delay == LUMP:
             return self.centred((totals[1:] - totals[self._lumps[0]]) * self.paydays)
-        first, last = term.delay
+        first, last = delay
         newest = np.maximum(self._now - first + 1, self._start)
         oldest = np.maximum(self._now - last, self._start)
         return self.centred(totals[newest] - totals[oldest]) / (last - first + 1)
@@ -145,11 +189,16 @@ class Window:
         if term.kind == "order":
             newest_first = np.array(term.order[::-1])[:, None]
             return (self.earlier[: len(term.order)] == newest_first).all(axis=0).astype(np.float64)
+        if term.kind in ("run", "runs"):
+            return completes(term.kind, term.length, self.run) * (self.granted == term.module) * 1.0
         shape, factor = by_level(term.shape), FACTORS.index(term.factor)
         if term.kind == "grant":
             sizes = shape[self.gap] * self.factors[:, factor]
             return sizes if term.module == ANY else sizes * (self.granted == term.module)
         modules = slice(None) if term.module == ANY else term.module
+        if term.kind == "wish":
+            sizes = self.wishes[:, factor - ACTIVITY, modules].astype(np.float64)
+            return sizes.sum(axis=1) if term.module == ANY else sizes
         sizes = shape.take(self.levels[:, CLOCKS.index(term.clock), modules])
         if factor:
             sizes *= self.wishes[:, factor - ACTIVITY, modules]
