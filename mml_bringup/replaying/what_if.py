@@ -91,6 +91,8 @@ def of_footage(
     caveat = "The camera moves as it was recorded, whatever the grants."
     if not all(isinstance(source, str) for source in sources.values()):
         caveat += " Your nodes can be granted only the runs whose answers are in the bag."
+    if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
+        caveat += f" Not applied: {', '.join(left_out)}."
     radius = min(variant.radius for variant in variants.values())
     return Variants(Unbudgeted(own, sources, radius), variants, unsound, caveat)
 

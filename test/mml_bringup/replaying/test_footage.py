@@ -119,7 +119,9 @@ def test_what_if_compares_budgets_and_explains_what_it_cannot(footage, tmp_path)
     assert float(ample[4]) == pytest.approx(sum(COSTS.values()) * 10, rel=0.02)
     assert [row[1:-1] for row in unsound] == [[""] * 6] * 2
     assert "outcome of a task" in unsound[0][-1]
-    assert "outcome of a task" in (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "out/report.html").read_text()
+    assert "outcome of a task" in page
+    assert "Not applied: resources.gaze." in page
 
 
 def test_keys_that_need_a_live_robot_are_named(footage, tmp_path):
