@@ -59,16 +59,24 @@ def full_load(looks: Looks) -> float:
     return seconds / (len(looks) * FRAME_SECONDS)
 
 
-def throttled(looks: Looks, budget: float, seed: int) -> list[Run]:
-    """Every module at the one rate that fits the budget, each with a phase of its own."""
-    share = budget / full_load(looks)
-    phases = dict(zip(looks[0], stream(seed, "phases").random(len(looks[0])), strict=True))
+def throttled(looks: Looks, budget: float, rates: dict[str, float], seed: int) -> list[Run]:
+    """Each module at a steady rate, in these proportions, and with a phase of its own."""
+    load = sum(rates[name] * look.seconds for frame in looks for name, look in frame.items())
+    scale = budget * len(looks) * FRAME_SECONDS / load
+    phases = stream(seed, "phases").random(len(rates))
     return [
         Run(name, frame, frame * FRAME_SECONDS)
         for frame in range(len(looks))
-        for name, phase in phases.items()
-        if int(phase + (frame + 1) * share) > int(phase + frame * share)
+        for (name, rate), phase in zip(rates.items(), phases, strict=True)
+        if int(phase + (frame + 1) * rate * scale) > int(phase + frame * rate * scale)
     ]
+
+
+def rates_with_hindsight(looks: Looks) -> dict[str, float]:
+    """√(things found / cost), which minimises the mean age of what memory holds."""
+    found = {name: sum(len(frame[name].points) for frame in looks) for name in looks[0]}
+    seconds = {name: sum(frame[name].seconds for frame in looks) for name in found}
+    return {name: (found[name] / seconds[name]) ** 0.5 for name in found}
 
 
 def arbitrated(
@@ -125,10 +133,14 @@ def scorer(looks: Looks, first: int) -> Callable[[str, float, int], dict[str, fl
     """A function from method, budget and seed to the metrics of the frames from `first` on."""
     everything = [Run(n, at, at * FRAME_SECONDS) for at, frame in enumerate(looks) for n in frame]
     present = memories(looks, everything, oldest=0)[first:]
+    rates = {
+        "throttle": dict.fromkeys(looks[0], 1.0),
+        "hindsight": rates_with_hindsight(looks[first:]),
+    }
 
     def score(method: str, budget: float, seed: int) -> dict[str, float]:
-        if method == "throttle":
-            runs, own_seconds = throttled(looks, budget, seed), [0.0] * len(looks)
+        if method in rates:
+            runs, own_seconds = throttled(looks, budget, rates[method], seed), [0.0] * len(looks)
         else:
             runs, own_seconds = arbitrated(looks, budget, method, seed)
         remembered = memories(looks, runs, FRAMES_REMEMBERED)[first:]

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mml_bringup.benches import _decisions
 from mml_bringup.experiment import Experiment, Measured, rows_of
@@ -23,6 +24,7 @@ def decision_metrics(learner: str, seed: int) -> dict[str, float]:
     return metrics
 
 
+@threadpool_limits.wrap(1)  # as in `mml arbitrate`
 def run(method: str, seed: int) -> Measured:
     if method == "node":
         from mml_bringup.benches._relays import frame_metrics, idle_metrics
