@@ -34,7 +34,7 @@ from mml_ros.network import private_environment, private_namespace
 from world_bridges.bag.reader import Bag
 
 BENCH = "bags"
-RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 250
+RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 300
 HOUR = round(3600 / STEP_SECONDS)
 VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
 Metrics = dict[str, float]
@@ -53,8 +53,16 @@ def _live(seed: int, folder: Path, **how: object) -> Metrics:
 
 
 def _offline(seed: int, folder: Path) -> Metrics:
-    how = {"learner": "round-robin", "epochs": RECORDED_EPOCHS, "record": True}
-    run_direct(prepare("crowded", seed=seed, out=folder, **how))
+    run_direct(
+        prepare(
+            "crowded",
+            seed=seed,
+            out=folder,
+            learner="round-robin",
+            epochs=RECORDED_EPOCHS,
+            record=True,
+        )
+    )
     fit = OfflineFit()
     with Bag(folder) as bag:
         fit.learn_from(bag)

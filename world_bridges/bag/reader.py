@@ -21,7 +21,8 @@ from rosbags.typesys.store import Typestore
 
 from mml_core.errors import MmlError, unknown
 from world_bridges.bag import video_file
-from world_bridges.bag.bag_files import McapFile, Ros1File
+from world_bridges.bag.mcap_file import McapFile
+from world_bridges.bag.ros1_file import Ros1File
 from world_bridges.bag.sqlite_file import SqliteFile
 from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
 
@@ -49,9 +50,10 @@ class Bag:
         with ExitStack() as self._opened:
             self.files = self._open_all(self._storage_files())
             self._opened = self._opened.pop_all()
-        if self._stated_count not in (None, count := self._count_if_stated()):
+        stated = self._stated_count
+        if stated is not None and stated != (count := self.contents.counts.total()):
             self.problems.report(
-                f"{METADATA} states {self._stated_count} messages, and the files hold {count}."
+                f"{METADATA} states {stated} messages, and the files hold {count}."
             )
 
     @cached_property
@@ -103,9 +105,6 @@ class Bag:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _count_if_stated(self) -> int | None:
-        return None if self._stated_count is None else self.contents.counts.total()
 
     def _storage_files(self) -> list[Path]:
         folder = self.path.parent if self.path.name == METADATA else self.path

@@ -32,12 +32,12 @@ def write_ros2(path, plugin="SQLITE3", mode="NONE", texts=TEXTS):
     return next(file for file in path.iterdir() if file.suffix != ".yaml")
 
 
-def write_mcap(path, **options):
-    writer = McapWriter(str(path), chunk_size=8000, **options)
+def write_mcap(path, times=None, chunk_size=8000, **options):
+    writer = McapWriter(str(path), chunk_size, **options)
     writer.start("ros2")
     channel = writer.register_channel("/text", "cdr", writer.register_schema(STRING, "", b""))
-    for time, text in enumerate(TEXTS):
-        writer.add_message(channel, time, serialized(text), time)
+    for time in times or range(len(TEXTS)):
+        writer.add_message(channel, time, serialized(TEXTS[time]), time)
     writer.finish()
     return path
 
@@ -67,6 +67,10 @@ WRITERS = {
     "sqlite, packed by message": lambda path: write_ros2(path, mode="MESSAGE"),
     "mcap": write_mcap,
     "mcap, lz4": lambda path: write_mcap(path, compression=CompressionType.LZ4),
+    "mcap, plain": lambda path: write_mcap(
+        path, compression=CompressionType.NONE, enable_crcs=False
+    ),
+    "mcap, no statistics": lambda path: write_mcap(path, use_statistics=False),
     "mcap, no chunks": lambda path: write_mcap(path, use_chunking=False),
     "mcap, no message index": lambda path: write_mcap(path, index_types=IndexType.CHUNK),
     "ros1": write_ros1,
@@ -94,6 +98,20 @@ def test_a_file_cut_anywhere_gives_a_true_start_and_says_so(kind, tmp_path):
         assert "cut" in problems
         recovered.append(len(texts))
     assert recovered[-1] > 0.4 * len(TEXTS)
+
+
+@pytest.mark.parametrize("chunk_size", [8000, 10**6])
+def test_messages_written_out_of_order_are_read_by_time(tmp_path, chunk_size):
+    times = np.random.default_rng(0).permutation(len(TEXTS)).tolist()
+    assert read(write_mcap(tmp_path / "bag", times, chunk_size)) == (TEXTS, "")
+
+
+def test_damage_inside_a_closed_file_is_reported(tmp_path):
+    path = write_mcap(tmp_path / "bag", compression=CompressionType.NONE)
+    path.write_bytes(path.read_bytes().replace(TEXTS[100].encode(), TEXTS[101].encode()))
+    with Bag(path) as bag:
+        assert 90 < len(list(bag.messages())) <= 100
+        assert "damaged" in bag.problems[0]
 
 
 def test_messages_still_in_the_write_ahead_log_are_read_and_the_files_left_alone(tmp_path):
