@@ -11,8 +11,11 @@ import numpy as np
 
 from mml_analysis.page import Section, colours_of, new_figure
 from mml_analysis.results import Row
+from mml_bringup.benches._methods import share_metrics
 from mml_bringup.benches._rail import FARTHEST, NEAREST, Look, Place, places
+from mml_bringup.direct import run_direct
 from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.settings import Settings
 from mml_core.records import Observation, Tick
 from perception_modules.depth.cues import CUES, STATIC_SEARCH
 from perception_modules.depth.fusion import Fusion, Range, Readings
@@ -27,6 +30,14 @@ CALIBRATED = "-calibrated"
 SHOWN_DEPTHS = np.linspace(NEAREST, FARTHEST, 13)
 ALOE = Path("/usr/share/doc/opencv-doc/examples/data")
 ALOE_SEARCH = 224
+
+EPOCHS, FIRST_LATE = 300, 200
+REACHING: dict[str, dict[str, Any]] = {
+    "reaching": {},
+    "reaching-round-robin": {"learner": "round-robin"},
+    "reaching-assume-table": {"parameters": {"assume_table": True}},
+    "reaching-perfect": {"learner": "perfect"},
+}
 
 TABLE_4_1 = {
     "vergence": (6.37, 20.75, 38.85),
@@ -75,7 +86,16 @@ def _by_range(name: str, depths: Any, errors: Any) -> dict[str, float]:
     return {**by_range, name: float(np.mean(means))}
 
 
+def _reaching(method: str, seed: int) -> Measured:
+    settings = Settings(scenario="reaching-depth", epochs=EPOCHS, seed=seed, **REACHING[method])
+    trial = run_direct(settings)
+    metrics = {"success": trial.percent(first=FIRST_LATE), **share_metrics(trial, FIRST_LATE)}
+    return Measured(rows_of(f"{BENCH}-reaching", method, seed, metrics))
+
+
 def run(method: str, seed: int) -> Measured:
+    if method in REACHING:
+        return _reaching(method, seed)
     cv2.setNumThreads(0)
     estimate = _estimator(method, seed)
     trials: Iterable[tuple[Place, list[Look]]] = (
@@ -169,6 +189,7 @@ EXPERIMENT = Experiment(
     "removed. missed is the % of looks that gave no distance.",
     run=run,
     methods=(*CUES, *STATIC, "fused", "weights-only", *(cue + CALIBRATED for cue in CUES)),
+    other_methods=tuple(REACHING),
     seeds=range(10),
     published={
         (BENCH, method, f"error_{label}"): figure

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from mml_bringup.benches._cart import Cart
+from mml_bringup.benches._methods import share_metrics
 from mml_bringup.benches._perceiver_figures import sections, top_of
+from mml_bringup.direct import run_direct
 from mml_bringup.experiment import Experiment, Measured, rows_of
+from mml_bringup.settings import Settings
 from mml_core.sampling import stream
 from perception_modules.perceivers import PaperPerceivers, Perceivers
 from perception_modules.perceivers.planning import mean_table
 from perception_modules.perceivers.tree import Tree
+from task_policies.navigation_monitor import COLLISION
 from world_bridges.embedded.omnidirectional import ACTIONS, OmnidirectionalWorld, Walks
 
 BENCH = "perceivers"
@@ -23,6 +27,12 @@ GROWTH_SAMPLES = (10_000, 30_000, 100_000)
 OTHER_MAPS = 1_000_000  # added to the seed
 DIM = 0.7
 INCREMENTAL = "-incremental"
+
+EARLY, FIRST_LATE, EPOCHS = 20, 200, 300
+ROVERS: dict[str, dict[str, Any]] = {
+    "rover": {},
+    "rover-without": {"parameters": {"perceiver": False}},
+}
 
 LEARNERS: dict[str, Callable[[], Any]] = {
     "paper": PaperPerceivers,
@@ -128,7 +138,22 @@ def _growth(seed: int) -> Measured:
     return Measured(rows)
 
 
+def _rover(method: str, seed: int) -> Measured:
+    scenario = "navigation-perceiver"
+    trial = run_direct(Settings(scenario=scenario, epochs=EPOCHS, seed=seed, **ROVERS[method]))
+    metrics = {
+        "success": trial.percent(first=FIRST_LATE),
+        "collision": trial.percent(COLLISION, FIRST_LATE),
+        "early_collision": trial.percent(COLLISION, 0, EARLY),
+        "steps": float(np.mean([epoch.steps for epoch in trial.epochs[FIRST_LATE:]])),
+        "perceiver_share": share_metrics(trial, FIRST_LATE).get("share_perceiver", 0.0),
+    }
+    return Measured(rows_of(f"{BENCH}-rover", method, seed, metrics))
+
+
 def run(method: str, seed: int) -> Measured:
+    if method in ROVERS:
+        return _rover(method, seed)
     if method in ("blind", "growth"):
         return _chance(seed) if method == "blind" else _growth(seed)
     (plain, plain_details), (textured, details) = (
@@ -148,7 +173,7 @@ EXPERIMENT = Experiment(
     "30,000 samples of delayed reward. blind predicts no collision and walks at random.",
     run=run,
     methods=(*LEARNERS, f"paper{INCREMENTAL}", f"no-attention{INCREMENTAL}", "blind"),
-    other_methods=("growth",),
+    other_methods=("growth", *ROVERS),
     seeds=range(6),
     sections=sections,
 )

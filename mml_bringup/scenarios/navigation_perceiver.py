@@ -21,7 +21,7 @@ from world_bridges.arena import Arena, ArenaSetup, Item
 
 PERCEIVER = "perceiver"
 WANTED_DRIVE = Topic("policy/cmd_vel", Carries.DRIVE)
-MOVES = [action for action in ACTIONS if action.speed > min(ACTIONS).speed]
+SWERVE = max(action.turn_rate for action in ACTIONS)
 OBSTACLE_HUES = (30.0, 330.0)  # any but the target's
 
 
@@ -59,8 +59,8 @@ class ReflexScenario(Scenario):
 
 def _reflex(parameters: Parameters, settings: Settings) -> Reflex:
     stored = parameters.perceivers_file
-    learner = None if stored else CollisionLearner(MOVES, stream(settings.seed, PERCEIVER))
-    return Reflex(PERCEIVER, MOVES, COLLISION, learner, stored, settings.output("perceivers.json"))
+    learner = None if stored else CollisionLearner()
+    return Reflex(PERCEIVER, SWERVE, COLLISION, learner, stored, settings.output("perceivers.json"))
 
 
 def describe(settings: Settings) -> Scenario:

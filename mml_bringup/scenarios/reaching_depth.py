@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
+from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
@@ -35,10 +36,11 @@ LESSON_SEED = 2**40  # no run's
 class Parameters(reaching.Parameters):
     """The hand must come twice as near as in `reaching`, or heights would hardly matter."""
 
-    image_width: int = Field(160, ge=64, le=4096)
+    image_width: int = Field(160, ge=80, le=1280)
     nearest_object: PositiveFloat = 0.27
     farthest_object: PositiveFloat = 0.37
     reach_radius: PositiveFloat = 0.06
+    table: Literal["thesis"] = "thesis"
     highest_object: float = Field(0.2, ge=0, le=0.25)  # above where it would rest on the table
     assume_table: bool = False  # keep the colour trackers, for comparison
 
@@ -97,6 +99,6 @@ def describe(settings: Settings) -> Scenario:
         scenario,
         modules=[*(_depth_node(name, setup, highest) for name in METHODS), *others],
         hinted=[name for name in scenario.hinted if name not in reaching.HUES],
-        useful=[*METHODS, reaching.PARTNER],
+        useful=[*METHODS, reaching.PARTNER, "explore"],
         run_times={name: method.run_time for name, method in METHODS.items()},
     )

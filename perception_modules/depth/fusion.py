@@ -61,9 +61,7 @@ class Fusion:
                 distance, *self._knots[[0, -1]]
             ) ** np.arange(3)
             covariance = self.covariance(distance)
-            strays = np.abs(corrected - np.median(corrected[used])) / np.sqrt(covariance.diagonal())
-            agreed = used[strays[used] <= OUTLIER] if len(used) > 2 else used
-            kept = agreed if len(agreed) > 1 else used
+            kept = used[_agreeing(corrected[used], covariance[np.ix_(used, used)])]
             weights = np.linalg.solve(covariance[np.ix_(kept, kept)], np.ones(len(kept)))
             distance = float(weights @ corrected[kept] / weights.sum())
         return Range(distance, float(weights.sum() ** -0.5)) if distance > 0 else None
@@ -90,6 +88,14 @@ class Fusion:
         covariance = (scaled.T * nearness) @ scaled
         variances = np.diag(SHRINKAGE * covariance.diagonal() + LEAST_SIGMA**2)
         return (1 - SHRINKAGE) * covariance + variances
+
+
+def _agreeing(readings: NDArray, covariance: NDArray) -> NDArray[np.bool_]:
+    """Leaves out a cue that contradicts all the others, provided that some of them agree."""
+    variances = covariance.diagonal()
+    allowed = OUTLIER**2 * (variances[:, None] + variances - 2 * covariance)
+    has_ally = ((readings[:, None] - readings) ** 2 < allowed).any(axis=1)
+    return has_ally if has_ally.any() else ~has_ally
 
 
 def _fit(cue: str, truth: NDArray, errors: NDArray, removes_bias: bool) -> tuple[NDArray, NDArray]:

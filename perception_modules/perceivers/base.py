@@ -148,4 +148,6 @@ class StateSpace(ABC):
         self.n_features_in_: int = experience.readings.shape[1]
         self._experience: Experience = experience
         self.state_of_leaf_, self.values_ = self._learn(experience, incremental)
+        never_tried = np.bincount(experience.actions) == 0
+        self.values_[:, never_tried] = np.nextafter(self.values_.min(), -np.inf)
         return self

@@ -1,4 +1,4 @@
-"""Learns perceivers from a rover's collisions, between epochs."""
+"""Learns from a rover's collisions, between epochs, whether the way ahead is free."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,64 +6,54 @@ from itertools import permutations
 
 import numpy as np
 
-from mml_core.records import Drive, Frame, Pixels
+from mml_core.records import Frame, Pixels
 from perception_modules.perceivers.default import Perceivers
 from perception_modules.perceivers.tree import Indices
 
 GRID_ROWS, GRID_COLUMNS = 12, 16
-FIRST_LESSON = 5  # collisions
-GROWTH_BETWEEN_LESSONS = 1.3
-MOST_COLLISIONS, MOST_SAFE_MOVES = 500, 3000
-STATES = 48
-CHANNEL_ORDERS = np.array(list(permutations(range(3))))
+FEWEST_NEW_COLLISIONS, NEW_SHARE = 3, 0.1  # between two lessons
+MOST_COLLISIONS, MOST_SAFE_MOVES = 300, 500
+STATES = 64
 
 
 class CollisionLearner:
-    """Collisions are few, so each also teaches its mirror image, and other colours."""
+    """Collisions are few, so each view also teaches its mirror image, and other colours."""
 
-    def __init__(self, moves: Sequence[Drive], rng: np.random.Generator) -> None:
-        self._mirrored = np.array([moves.index(Drive(speed, -turn)) for speed, turn in moves])
-        self._rng = rng
-        self._collisions: deque[tuple[Pixels, int]] = deque(maxlen=MOST_COLLISIONS)
-        self._safe: deque[tuple[Pixels, int]] = deque(maxlen=MOST_SAFE_MOVES)
-        self._collisions_to_lesson = FIRST_LESSON
+    def __init__(self) -> None:
+        self._collisions: deque[Pixels] = deque(maxlen=MOST_COLLISIONS)
+        self._safe: deque[Pixels] = deque(maxlen=MOST_SAFE_MOVES)
+        self._new_collisions = 0
 
-    def after_epoch(self, made: Sequence[tuple[Frame, int]], collided: bool) -> Perceivers | None:
-        """New perceivers for whole, flattened frames, when there is enough news to learn from."""
-        shape = made[0][0].pixels.shape
-        grid = _grid(shape)
-        samples = [(frame.pixels.take(grid), move) for frame, move in made]
+    def after_epoch(self, views: Sequence[Frame], collided: bool) -> Perceivers | None:
+        """New perceivers for whole, flattened frames, when there is enough to learn from.
+
+        `views` are from before each move ahead. If there was a collision, it ended the last.
+        """
+        grid = _grid(views[0].pixels.shape)
+        samples = [view.pixels.take(grid) for view in views]
         if collided:
             self._collisions.append(samples.pop())
-            self._collisions_to_lesson -= 1
+            self._new_collisions += 1
         self._safe.extend(samples)
-        if self._collisions_to_lesson > 0:
+        due = max(FEWEST_NEW_COLLISIONS, NEW_SHARE * len(self._collisions))
+        if self._new_collisions < due:
             return None
-        self._collisions_to_lesson = max(
-            FIRST_LESSON, round((GROWTH_BETWEEN_LESSONS - 1) * len(self._collisions))
-        )
+        self._new_collisions = 0
         learned = self._learned()
         on_grid = learned.tree_.perceivers
         on_grid[:] = [one._replace(pixels=grid.flat[one.pixels]) for one in on_grid]
-        learned.n_features_in_ = int(np.prod(shape))
+        learned.n_features_in_ = views[0].pixels.size
         return learned
 
     def _learned(self) -> Perceivers:
-        views, moves = map(np.array, zip(*self._collisions, *self._safe, strict=True))
-        rewards = -1.0 * (np.arange(len(moves)) < len(self._collisions))
-        variants = []
-        for mirrored in (False, True, False, True):
-            orders = self._rng.choice(CHANNEL_ORDERS, len(views))[:, None, None]
-            recoloured = np.take_along_axis(views[:, :, ::-1] if mirrored else views, orders, 3)
-            flat = recoloured.reshape(len(views), -1)
-            variants.append((flat, rewards, self._mirrored[moves] if mirrored else moves))
-        learned = Perceivers(STATES).fit(*map(np.concatenate, zip(*variants, strict=True)))
-        untried = len(self._mirrored) - learned.values_.shape[1]
-        learned.values_ = np.pad(learned.values_, ((0, 0), (0, untried)))
-        learned.values_[
-            :, ~np.isin(np.arange(len(self._mirrored)), [moves, self._mirrored[moves]])
-        ] = 0
-        return learned
+        views = np.array([*self._collisions, *self._safe])
+        rewards = -1.0 * (np.arange(len(views)) < len(self._collisions))
+        variants = [
+            views[:, :, ::direction, channels].reshape(len(views), -1)
+            for direction in (1, -1)
+            for channels in permutations(range(3))
+        ]
+        return Perceivers(STATES).fit(np.concatenate(variants), np.tile(rewards, len(variants)))
 
 
 def _grid(shape: tuple[int, ...]) -> Indices:

@@ -13,7 +13,8 @@ from perception_modules.perceivers.sparse_split import best_split
 from perception_modules.perceivers.teacher import Teacher
 from perception_modules.perceivers.tree import Floats, Indices, Perceiver, Readings, Tree
 
-MOST_ROWS_SEARCHED = 1500
+# A split is sought on a sample of its leaf: so many values, but at least so many rows.
+VALUES_SEARCHED, ROWS_SEARCHED = 18_000, 1500
 SCOUT_STATES = 32
 SHARPNESS = 2.0
 LEAST_KEPT = 0.85  # of the explained variance, for a tree that holds under other lighting
@@ -74,9 +75,7 @@ class Perceivers(StateSpace):
         # Principal components miss a lone sensor that matters. A tree on the raw rewards finds it.
         scout, _ = _grown(taken * rewards[:, None], taken, SCOUT_STATES, 1, readings)
         telling = np.unique([perceiver.pixels[0] for perceiver in scout.perceivers])
-        values = Teacher(experience, telling, self.discount, rng).values(readings)
-        values[:, ~taken.any(axis=0)] = values.min()  # so that a never tried action is never best
-        return values
+        return Teacher(experience, telling, self.discount, rng).values(readings)
 
 
 def _preferences(values: Floats) -> Floats:
@@ -102,13 +101,12 @@ def _grown(
     """A tree, and each sample's leaf."""
     tree, leaves = Tree(), np.zeros(len(readings), dtype=np.intp)
     targets = (targets - targets.mean()) / (targets.std() or 1.0)
+    most_rows = max(ROWS_SEARCHED, VALUES_SEARCHED // targets.shape[1])
     queue: list[tuple[float, int, Perceiver, Indices]] = []
 
     def examine(leaf: int, rows: Indices) -> None:
         leaves[rows] = leaf
-        searched = rows[
-            np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS_SEARCHED), dtype=int)
-        ]
+        searched = rows[np.linspace(0, len(rows) - 1, min(len(rows), most_rows), dtype=int)]
         if found := best_split(readings[searched], targets[searched], known[searched], most_pixels):
             gain = found.gain * len(rows) / len(searched)
             heapq.heappush(queue, (-gain, leaf, found.perceiver, rows))

@@ -1,11 +1,8 @@
 """Steers a rover round whatever it has collided with before."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mml_core.errors import MmlError
 from mml_core.graph import Part
@@ -13,14 +10,15 @@ from mml_core.records import NO_REQUEST, Drive, Frame, Request, Tick
 from perception_modules.perceivers.collisions import CollisionLearner
 from perception_modules.perceivers.default import Perceivers
 
-MOST_RISK = 0.2
+MOST_RISK = 0.1
 
 
 class Reflex(Part):
-    """Stands between the policy and the wheels, and needs the CPU for each step ahead.
+    """Stands between the policy and the wheels, and drives only where it has looked.
 
-    Slower commands than any of `moves` pass. For the others it asks for the CPU, and waits. If the
-    perceivers then expect a collision, it takes a safe move instead, or turns until there is one.
+    An arc can sweep into something beside the camera. So the rover turns on the spot to face the
+    arc's end, asks for the CPU, and waits. It drives straight on if the perceivers expect no
+    collision, and otherwise turns aside by `swerve` and looks again.
 
     Outputs: its request, no observations, its hint, and the command for the wheels.
     """
@@ -28,23 +26,21 @@ class Reflex(Part):
     def __init__(
         self,
         name: str,
-        moves: Sequence[Drive],
+        swerve: float,
         collision: str,
         learner: CollisionLearner | None,
         load_from: Path | None = None,
         save_to: Path | None = None,
     ) -> None:
         self.perceivers = Perceivers.load(load_from) if load_from else None
-        if self.perceivers and self.perceivers.values_.shape[1] != len(moves):
-            raise MmlError(f"{load_from} was not learned for the rover's {len(moves)} moves")
-        self._name, self._moves, self._collision = name, moves, collision
+        if self.perceivers and self.perceivers.values_.shape[1] != 1:
+            raise MmlError(f"{load_from} was not learned from the rover's collisions")
+        self._name, self._swerve, self._collision = name, swerve, collision
         self._learner, self._save_to = learner, save_to
-        self._slowest = min(move.speed for move in moves)
-        self._turn_rate = max(move.turn_rate for move in moves)
-        self._made: list[tuple[Frame, int]] = []  # this epoch's moves, and what was seen before
+        self._views: list[Frame] = []  # from before each of this epoch's moves
         self._just_moved = False
-        self._side = 0.0  # to which it swerves in this epoch; sticking to one avoids dithering
-        self._turning_away = False
+        self._pending: Drive | None = None
+        self._side = 0.0  # to which it swerves in this epoch; keeping to one avoids dithering
 
     def step(
         self, tick: Tick, grant: str | None, frame: Frame, wanted: Drive | None, outcome: str | None
@@ -52,39 +48,34 @@ class Reflex(Part):
         if outcome:
             self._end_epoch(outcome == self._collision and self._just_moved)
         self._just_moved = False
-        if wanted is None or (wanted.speed < self._slowest and not self._turning_away):
-            return NO_REQUEST, None, 0.0, wanted
-        drive = self._steered(frame, wanted) if grant == self._name else None
-        return Request(1.0), None, 1.0, drive
+        drive = None if outcome else self._steered(grant == self._name, frame, wanted)
+        if self._pending or self._just_moved:
+            return Request(1.0), None, 1.0, drive
+        return NO_REQUEST, None, 0.0, drive
 
     def close(self) -> None:
         if self._save_to and self.perceivers:
             self.perceivers.save(self._save_to)
 
-    def _steered(self, frame: Frame, wanted: Drive) -> Drive:
-        moves = self._moves
-        risks = np.zeros(len(moves))
-        if self.perceivers:
-            risks = -self.perceivers.predict(frame.pixels.reshape(1, -1))[0]
-        number = min(range(len(moves)), key=lambda n: math.dist(moves[n], wanted))
-        if self._turning_away or risks[number] > MOST_RISK:
-            leaning = float(risks @ [move.turn_rate for move in moves])
-            self._side = self._side or (-1.0 if leaning > 0 else 1.0)
-            safe = [
-                n
-                for n, move in enumerate(moves)
-                if risks[n] <= MOST_RISK and self._side * move.turn_rate >= 0
-            ]
-            self._turning_away = not safe
-            if not safe:
-                return Drive(0.0, self._side * self._turn_rate)
-            number = min(safe, key=lambda n: (abs(moves[n].turn_rate), -moves[n].speed))
-        self._made.append((frame, number))
-        self._just_moved = True
-        return moves[number]
+    def _steered(self, granted: bool, frame: Frame, wanted: Drive | None) -> Drive | None:
+        if self._pending is None:
+            if wanted is None or wanted.speed == 0:
+                return wanted
+            self._pending = wanted
+            if wanted.turn_rate:
+                return Drive(0.0, wanted.turn_rate / 2)
+        if not granted:
+            return None
+        speed, turn_rate = self._pending
+        if self.perceivers and self.perceivers.predict(frame.pixels.reshape(1, -1)) < -MOST_RISK:
+            self._side = self._side or math.copysign(1, -turn_rate)
+            return Drive(0.0, self._side * self._swerve)
+        self._views.append(frame)
+        self._just_moved, self._pending = True, None
+        return Drive(speed, 0.0)
 
     def _end_epoch(self, collided: bool) -> None:
-        made, self._made = self._made, []
-        self._side, self._turning_away = 0.0, False
-        if self._learner and made:
-            self.perceivers = self._learner.after_epoch(made, collided) or self.perceivers
+        views, self._views = self._views, []
+        self._side, self._pending = 0.0, None
+        if self._learner and views:
+            self.perceivers = self._learner.after_epoch(views, collided) or self.perceivers

@@ -74,6 +74,8 @@ def _matching_pursuit(
         pixels.append(int(links.argmax()))
         chosen = values[:, pixels].astype(np.float64) / lengths[pixels]
         weights = np.linalg.solve(chosen.T @ chosen + 1e-3 * np.eye(len(pixels)), wanted @ chosen)
+        if not weights.any():
+            break
         left = (wanted - chosen @ weights).astype(np.float32)
         weights /= lengths[pixels]
         fits.append((np.array(pixels), weights / np.abs(weights).max()))

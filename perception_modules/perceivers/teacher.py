@@ -29,8 +29,12 @@ class Teacher:
         self._choose_inputs(readings, telling)
         inputs = self._inputs(readings)
         next_inputs = None if next_readings is None else self._inputs(next_readings)
-        self._unit = float(np.abs(rewards).max()) or 1.0
-        scaled = (rewards / self._unit).astype(np.float32)
+        # The network learns only how values differ from the usual reward, earned for ever.
+        usual = float(np.median(rewards))
+        self._base = usual if next_inputs is None else usual / (1 - discount)
+        unusual = rewards - usual - discount * self._base * ended
+        self._unit = float(np.abs(unusual).max()) or 1.0
+        scaled = (unusual / self._unit).astype(np.float32)
         width, outputs = inputs.shape[1], int(actions.max()) + 2
         self._layers = [
             rng.standard_normal((width, HIDDEN), np.float32) / width**0.5,
@@ -54,7 +58,8 @@ class Teacher:
             adam.descend(self._gradients(inputs[rows], actions[rows], wanted), rate)
 
     def values(self, readings: Readings) -> Floats:
-        return self._unit * _forward(self._layers, self._inputs(readings))[1].astype(np.float64)
+        outputs = _forward(self._layers, self._inputs(readings))[1]
+        return self._base + self._unit * outputs.astype(np.float64)
 
     def _choose_inputs(self, readings: Readings, telling: Indices) -> None:
         """Each sensor is standardised. Components are then whitened half way."""

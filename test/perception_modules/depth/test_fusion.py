@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from mml_core.errors import MmlError
+from perception_modules.depth.fusion import Fusion
+
+
+def looks(seed, count=600):
+    """`near` is good nearby, `far` is biased but steady, and `twin` shares the noise of `near`."""
+    rng = np.random.default_rng(seed)
+    truth = rng.uniform(0.3, 1.5, count)
+    shared, own, other = rng.normal(size=(3, count))
+    near = truth + 0.03 * truth**2 * shared
+    readings = near, 1.1 * truth + 0.015 * own, near + 0.01 * truth**2 * other
+    return [
+        dict(zip(("near", "far", "twin"), row, strict=True)) for row in np.transpose(readings)
+    ], truth
+
+
+@pytest.fixture(scope="module")
+def fusion():
+    return Fusion(*looks(0))
+
+
+def test_it_learns_which_cue_to_trust_at_which_range(fusion):
+    assert fusion.trust(0.35)["far"] < 0.3
+    assert fusion.trust(1.4)["far"] > 0.8
+
+
+def test_it_beats_each_cue_and_knows_how_well(fusion):
+    unseen, truth = looks(1, 300)
+    metres, sigmas = np.transpose([fusion(look) for look in unseen])
+    for cue in fusion.cues:
+        assert np.abs(metres - truth).mean() < 0.5 * np.abs([u[cue] for u in unseen] - truth).mean()
+    assert 0.8 < np.std((metres - truth) / sigmas) < 1.2
+
+
+def test_shared_noise_is_not_counted_twice(fusion):
+    assert fusion({"near": 1.0, "twin": 1.0}).sigma > 0.95 * fusion({"near": 1.0}).sigma
+
+
+def test_missing_and_wild_cues_are_left_out(fusion):
+    assert fusion({"near": None, "far": None}) is None
+    assert fusion({"near": None, "far": 1.1}).metres == pytest.approx(1.0, abs=0.01)
+    assert fusion({"near": 1.0, "far": 3.0, "twin": 1.0}).metres == pytest.approx(1.0, abs=0.02)
+
+
+def test_too_little_to_learn_from_is_refused(fusion):
+    with pytest.raises(MmlError, match="10 are needed"):
+        Fusion(*looks(0, 5))
+    with pytest.raises(MmlError, match="its true distance"):
+        Fusion(looks(0)[0], [1.0])
+    with pytest.raises(MmlError, match="Unknown cue 'fra'"):
+        fusion({"fra": 1.0})

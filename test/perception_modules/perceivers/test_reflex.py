@@ -1,0 +1,44 @@
+import numpy as np
+
+from mml_core.records import Drive, Frame, Tick
+from perception_modules.perceivers.collisions import CollisionLearner
+from perception_modules.perceivers.reflex import Reflex
+
+TICK, AHEAD, SWERVE = Tick(0, False), Drive(0.4, 0.0), 1.5
+
+
+def view(colour=None):
+    pixels = np.full((48, 64, 3), 170, dtype=np.uint8)
+    if colour:
+        pixels[28:40, 26:38] = colour
+    return Frame(pixels.view)
+
+
+def unreadable():
+    raise AssertionError("the frame was read without the grant")
+
+
+def test_without_the_grant_it_asks_waits_and_reads_nothing():
+    reflex = Reflex("me", SWERVE, "collision", None)
+    request, _, hint, drive = reflex.step(TICK, "other", Frame(unreadable), AHEAD, None)
+    assert (request.activity, hint, drive) == (1, 1, None)
+    assert reflex.step(TICK, "me", view(), AHEAD, None)[3] == AHEAD
+
+
+def test_an_arc_becomes_a_turn_and_then_a_straight_move():
+    reflex = Reflex("me", SWERVE, "collision", None)
+    drives = [reflex.step(TICK, "me", view(), Drive(0.4, 1.0), None)[3] for _ in range(2)]
+    assert drives == [Drive(0, 0.5), AHEAD]
+
+
+def test_collisions_with_one_colour_teach_it_to_swerve_from_others(tmp_path):
+    reflex = Reflex("me", SWERVE, "collision", CollisionLearner(), save_to=tmp_path / "p.json")
+    for _ in range(3):
+        for frame in (view(), view(), view((20, 220, 20))):
+            assert reflex.step(TICK, "me", frame, AHEAD, None)[3] == AHEAD
+        reflex.step(TICK, "me", view(), None, "collision")
+    reflex.close()
+    for taught in (reflex, Reflex("me", SWERVE, "collision", None, tmp_path / "p.json")):
+        speed, turn_rate = taught.step(TICK, "me", view((220, 20, 20)), AHEAD, None)[3]
+        assert (speed, abs(turn_rate)) == (0, SWERVE)
+        assert taught.step(TICK, "me", view(), AHEAD, None)[3] == AHEAD
