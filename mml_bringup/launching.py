@@ -9,14 +9,18 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from mml_bringup.processes import death_of, node_commands, node_environment
+from mml_bringup.robots import ROBOT_WORLDS
+from mml_bringup.robots.supervisor import supervisor_command
 from mml_bringup.runs import conclude, prepare
 from mml_bringup.settings import Settings, Strict, validated
 from mml_core.files import shared_file
 from mml_ros.network import private_environment, private_namespace
+from world_bridges.robot.node import NAMESPACE
 
+SUPERVISOR = "supervisor"
 # An empty value leaves a setting at its default.
 ARGUMENTS = {
-    "world": "embedded (the default) or gazebo",
+    "world": "embedded (the default), gazebo, or a real robot: base or yarp",
     "learner": "default, mml, round-robin, random, ...",
     "epochs": "How many epochs to run",
     "seed": "Decides the setup and every epoch",
@@ -27,11 +31,14 @@ ARGUMENTS = {
     "record": "true: write a bag of the run",
     "rviz": "true: show the robot, its frames and its memory in RViz",
     "gui": "true: open Gazebo's window",
+    "robot": "A real robot's settings, as a YAML file",
+    "enable_motion": "true: let a real robot move",
 }
 
 
-class Viewing(Strict):
+class Switches(Strict):
     rviz: bool = False
+    enable_motion: bool = False
 
 
 def scenario_launch(scenario: str, robot: str) -> LaunchDescription:
@@ -44,12 +51,17 @@ def scenario_launch(scenario: str, robot: str) -> LaunchDescription:
 
 def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
     options = {name: context.launch_configurations[name] or None for name in ARGUMENTS}
-    viewing = validated(Viewing, {"rviz": options.pop("rviz") or False}, "argument")
-    namespace = private_namespace()
-    environment = {**private_environment(), **node_environment()}
-    viewers = _viewers(robot, namespace, environment) if viewing.rviz else []
+    given = {name: options.pop(name) or False for name in Switches.model_fields}
+    switches = validated(Switches, given, "argument")
+    on_robot = options["world"] in ROBOT_WORLDS
+    namespace = NAMESPACE if on_robot else private_namespace()
+    environment = {**({} if on_robot else private_environment()), **node_environment()}
+    viewers = _viewers(robot, namespace, environment) if switches.rviz else []
     settings = prepare(scenario, **options)
-    commands = node_commands(settings, namespace)
+    if on_robot:
+        commands = {SUPERVISOR: supervisor_command(settings, switches.enable_motion)}
+    else:
+        commands = node_commands(settings, namespace)
     ending = _Ending(settings, len(commands))
     nodes = [
         Node(
@@ -62,12 +74,15 @@ def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
         )
         for name, command in commands.items()
     ]
+    if on_robot:
+        return [*viewers, *nodes]
     where = f"This simulation is private: ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}, {namespace}"
     return [LogInfo(msg=where), *viewers, *nodes]
 
 
 def _viewers(robot: str, namespace: str, environment: dict[str, str]) -> list[Node]:
     from ament_index_python import get_package_prefix
+
     from world_bridges.gazebo.description import robot_description
 
     for package in ("robot_state_publisher", "rviz2"):
@@ -105,13 +120,15 @@ class _Ending:
 
     def node_exited(self, name: str, event: Any, context: LaunchContext) -> list[Any]:
         self._running -= 1
+        actions = []
         if not self._ending:
             self._ending = True
             if not context.is_shutdown:
-                self._death = death_of(name, event.returncode)
-                return [Shutdown(reason=f"{name} exited")]
+                if (name, event.returncode) != (SUPERVISOR, 0):
+                    self._death = death_of(name, event.returncode)
+                actions = [Shutdown(reason=f"{name} exited")]
         if self._running == 0:
             print(conclude(self._settings), flush=True)
             if self._death:
                 raise self._death  # launch exits non-zero only after an exception
-        return []
+        return actions

@@ -47,10 +47,10 @@ def run_processes(settings: Settings, namespace: str, stop: Event) -> None:
                         raise death
                     return
     finally:
-        _stop_all(list(running.values()))
+        stop_all(list(running.values()))
 
 
-def _stop_all(processes: list[subprocess.Popen[bytes]]) -> None:
+def stop_all(processes: list[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         process.send_signal(signal.SIGTERM)
     for process in processes:

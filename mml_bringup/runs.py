@@ -4,27 +4,32 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.scenarios import PRESETS, graph_of
 from mml_bringup.settings import Settings, validated
-from mml_bringup.worlds import require_world
-from mml_core.errors import pick
+from mml_bringup.worlds import PROBLEM_OF_WORLD, require_world
+from mml_core.errors import MmlError, pick
 from mml_core.files import new_folder
+from mml_core.graph import Node
+from mml_core.yaml_files import load_yaml
 
 SCENARIO_FILE_ENDINGS = (".yaml", ".yml")
 PATH_SETTINGS = ("strategy", "policy_file", "out")
 
 
-def prepare(scenario: str, **options: Any) -> Settings:
+def prepare(scenario: str, robot: str | Path | None = None, **options: Any) -> Settings:
     """Check everything that can be checked, and only then make the run's folder.
 
-    `scenario` is a name or a scenario file. Options that are None keep their defaults.
+    `scenario` is a name or a scenario file, and `robot` a file of robot settings. Options that
+    are None keep their defaults.
     """
     values = _from_file(Path(scenario)) if scenario.endswith(SCENARIO_FILE_ENDINGS) else {}
     values = values or {"scenario": scenario}
     values.update({key: value for key, value in options.items() if value is not None})
+    if robot:
+        values["robot"] = load_yaml(Path(robot).expanduser())
     settings = _completed(validated(Settings, values, "setting"))
-    trial_graph = graph_of(settings.model_copy(update={"out": None, "record": False}))
-    for node in trial_graph:
+    for node in _trial_graph(settings.model_copy(update={"out": None, "record": False})):
         if node.name in ("arbiter", "policy"):
             node.build()
     require_world(settings.world)
@@ -44,9 +49,18 @@ def conclude(settings: Settings) -> str:
     return f"Report: {report}" if report else "No epoch was completed, so there is no report"
 
 
-def _from_file(path: Path) -> dict[str, Any]:
-    from mml_core.yaml_files import load_yaml
+def _trial_graph(settings: Settings) -> list[Node]:
+    pick("world", settings.world, PROBLEM_OF_WORLD)
+    if settings.world in ROBOT_WORLDS:
+        from mml_bringup.robots.deployment import robot_graph
 
+        return robot_graph(settings)
+    if settings.robot:
+        raise MmlError(f"Robot settings need the world {' or '.join(ROBOT_WORLDS)}")
+    return graph_of(settings)
+
+
+def _from_file(path: Path) -> dict[str, Any]:
     settings = validated(Settings, load_yaml(path), f"key in {path}:")
     values = settings.model_dump(exclude_unset=True)
     for key in PATH_SETTINGS:

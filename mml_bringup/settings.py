@@ -31,6 +31,7 @@ class Settings(Strict):
     scenario: str
     parameters: dict[str, Any] = {}  # the scenario's own
     world: str = "embedded"
+    robot: dict[str, Any] = {}  # a real robot's own settings
     learner: str | None = None  # None: the stored strategy's, or else `default`
     learner_options: dict[str, Any] = {}
     policy: str = "default"

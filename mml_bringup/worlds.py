@@ -27,6 +27,7 @@ def _gazebo_problem() -> str | None:
 PROBLEM_OF_WORLD: dict[str, Callable[[], str | None]] = {
     "embedded": lambda: None,
     "gazebo": _gazebo_problem,
+    "base": ros_problem,
 }
 
 

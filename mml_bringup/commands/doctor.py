@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -16,8 +17,10 @@ def command(
     world: Annotated[
         str | None, Option(help="Check this world alone; fail if it cannot run.")
     ] = None,
+    robot: Annotated[Path | None, Option(help="The settings of the robot to check.")] = None,
 ) -> None:
     """Say which worlds can run here, and how to get the rest."""
+    from mml_bringup.robots import ROBOT_WORLDS
     from mml_bringup.worlds import PROBLEM_OF_WORLD, ros_problem
     from mml_core.errors import pick
 
@@ -34,4 +37,18 @@ def command(
     for subject, problem in problems.items():
         print(f"missing  {subject}: {problem}" if problem else f"ok       {subject}")
     if world and any(problems.values()):
+        raise Exit(1)
+    if world in ROBOT_WORLDS:
+        _check_robot(str(world), robot)
+
+
+def _check_robot(world: str, file: Path | None) -> None:
+    from mml_bringup.robots.connection import checkup
+    from mml_bringup.robots.deployment import robot_settings
+    from mml_core.yaml_files import load_yaml
+
+    findings = checkup(world, robot_settings(world, load_yaml(file) if file else {}))
+    for subject, text, ok in findings:
+        print(f"{'ok' if ok else 'missing':9}{subject}: {text}")
+    if not all(finding.ok for finding in findings):
         raise Exit(1)

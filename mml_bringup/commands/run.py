@@ -14,7 +14,9 @@ class Runner(StrEnum):
 def command(
     scenario: Annotated[str, Argument(help="reaching, navigation, another name, or a YAML file.")],
     out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
-    world: Annotated[str | None, Option(help="embedded or gazebo. [default: embedded]")] = None,
+    world: Annotated[
+        str | None, Option(help="embedded (the default), gazebo, base or yarp.")
+    ] = None,
     learner: Annotated[str | None, Option(help="default, mml, round-robin, random, ...")] = None,
     epochs: Annotated[int | None, Option(help="[default: the scenario's]")] = None,
     seed: Annotated[int | None, Option(help="Decides the setup and every epoch.")] = None,
@@ -26,6 +28,10 @@ def command(
     memory: Annotated[str | None, Option(help="default or thesis.")] = None,
     record: Annotated[bool, Option("--record", help="Write a bag of the run.")] = False,
     gui: Annotated[bool, Option("--gui", help="Open Gazebo's window.")] = False,
+    robot: Annotated[Path | None, Option(help="A real robot's settings, as YAML.")] = None,
+    enable_motion: Annotated[
+        bool, Option("--enable-motion", help="Let a real robot move.")
+    ] = False,
     runner: Annotated[
         Runner, Option(help="ROS nodes in one process, a process for each, or calls with no ROS.")
     ] = Runner.ROS,
@@ -33,6 +39,7 @@ def command(
     """Run a scenario, and write epochs.csv, strategy.json and report.html."""
     import os
 
+    from mml_bringup.robots import ROBOT_WORLDS
     from mml_bringup.runs import conclude, prepare
     from mml_bringup.scenarios import graph_of
     from mml_bringup.worlds import ros_problem
@@ -45,6 +52,7 @@ def command(
         raise MmlError(problem if record else f"{problem}. Or pass --runner direct")
     settings = prepare(
         scenario,
+        robot=robot,
         out=out,
         world=world,
         learner=learner,
@@ -57,10 +65,16 @@ def command(
         record=record or None,
         gui=gui or None,
     )
-    os.environ.update(private_environment())
+    on_robot = settings.world in ROBOT_WORLDS
+    if not on_robot:
+        os.environ.update(private_environment())
     with stop_requests() as stop:
         try:
-            if runner == Runner.DIRECT:
+            if on_robot:
+                from mml_bringup.robots.supervisor import supervise
+
+                supervise(settings, enable_motion, stop.is_set)
+            elif runner == Runner.DIRECT:
                 with DirectLoop(graph_of(settings)) as loop:
                     loop.run(stop.is_set)
             elif runner == Runner.PROCESSES:

@@ -1,0 +1,78 @@
+"""Monitors for a real robot, which has no ground truth: they judge from memory, or are told."""
+
+import math
+
+from mml_core.geometry import Camera, Vector
+from mml_core.graph import Part
+from mml_core.records import SUCCESS, Kind, Observation, Odometry, ProtoObject, Tick, hue_difference
+from task_policies import navigation_monitor
+from task_policies.navigation_monitor import SAME_HUE, NavigationTask
+from task_policies.reaching_monitor import FAILURE_REWARD, TIME_OUT, ReachingMonitor, ReachingTask
+
+Judgement = tuple[float, str | None]  # the reward, and the outcome if the epoch ends
+
+SURE_SHARE = 0.9  # of the pick-up radius, which leaves room for memory's error
+OLDEST_TOUCHED = 3  # steps since the object was seen; an older sighting proves no touch
+
+
+def _told(verdict: str) -> Judgement:
+    return (1.0 if verdict == SUCCESS else FAILURE_REWARD), verdict
+
+
+class SensedNavigationMonitor(Part):
+    """Collisions are only ever told, by a bumper or an operator. Without `judges`, success too."""
+
+    def __init__(self, task: NavigationTask, judges: bool) -> None:
+        self._task, self._judges = task, judges
+        self._steps = 0
+
+    def step(
+        self, tick: Tick, verdict: str | None, memory: list[ProtoObject], rover: Odometry
+    ) -> Judgement:
+        self._steps = 0 if tick.starts_epoch else self._steps + 1
+        if verdict:
+            return _told(verdict)
+        # Targets stand still, so the velocity that memory has applied is noise.
+        distances = (
+            math.dist((seen.x - seen.age * seen.vx, seen.y - seen.age * seen.vy), rover[:2])
+            for seen in memory
+            if self._task.is_target(seen.hue)
+        )
+        if self._judges and any(d < SURE_SHARE * self._task.pickup_radius for d in distances):
+            return 1.0, SUCCESS
+        return 0.0, TIME_OUT if self._steps >= navigation_monitor.TIME_LIMIT else None
+
+
+class SensedReachingMonitor(Part):
+    """The simulation's monitor, shown what memory holds in place of the truth.
+
+    Until a face has been found, the partner is taken to be at `seat`.
+    """
+
+    def __init__(self, task: ReachingTask, seat: Vector, judges: bool) -> None:
+        self._monitor = ReachingMonitor(task)
+        self._partner, self._judges = seat, judges
+
+    def step(
+        self,
+        tick: Tick,
+        verdict: str | None,
+        memory: list[ProtoObject],
+        hand: Vector,
+        camera: Camera,
+    ) -> Judgement:
+        if verdict:
+            return _told(verdict)
+        if people := [thing for thing in memory if thing.kind == Kind.PERSON]:
+            self._partner = min(people, key=lambda person: person.age).position
+        objects = [
+            Observation(*thing.position, Kind.OBJECT, hue)
+            for thing in memory
+            for hue in self._monitor.task.base_rewards
+            if self._judges
+            and thing.kind == Kind.OBJECT
+            and thing.age <= OLDEST_TOUCHED
+            and hue_difference(thing.hue, hue) <= SAME_HUE
+        ]
+        scene = [*objects, Observation(*self._partner, Kind.PERSON)]
+        return self._monitor.step(tick, scene, hand, camera)

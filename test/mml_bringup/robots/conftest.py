@@ -1,0 +1,85 @@
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import psutil
+import pytest
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from std_srvs.srv import Trigger
+
+from mml_ros.spinning import ros_context
+from world_bridges.robot.node import STATUS_QOS
+
+
+class Operator:
+    """Starts the `mml` command, watches its status and calls its services."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.node = rclpy.create_node("operator")
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(self.node)
+        self.state = self.reason = ""
+        self.node.create_subscription(DiagnosticArray, "/mml/status", self._note, STATUS_QOS)
+
+    def _note(self, report):
+        self.state, self.reason = report.status[0].name, report.status[0].message
+
+    def until(self, condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, (self.state, self.reason)
+            self.executor.spin_once(0.01)
+
+    def watch(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
+
+    def call(self, service):
+        client = self.node.create_client(Trigger, f"/mml/{service}")
+        try:
+            self.until(client.service_is_ready)
+            answer = client.call_async(Trigger.Request())
+            self.until(answer.done)
+            return answer.result()
+        finally:
+            self.node.destroy_client(client)
+
+    def until_armed(self, condition):
+        """Arms it whenever it stops, as it rightly does when a busy machine stalls a node."""
+
+        def holds():
+            if self.state == "stopped":
+                self.call("arm")
+                self.watch(0.2)
+            return self.state == "running" and condition()
+
+        self.until(holds)
+
+    @contextmanager
+    def mml(self, *arguments):
+        command = [sys.executable, "-m", "mml_bringup.cli", *map(str, arguments)]
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as run:
+            self.run = run
+            try:
+                yield run
+            finally:
+                run.send_signal(signal.SIGINT)
+                self.until(lambda: run.poll() is not None)
+
+    def process_of(self, node):
+        (process,) = (p for p in psutil.Process(self.run.pid).children() if node in p.cmdline())
+        return process
+
+
+@pytest.fixture
+def operator(tmp_path):
+    with ros_context():
+        operator = Operator(tmp_path)
+        yield operator
+        operator.executor.shutdown()
+        operator.node.destroy_node()

@@ -1,0 +1,54 @@
+import pytest
+
+from mml_bringup.robots import ROBOT_WORLDS, deployment_of
+from mml_bringup.robots.deployment import robot_graph
+from mml_bringup.runs import prepare
+from mml_bringup.settings import Settings
+from mml_core import topics
+from mml_core.errors import MmlError
+from mml_core.files import shared_file
+from mml_core.yaml_files import load_yaml
+
+BASE = shared_file("config/base.yaml")
+
+
+@pytest.mark.parametrize("world", ROBOT_WORLDS)
+def test_the_shipped_settings_give_a_graph_in_which_nothing_reads_the_truth(world):
+    deployment = deployment_of(world)
+    robot = load_yaml(shared_file(f"config/{deployment.example}"))
+    graph = robot_graph(Settings(scenario=deployment.scenario, world=world, robot=robot))
+    assert not any(topics.TRUTH in node.subscriptions() for node in graph)
+    assert all(node.build() for node in graph[1:])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options", "message"),
+    [
+        ("navigation", {"world": "base"}, "needs --robot FILE"),
+        ("reaching", {"world": "base", "robot": BASE}, "runs the scenario 'navigation'"),
+        ("navigation", {"world": "base", "robot": BASE, "learner": "perfect"}, "ground truth"),
+        ("navigation", {"robot": BASE}, "Robot settings need the world base"),
+    ],
+)
+def test_a_run_that_cannot_work_is_refused_before_a_folder_is_made(
+    scenario, options, message, tmp_path
+):
+    with pytest.raises(MmlError, match=message):
+        prepare(scenario, out=tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("enable_motion: true", "Unknown robot setting 'enable_motion'"),
+        ("max_sped: 1", "Did you mean 'max_speed'"),
+        ("max_speed: 20", "max_speed"),
+        ("cmd_vel: cmd_vel", "cmd_vel"),
+    ],
+)
+def test_a_wrong_setting_is_named(line, message, tmp_path):
+    file = tmp_path / "robot.yaml"
+    file.write_text(f"camera_position: [0, 0, 1]\ncamera_tilt_degrees: 30\n{line}\n")
+    with pytest.raises(MmlError, match=message):
+        prepare("navigation", world="base", robot=file, out=tmp_path / "out")

@@ -1,0 +1,1 @@
+"""Any ROS 2 mobile base with a camera."""

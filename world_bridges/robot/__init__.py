@@ -1,0 +1,1 @@
+"""What real robots have in common: the pace of the steps, and when they may move."""

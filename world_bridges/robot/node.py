@@ -1,0 +1,142 @@
+"""The `world` node on a real robot: its senses, its commands, and the operator's controls."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+import rclpy.node
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from mml_core import topics
+from mml_core.errors import MmlError
+from mml_core.graph import Topic
+from mml_core.records import SUCCESS, Tick
+from mml_ros.codecs import CODECS, to_stamp, wires_of
+from mml_ros.lockstep import LOCK_STEP_QOS
+from mml_ros.realtime import HEARTBEAT, QUEUE
+from world_bridges.robot.conductor import Conductor, State, Wiring
+from world_bridges.robot.robot import Robot, RobotSettings
+from world_bridges.world import Signals
+
+NAMESPACE = "/mml"
+STATUS, LOCK, ARM = "status", "lock", "arm"
+STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+FAILURE = "failure"
+SECONDS_BETWEEN_UPDATES = 0.02
+SECONDS_BETWEEN_REMINDERS = 5.0  # of what it is still connecting to
+
+
+class Listener(Protocol):
+    """Subscribes to topics of other people's nodes, whatever QoS they publish with."""
+
+    def listen(
+        self, topic: str, types: Sequence[str], callback: Callable[[Any], None], latched: bool
+    ) -> None: ...
+
+    def problem_of(self, topic: str) -> str | None: ...
+
+
+class RobotNode:
+    def __init__(
+        self,
+        node: rclpy.node.Node,
+        listener: Listener,
+        robot: Robot,
+        settings: RobotSettings,
+        wiring: Wiring,
+        outputs: Sequence[Topic],
+        correct: Callable[[Signals], Signals],
+        may_move: bool,
+        restarted: bool,
+    ) -> None:
+        self.ending: MmlError | None = None
+        self._node, self._listener, self._correct = node, listener, correct
+        self._may_move, self._locked = may_move, False
+        self._conductor = conductor = Conductor(
+            robot, settings, wiring, self._publish, may_move, restarted
+        )
+        self._outputs = {
+            topic: (
+                CODECS[topic.carries](),
+                [node.create_publisher(kind, n, LOCK_STEP_QOS) for n, kind in wires_of(topic)],
+            )
+            for topic in outputs
+        }
+        self._stamp = to_stamp(0.0)
+        for topic in wiring.awaited:
+            ((name, kind),) = wires_of(topic)
+            answered = partial(self._answered, topic, CODECS[topic.carries]().decode)
+            node.create_subscription(kind, name, answered, QUEUE)
+        node.create_subscription(String, HEARTBEAT, self._heard, QUEUE)
+        listener.listen(f"{NAMESPACE}/{LOCK}", ["std_msgs/msg/Bool"], self._lock, latched=True)
+        self._serve(ARM, lambda: conductor.arm(time.monotonic()))
+        self._serve("stop", partial(conductor.halt, "the operator stopped it"))
+        self._serve(SUCCESS, partial(conductor.judge, SUCCESS))
+        self._serve(FAILURE, partial(conductor.judge, FAILURE))
+        self._status = node.create_publisher(DiagnosticArray, STATUS, STATUS_QOS)
+        self._reported, self._reported_at = (State.CONNECTING, ""), time.monotonic()
+        node.create_timer(SECONDS_BETWEEN_UPDATES, self._update)
+
+    def _serve(self, name: str, act: Callable[[], str | None]) -> None:
+        def answer(_request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            refusal = act()
+            response.success, response.message = refusal is None, refusal or ""
+            return response
+
+        self._node.create_service(Trigger, name, answer)
+
+    def _heard(self, beat: Any) -> None:
+        self._conductor.heard_from(beat.data, time.monotonic())
+
+    def _lock(self, message: Any) -> None:
+        self._locked = message.data
+        if self._locked:
+            self._conductor.halt(f"{NAMESPACE}/{LOCK} is set")
+
+    def _answered(self, topic: Topic, decode: Callable[[Any], Any], message: Any) -> None:
+        if not hasattr(message, "header") or message.header.stamp == self._stamp:
+            self._conductor.answered(topic, decode(message))
+
+    def _publish(self, starts_epoch: bool, senses: Signals) -> None:
+        tick = Tick(round(time.time(), 3), starts_epoch)
+        self._stamp = to_stamp(tick.time)
+        senses = {**self._correct(senses), topics.TICK: tick}
+        for topic, (codec, publishers) in self._outputs.items():
+            messages = codec.encode(senses.get(topic), self._stamp)
+            for publisher, message in zip(publishers, messages, strict=True):
+                publisher.publish(message)
+
+    def _update(self) -> None:
+        self._conductor.other_problem = self._own_problem()
+        try:
+            self._conductor.update(time.monotonic())
+        except MmlError as error:
+            self.ending = error
+        self._report(self._conductor.state, self._conductor.reason)
+
+    def _own_problem(self) -> str | None:
+        if self._locked:
+            return f"{NAMESPACE}/{LOCK} is set"
+        if self._node.count_publishers(f"{NAMESPACE}/{STATUS}") > 1:
+            return f"another run is using {NAMESPACE}"
+        return self._listener.problem_of(f"{NAMESPACE}/{LOCK}")
+
+    def _report(self, state: State, reason: str) -> None:
+        now = time.monotonic()
+        too_soon = state is State.CONNECTING and now - self._reported_at < SECONDS_BETWEEN_REMINDERS
+        if (state, reason) == self._reported or too_soon:
+            return
+        self._reported, self._reported_at = (state, reason), now
+        level = DiagnosticStatus.ERROR if state is State.STOPPED else DiagnosticStatus.OK
+        report = DiagnosticArray(status=[DiagnosticStatus(level=level, name=state, message=reason)])
+        report.header.stamp = to_stamp(time.time())
+        self._status.publish(report)
+        if reason:
+            to_go_on = f". To go on: ros2 service call {NAMESPACE}/{ARM} std_srvs/srv/Trigger"
+            must_arm = self._may_move and state is not State.CONNECTING
+            print(f"{state.capitalize()}: {reason}{to_go_on * must_arm}", file=sys.stderr)

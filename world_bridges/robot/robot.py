@@ -1,0 +1,108 @@
+"""The interface to a real robot, and the settings that every robot has."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import Annotated, Any, Literal, NamedTuple
+
+import cv2
+from pydantic import BaseModel, ConfigDict, Field
+
+from mml_core.geometry import Lens
+from mml_core.graph import Carries, Topic
+from mml_core.records import Pixels
+from world_bridges.world import Signals
+
+VERDICT = Topic("verdict", Carries.TEXT)  # an outcome that an operator or a bumper has decided
+STALE_SECONDS = 0.35  # leaves the rest of half a second to stop in
+
+Hue = Annotated[float, Field(ge=0, lt=360)]
+
+
+class RobotSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    step_seconds: float = Field(1.0, ge=0.5, le=10)
+    seconds_to_connect: float = Field(60.0, gt=0, le=3600)
+    image_width: int = Field(320, ge=16, le=4096)  # wider frames are scaled down
+    colours: dict[Literal["red", "green", "blue"], Hue] = {}  # from `mml calibrate`
+    judge: Literal["senses", "operator"] = "senses"
+
+
+class Finding(NamedTuple):
+    subject: str
+    text: str
+    ok: bool
+
+
+class Robot(ABC):
+    """No method but `close` may block: the thread that calls them is also the one that stops."""
+
+    needs_operator: bool  # between epochs; otherwise it goes home and on by itself
+
+    @abstractmethod
+    def findings(self) -> list[Finding]:
+        """The state of each port or topic."""
+
+    @abstractmethod
+    def senses(self) -> Signals:
+        """The latest frame and the pose at its time. Called only while all findings are ok."""
+
+    @abstractmethod
+    def command(self, topic: Topic, value: Any) -> None:
+        """Never called unless motion is enabled; nor are `stop` and `go_home`."""
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def go_home(self) -> None:
+        """An epoch is about to start."""
+
+    def is_home(self) -> bool:
+        return True
+
+    def verdict(self) -> str | None:
+        """The outcome that a sensor has decided since the last call, as a bumper does."""
+        return None
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def problem(self) -> str | None:
+        failed = (f"{each.subject}: {each.text}" for each in self.findings() if not each.ok)
+        return next(failed, None)
+
+
+class Pulse:
+    """How regularly a stream arrives."""
+
+    def __init__(self, subject: str, remedy: str) -> None:
+        self._subject, self._remedy = subject, remedy
+        self._arrivals: deque[float] = deque(maxlen=30)
+
+    def beat(self) -> None:
+        self._arrivals.append(time.monotonic())
+
+    def finding(self) -> Finding:
+        arrivals = self._arrivals.copy()
+        if not arrivals:
+            return Finding(self._subject, f"nothing has arrived. {self._remedy}", False)
+        if time.monotonic() - arrivals[-1] > STALE_SECONDS:
+            return Finding(self._subject, f"nothing new for over {STALE_SECONDS} s", False)
+        rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0] or math.inf)
+        return Finding(self._subject, f"{rate:.0f} Hz", True)
+
+
+def scaled_down(pixels: Pixels, lens: Lens, width: int) -> tuple[Pixels, Lens]:
+    if lens.width <= width:
+        return pixels, lens
+    lens = resized(lens, width, round(lens.height * width / lens.width))
+    return cv2.resize(pixels, lens[:2], interpolation=cv2.INTER_AREA), lens
+
+
+def resized(lens: Lens, width: int, height: int) -> Lens:
+    x, y = width / lens.width, height / lens.height
+    centre = (lens.cx + 0.5) * x - 0.5, (lens.cy + 0.5) * y - 0.5
+    return Lens(width, height, lens.fx * x, lens.fy * y, *centre)
