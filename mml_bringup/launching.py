@@ -70,6 +70,7 @@ def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
             exec_name=name,
             additional_env=environment,
             output="screen",
+            sigterm_timeout="20",  # the default 5 s can kill a node that is still saving
             on_exit=lambda event, context, name=name: ending.node_exited(name, event, context),
         )
         for name, command in commands.items()
