@@ -1,6 +1,7 @@
 """The interface behind which every learner and baseline stands."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,10 @@ class Learner(ABC):
     def worth(self) -> Floats:
         """What each module is believed to be worth, in the learner's own units."""
         return np.zeros(self.modules)
+
+    def reasons(self, names: Sequence[str]) -> list[str]:
+        """What was learned, in sentences."""
+        return []
 
     def state(self) -> dict[str, Any]:
         """What was learned, as JSON values."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mml_core.geometry import clamp
 from mml_manager.learners.base import Floats, Situation
 from mml_manager.learners.default.terms import (
     CLOCKS,
@@ -13,7 +14,7 @@ from mml_manager.learners.default.terms import (
     START,
 )
 
-CAPACITY = 4096
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 10_000, 3000, 200_000
 AGE, WAIT, PENDING = range(len(CLOCKS))
 ONE, ACTIVITY, HINT, DOUBT, LAST, USUAL = range(len(FACTORS))
 LAST_RATE, USUAL_RATE = 0.6, 0.15
@@ -72,20 +73,21 @@ class Log:
 
     def __init__(self, modules: int) -> None:
         self.rows = 0
-        self.granted = np.zeros(CAPACITY, dtype=np.intp)
-        self.elapsed = np.zeros(CAPACITY, dtype=np.intp)
-        self.run = np.zeros(CAPACITY, dtype=np.intp)
-        self.gap = np.zeros(CAPACITY, dtype=np.intp)  # the level of the winner's age
-        self.factors = np.zeros((CAPACITY, len(FACTORS)))  # the winner's
-        self.reward: Floats = np.zeros(CAPACITY)
-        self.in_trial = np.zeros(CAPACITY, dtype=bool)
-        self.ended = np.zeros(CAPACITY, dtype=bool)
-        self.levels = np.zeros((CAPACITY, len(CLOCKS), modules), dtype=np.uint8)  # after the grant
-        self.wishes = np.zeros((CAPACITY, 2, modules), dtype=np.float32)  # activity and hint
+        self._capacity = capacity = int(clamp(MOST_CELLS / max(1, modules), FEWEST_ROWS, MOST_ROWS))
+        self.granted = np.zeros(capacity, dtype=np.intp)
+        self.elapsed = np.zeros(capacity, dtype=np.intp)
+        self.run = np.zeros(capacity, dtype=np.intp)
+        self.gap = np.zeros(capacity, dtype=np.intp)  # the level of the winner's age
+        self.factors = np.zeros((capacity, len(FACTORS)))  # the winner's
+        self.reward: Floats = np.zeros(capacity)
+        self.in_trial = np.zeros(capacity, dtype=bool)
+        self.ended = np.zeros(capacity, dtype=bool)
+        self.levels = np.zeros((capacity, len(CLOCKS), modules), dtype=np.uint8)  # after the grant
+        self.wishes = np.zeros((capacity, 2, modules), dtype=np.float32)  # activity and hint
 
     def open_row(self, present: Present, granted: int | None, in_trial: bool) -> None:
-        if self.rows == CAPACITY:
-            self.keep_last(CAPACITY * 7 // 8)
+        if self.rows == self._capacity:
+            self.keep_last(self._capacity * 7 // 8)
         row = self.rows
         self.rows += 1
         self.elapsed[row], self.reward[row], self.ended[row] = present.elapsed, 0.0, False

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from mml_manager.learners.base import Floats
-from mml_manager.learners.default.history import AGE, ONE, Present
+from mml_manager.learners.default.history import AGE, LAST, ONE, PENDING, Present
 from mml_manager.learners.default.routines import Routines
 from mml_manager.learners.default.terms import (
     ANY,
@@ -20,10 +20,10 @@ from mml_manager.learners.default.terms import (
     Shape,
     Term,
     curve,
+    is_deadline,
 )
 
 PATIENCE = 0.7  # 0 takes the largest reward at once; 1 waits for as long as a reward still grows
-SHORTEST_DEADLINE = 3
 NEXT_LEVEL = np.append(LEVEL_OF[1:], LEVEL_OF[-1]).astype(np.intp)
 
 
@@ -42,9 +42,15 @@ def _grant_index(shape: Shape) -> Floats:
 
 
 class Plan:
-    """`horizon` is for how many steps a grant can matter."""
+    """`horizon` is for how many steps a grant can matter. `rng` orders equal deadlines."""
 
-    def __init__(self, rules: Sequence[Rule], ask_rates: Floats, horizon: int) -> None:
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        ask_rates: Floats,
+        horizon: int,
+        rng: np.random.Generator | None,
+    ) -> None:
         modules = len(ask_rates)
         tables: dict[tuple[int, int], Floats] = defaultdict(lambda: np.zeros((modules, LEVELS)))
         deadlines: dict[int, tuple[float, int, int]] = {}
@@ -66,8 +72,7 @@ class Plan:
                 index = -weight * _neglect_index(shape, horizon)
             whose = slice(None) if term.module == ANY else slice(term.module, term.module + 1)
             tables[clock, FACTORS.index(term.factor)][whose] += index
-            sudden = (term.kind, term.factor, shape.form) == ("neglect", "one", "step")
-            if sudden and shape.steps >= SHORTEST_DEADLINE:
+            if is_deadline(term):
                 stake = (float(index[-1]) / shape.steps**2, shape.steps, clock)
                 for module in range(modules)[whose]:
                     deadlines[module] = max(stake, deadlines.get(module, stake))
@@ -75,11 +80,12 @@ class Plan:
         self._routines = Routines(orders, steady, ask_rates) if orders else None
         self._tables = [(*key, table.ravel()) for key, table in tables.items()]
         self._rows = LEVELS * np.arange(modules)
-        # A module that does not always ask is served a little early, in case it will not then.
-        self._deadlines = [
-            (module, clock, steps - (clock != 2 and ask_rates[module] < 0.9), stake * steps**2)
-            for module, (stake, steps, clock) in deadlines.items()
-        ]
+        self._deadlines = []
+        for module, (stake, steps, clock) in deadlines.items():
+            # A module that does not always ask is served a little early, in case it will not then.
+            last_chance = steps - 1 - int(clock != PENDING and ask_rates[module] < 0.9)
+            stake *= steps**2 * (1 + 0.01 * rng.random() if rng else 1)
+            self._deadlines.append((module, clock, last_chance, stake))
 
     def indices(self, present: Present) -> Floats:
         indices = np.zeros(len(self._rows))
@@ -96,13 +102,24 @@ class Plan:
             self._routines.add_to(indices, present.latest)
         return indices
 
+    def worth(self, factors: Floats) -> Floats:
+        """The indices after a wait of one round, or up to the deadline, with full activity."""
+        waited = Present(len(self._rows))
+        waited.clocks[:] = len(self._rows) - 1
+        for module, clock, last_chance, _ in self._deadlines:
+            waited.clocks[clock, module] = max(last_chance + 1, waited.clocks[clock, module])
+        waited.factors[:LAST], waited.factors[LAST:] = 1, factors[LAST:]
+        return self.indices(waited)
+
     def urgent(self, present: Present, activity: Floats) -> tuple[int, float] | None:
         """The earliest deadline and its stake, if all can be met only by starting now."""
+        if not self._deadlines:
+            return None
         clock_of = present.clocks.item
         due = sorted(
             (slack, -stake, module)
-            for module, clock, steps, stake in self._deadlines
-            if (slack := steps - 1 - clock_of(clock, module)) >= 0 and activity[module] > 0
+            for module, clock, last_chance, stake in self._deadlines
+            if (slack := last_chance - clock_of(clock, module)) >= 0 and activity[module] > 0
         )
         if any(slack <= place for place, (slack, _, _) in enumerate(due)):
             return due[0][2], -due[0][1]

@@ -30,6 +30,7 @@ from mml_manager.learners.default.terms import (
     Term,
     by_level,
     completes,
+    is_deadline,
 )
 from mml_manager.learners.default.window import MOST_SUMMED, Window
 
@@ -73,13 +74,15 @@ def price(term: Term, window: Window, usual_delay: Delay) -> float:
         return cost + choices + 1.5
     cost += 0.0 if term.shape == FLAT else 2.0 if term.shape.form == "step" else 1.0
     cost += (term.factor != "one") + (term.factor in PAYOFFS)
-    return cost + (1.0 if term.module == ANY else choices)
+    # Modules seldom share a deadline, and to think so wrongly leaves none of them served in time.
+    shared = choices + 1 if is_deadline(term) else 1.0
+    return cost + (shared if term.module == ANY else choices)
 
 
 def candidates(
     window: Window, residual: Floats, usual_delay: Delay, rng: np.random.Generator
 ) -> list[Term]:
-    """Searches among effects with the usual delay, and with one other that differs between calls."""
+    """Searches effects with the usual delay, and with one other that differs between calls."""
     channels = _channels(window)
     found = []
     for delay in dict.fromkeys([usual_delay, _other_delay(window, residual, usual_delay, rng)]):

@@ -11,6 +11,7 @@ ANY = -1  # as a term's module: all modules share the term
 NOBODY, START = -2, -3  # in an order of grants: an idle step, and the start of an episode
 LONGEST_ORDER = 6
 LONGEST_RUN = 12
+SHORTEST_DEADLINE = 3
 
 # Clocks count steps since a module's last grant. At the start of an episode `age` becomes as old
 # as can be, and `wait` zero. `pending` is zero whenever the module does not ask.
@@ -90,6 +91,11 @@ class Term(NamedTuple):
     order: tuple[int, ...] = ()
     length: int = 0
     delay: Delay = NOW
+
+
+def is_deadline(term: Term) -> bool:
+    sudden = term.shape.form == "step" and term.shape.steps >= SHORTEST_DEADLINE
+    return sudden and (term.kind, term.factor) == ("neglect", "one")
 
 
 def completes(kind: str, length: int, run: Any) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 
-HOLDS = (6, 10, 4, 6, 12, 3)  # for each round through the modules
+HOLDS = (6, 10, 4, 6, 12, 3)  # steps, for each round through the modules
 LONGEST_SHUFFLE = 8
 STRETCH = 10
 MEAN_LENGTH = 8
@@ -14,7 +14,10 @@ FREE = -1  # in the queue: this decision is left to the plan
 
 
 class Trials:
-    """A queue of grants. `share` is the part of all decisions that it is to take."""
+    """A queue of grants. `share` is the part of all decisions that it is to take.
+
+    With a share of 1 nothing is known yet, and all modules get the same in each round.
+    """
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
@@ -27,15 +30,26 @@ class Trials:
     def advance(self, activity: Floats, weights: Floats) -> None:
         if self.queue:
             self.queue.popleft()
-        chance = self.share / (self.share + MEAN_LENGTH * (1 - self.share))
-        if not self.queue and self._rng.random() < chance:
-            self._begin(activity, weights)
-
-    def _begin(self, activity: Floats, weights: Floats) -> None:
-        eligible = (activity > 0) & (self._rng.random(len(weights)) < weights)
-        order = self._rng.permutation(eligible.nonzero()[0]).tolist()
-        if not order:
+        if self.queue:
             return
+        if self.share == 1:
+            self._begin_round(self._rng.permutation(activity.nonzero()[0]))
+        elif self._rng.random() < self.share / (self.share + MEAN_LENGTH * (1 - self.share)):
+            eligible = (activity > 0) & (self._rng.random(len(weights)) < weights)
+            if order := self._rng.permutation(eligible.nonzero()[0]).tolist():
+                self._begin(order, weights)
+
+    def set_share(self, share: float) -> None:
+        if self.share == 1 > share and len(self.queue) > 2 * STRETCH:
+            self.queue.clear()
+        self.share = share
+
+    def _begin_round(self, order: np.ndarray) -> None:
+        holds = self._rng.random() < 0.1
+        self.queue.extend(order.repeat(self._rng.choice(HOLDS) if holds else 1).tolist())
+
+    def _begin(self, order: list[int], weights: Floats) -> None:
+        """A shuffle, a few modules among themselves, one in every other step, or one held."""
         kind = self._rng.random()
         if kind < 0.3:
             self.queue.extend(order[:LONGEST_SHUFFLE])
@@ -48,7 +62,8 @@ class Trials:
             self.queue.extend([order[0], FREE] * STRETCH)
         else:
             self._to_hold = [module for module in self._to_hold if weights[module] > 0.5]
-            if not (due := [module for module in self._to_hold if eligible[module]]):
+            eligible = set(order)
+            if not (due := [module for module in self._to_hold if module in eligible]):
                 self.rounds += not self._to_hold or self._rng.random() < 0.2
                 due = self._to_hold = order
             self.queue.extend([due[-1]] * HOLDS[(self.rounds - 1) % len(HOLDS)])

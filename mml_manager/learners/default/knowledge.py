@@ -1,0 +1,92 @@
+"""The rules, how they are revised, and what else a look at the log tells."""
+
+import math
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from mml_core.geometry import clamp
+from mml_manager.learners.default.fit import Fit
+from mml_manager.learners.default.history import Log
+from mml_manager.learners.default.library import Library
+from mml_manager.learners.default.search import candidates, variants
+from mml_manager.learners.default.terms import OLDEST, Rule
+from mml_manager.learners.default.window import Window
+
+OPTIMISM = 0.6
+LEAST_INTERVAL = 8  # decisions between revisions
+ROWS_PER_INTERVAL = 14
+AMPLE_EVIDENCE, AMPLE_ROWS = 100.0, 3000  # with such a rule, a longer log only slows adaptation
+
+
+class Summary(BaseModel):
+    """Of the log, at the last revision."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    optimism: float = Field(1.0, gt=0)  # what a module that no rule speaks of may yet be worth
+    horizon: int = Field(OLDEST, ge=1, le=OLDEST)  # steps for which a grant can matter
+    mean_reward: float = 0.0
+    poor_reward: float = 0.0
+    usual: tuple[float, float] = (0.0, 0.0)  # rewards outside this range are rare
+    believable: tuple[float, float] = (-1e300, 1e300)
+    harm_of_trials: float = Field(0.0, ge=0)
+    flat: bool = False  # nothing that was done has made any difference
+
+
+class Knowledge:
+    def __init__(self, modules: int, library: Library, rng: np.random.Generator) -> None:
+        self.log, self.library, self._rng = Log(modules), library, rng
+        self.rules: list[Rule] = []
+        self.summary = Summary()
+        self.ask_rates = np.ones(modules)
+        self.experience = 0  # decisions since the task last changed
+        self.unrevised = 0
+
+    @property
+    def interval(self) -> int:
+        return max(LEAST_INTERVAL, self.log.rows // ROWS_PER_INTERVAL)
+
+    def revise(self, rows: int) -> None:
+        """From the log's first `rows` rows, whose rewards are complete."""
+        self.unrevised = 0
+        window = Window(self.log, rows)
+        fit = Fit(window, self.rules)
+        found = []
+        if fit.variance > 1e-12 * window.target.var():
+            found = candidates(window, fit.residual, fit.usual_delay, self._rng)
+            found += variants(fit.terms, fit.usual_delay, self._rng)
+        self.rules = fit.revise(found)
+        self.summary, self.ask_rates = self._summary(window, fit), window.ask_rates
+        if recent := fit.rows_since_change():
+            self.rules = self.library.shelve(self.rules, self.experience - recent)
+            self.log.keep_last(recent + self.log.rows - rows)
+            self.experience, self.unrevised = recent, self.interval
+            return
+        self.rules = self.library.recall(self.rules, window, self.experience)
+        if rows > AMPLE_ROWS and any(rule.evidence > AMPLE_EVIDENCE for rule in self.rules):
+            self.log.keep_last(AMPLE_ROWS)
+
+    def _summary(self, window: Window, fit: Fit) -> Summary:
+        rows, ordered = window.rows, np.sort(window.rewards)
+        mean, spread = float(ordered.mean()), 3 * float(ordered.std())
+        margin = 2 * float(ordered[-1] - ordered[0]) or 1e300
+        doubt = math.sqrt(fit.variance * window.width(fit.usual_delay) * window.modules / rows)
+        least = 1e-6 * min((abs(rule.weight) for rule in self.rules), default=1.0)
+        return Summary(
+            optimism=max(OPTIMISM * doubt, least, 1e-200),
+            horizon=int(clamp(rows / window.episodes, 1, OLDEST)) if window.episodes else OLDEST,
+            mean_reward=mean,
+            poor_reward=ordered[rows // 4],
+            usual=(
+                min(ordered[rows // 50], mean - spread),
+                max(ordered[-1 - rows // 50], mean + spread),
+            ),
+            believable=(ordered[0] - margin, ordered[-1] + margin),
+            harm_of_trials=window.harm_of_trials(fit.usual_delay),
+            flat=window.flat and rows > 6 * window.modules,
+        )
+
+    def add_module(self) -> None:
+        self.log.add_module()
+        self.ask_rates = np.append(self.ask_rates, 1.0)
