@@ -41,7 +41,9 @@ def main() -> None:
         environment = {**os.environ, **network, "ROS_HOME": home}
         folder = Path(__file__).resolve().with_name(options.example)
         running = [
-            subprocess.Popen([sys.executable, *command], cwd=folder, env=environment)
+            subprocess.Popen(
+                [sys.executable, *command], cwd=folder, env=environment, process_group=0
+            )
             for command in commands
         ]
         deadline = time.monotonic() + options.seconds

@@ -104,6 +104,7 @@ def _mistake(problem: str, where: Any) -> yaml.MarkedYAMLError:
 
 def _describe(path: str | Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    tabbed = re.match(rb" *\t", b"".join(content.splitlines()[line : line + 1]))
-    problem = "YAML is indented with spaces, not tabs" if tabbed else error.problem
-    return f"{path}, line {line + 1}: {problem}"
+    text = b"".join(content.splitlines()[line : line + 1]).decode("utf-8-sig", "replace")
+    problem = "YAML is indented with spaces, not tabs" if re.match(" *\t", text) else error.problem
+    # Quoted as Python would, which shows what cannot be seen, such as a no-break space.
+    return f"{path}, line {line + 1}: {problem}, in {text.strip(' ')[:80]!r}"

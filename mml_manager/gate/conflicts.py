@@ -68,6 +68,8 @@ def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> I
         if isinstance(resource, Budgeted) and isinstance(module, Worker):
             problems += _of_worker(config, resource, module)
         yield from (f"modules.{module_name}.{problem}" for problem in problems)
+    if resource.strategy and not resource.strategy.is_file():
+        yield f"strategy: there is no file {resource.strategy}"
     learned = {n: module for n, module in resource.modules.items() if not module.override}
     if isinstance(resource, Exclusive):
         if not resource.modules and not resource.discover:

@@ -52,7 +52,7 @@ def load_config(path: str | Path) -> ConfigFile:
         config = _with_paths_from(path.resolve().parent, Config.model_validate(values))
         namespace, _, name = node.rpartition("/")
         mistakes = list(conflicts(config, node))
-    except MmlError as error:
+    except (MmlError, RuntimeError) as error:  # the second: a ~user who does not exist
         mistakes = [str(error)]
     except ValidationError as error:
         mistakes = _explained(error)

@@ -26,7 +26,7 @@ from mml_manager.gate.loading import ConfigFile
 from mml_manager.gate.store import Store, default_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.status import Status
-from mml_manager.node.wiring import Wiring
+from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY, Wiring
 from mml_ros.network import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
 from mml_ros.spinning import ros_context
 
@@ -34,7 +34,6 @@ SECONDS_BETWEEN_SURVEYS = 0.25, 3.0  # the least and the most
 SHARE_OF_CORE_FOR_SURVEYS = 0.01
 SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_BETWEEN_CLOCK_READINGS = 0.02
-SECONDS_TO_FIND_LOCKS = 1.0
 SECONDS_TO_DELIVER_STOP = 0.5
 TRANSPORT_SETTINGS = (
     "FASTDDS_DEFAULT_PROFILES_FILE",
@@ -102,6 +101,7 @@ class ArbiterNode:
         longest = SECONDS_BETWEEN_CLOCK_READINGS if self._simulated else SECONDS_BETWEEN_SURVEYS[0]
         try:
             while not should_stop():
+                self._wiring.is_catching_up()
                 if time.monotonic() >= next_chore:
                     next_chore = next(chores)
                 wait = min(self._gate.update(), next_chore - time.monotonic(), longest)
@@ -118,12 +118,10 @@ class ArbiterNode:
 
     def _chores(self) -> Iterator[float]:
         """Does a small piece of work for each step, and gives the time for the next."""
-        locked = any(keys.locks for keys in self._gate.config.resources.values())
-        relay_from = time.monotonic() + locked * SECONDS_TO_FIND_LOCKS
-        next_survey = next_report = 0.0
+        next_survey, next_report = 0.0, time.monotonic() + self._simulated * SECONDS_FOR_DISCOVERY
         while True:
             if time.monotonic() >= next_survey:
-                survey, spent = self._wiring.survey(time.monotonic() >= relay_from), 0.0
+                survey, spent = self._wiring.survey(), 0.0
                 began = time.thread_time()
                 for step, _ in enumerate(survey, start=1):
                     if step % 8 == 0:

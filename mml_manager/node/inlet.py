@@ -37,7 +37,7 @@ class Inlet:
         self.wanted = wanted
         self._node, self._wants_latched, self._afterwards = node, wants_latched, afterwards
         self._kind: Any = None
-        self._stamped = False
+        self._stamped = self._heard = False
         self._subscriptions: dict[tuple[str, bool, bool], Any] = {}
         if len(wanted) == 1:  # so that even a new publisher's first message arrives
             self._subscribe(wanted[0], [_qos(reliable=True, latched=False)])
@@ -58,6 +58,10 @@ class Inlet:
                 return
             kind = right
         self._subscribe(kind, [each.qos_profile for each in publishers])
+
+    @property
+    def awaits_latched(self) -> bool:
+        return not self._heard and any(latched for _, _, latched in self._subscriptions)
 
     def decoded(self, data: bytes) -> Any:
         return deserialize_message(data, self._kind)
@@ -84,6 +88,7 @@ class Inlet:
             )
 
     def _deliver(self, data: bytes) -> None:
+        self._heard = True
         for listener in self.listeners:
             listener(data)
         self._afterwards()

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from builtin_interfaces.msg import Time
+from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
 
 from mml_core.errors import MmlError
 from mml_manager.node.inlet import DEPTH, Inlet
 from mml_manager.node.messages import has_header, message_class, stop_message
 from mml_manager.node.topics import foreign_listeners, output_type
 
-Relayed = tuple[Inlet, bytes]
+Relayed = tuple[str | None, bytes]  # with the name of its type
 
 
 class Outlet:
@@ -33,7 +35,7 @@ class Outlet:
         self._stated_type, self._stop_fields = stated_type, stop_fields
         self._publisher: Any = None
         self._stop: Any = None
-        self._latest: Relayed | None = None
+        self._latest: bytes | None = None
         if stated_type:
             self._become(stated_type)
 
@@ -46,6 +48,8 @@ class Outlet:
         # Among equals the present type stays.
         sent = sorted((str(inlet.type_name) for inlet in live), key=lambda k: k != self.type_name)
         kind = output_type(self._stated_type, sent, listeners) or self.type_name
+        # Connected before any module appears, it does not lose that module's first message.
+        kind = kind or next((listener.topic_type for listener in listeners), None)
         if kind is None:
             return
         self.problems = foreign_listeners(self.topic, kind, listeners) + [
@@ -60,10 +64,10 @@ class Outlet:
                 self.problems.append(f"{self.topic} is closed: {error}")
 
     def send(self, relayed: Relayed) -> None:
-        inlet, data = relayed
-        if self._publisher and inlet.type_name == self.type_name:
+        kind, data = relayed
+        if self._publisher and kind == self.type_name:
             self._publisher.publish(data)
-            self._latest = relayed
+            self._latest = data
 
     def stop(self, now: Callable[[], Time]) -> None:
         if self._publisher is None or self._stop is None:
@@ -71,11 +75,11 @@ class Outlet:
         if has_header(type(self._stop)):
             self._stop.header.stamp = now()
             if self._latest and "header" not in (self._stop_fields or {}):
-                inlet, data = self._latest
-                self._stop.header.frame_id = inlet.decoded(data).header.frame_id
+                latest = deserialize_message(self._latest, type(self._stop))
+                self._stop.header.frame_id = latest.header.frame_id
         self._publisher.publish(self._stop)
 
-    def flush(self, timeout: Any) -> None:
+    def flush(self, timeout: Duration) -> None:
         if self._publisher:
             self._publisher.wait_for_all_acked(timeout)
 

@@ -1,6 +1,7 @@
 """Joins a gate to the topics that its file names, and keeps up with the graph."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -18,12 +19,17 @@ from mml_manager.node.topics import TYPES, Reading, readings
 
 RELAYED = ("request", "input")
 LATCHED = ("lock", "action", "activity", "hint")
+SECONDS_FOR_DISCOVERY = 1.0
+SECONDS_FOR_A_LATCHED_LOCK = 10.0  # its publisher may never have sent anything
+SECONDS_OF_A_HANG = 1.0
+SECONDS_TO_EMPTY_QUEUES = 0.5
 
 
 class Wiring:
     def __init__(self, node: Node, gate: Gate, stamp_now: Callable[[], Time]) -> None:
         self._node, self._gate = node, gate
         self._goals = GoalOutcomes()
+        self._began = self._awake_at = self._caught_up_at = time.monotonic()
         self._inlets: dict[tuple[str, bool], Inlet] = {}
         self.inlet_of: dict[Reading, Inlet] = {}
         # By resource, then by module. The modules of an exclusive resource share one, under "".
@@ -42,13 +48,15 @@ class Wiring:
             budgeted.absent = set(budgeted.modules)
         for reading in readings(gate.config):
             self._read(reading)
+        self._locks_sought = [i for reading, i in self.inlet_of.items() if reading.role == "lock"]
 
-    def survey(self, relaying: bool) -> Iterator[None]:
+    def survey(self) -> Iterator[None]:
         """Looks at the graph, one topic for each step, so that decisions can come in between."""
+        began = time.monotonic()
         self._discover()
-        held_back = {i for r, i in self.inlet_of.items() if not relaying and r.role in RELAYED}
+        relayed = {inlet for reading, inlet in self.inlet_of.items() if reading.role in RELAYED}
         for inlet in self._inlets.values():
-            if inlet not in held_back:
+            if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()
                 yield None
         for resource, outlets in self.outlets.items():
@@ -59,12 +67,28 @@ class Wiring:
                     (absent.discard if outlet.is_heard() else absent.add)(module)
                 yield None
 
+    def is_catching_up(self) -> bool:
+        """Call it often. After this process has hung, the commands in its queues are old."""
+        before, self._awake_at = self._awake_at, time.monotonic()
+        if self._awake_at - before > SECONDS_OF_A_HANG:
+            self._caught_up_at = self._awake_at + SECONDS_TO_EMPTY_QUEUES
+        return self._awake_at < self._caught_up_at
+
     def problems(self, resource: str) -> list[str]:
         """Those of one resource, or with "" those of the reward."""
         inlets = (i for reading, i in self.inlet_of.items() if reading.resource == resource)
         found = [inlet.problem for inlet in inlets if inlet.problem]
         found += [p for outlet in self.outlets.get(resource, {}).values() for p in outlet.problems]
         return list(dict.fromkeys(found))
+
+    def _has_found_locks(self, survey_began: float) -> bool:
+        """A lock that was latched before the start must be heard before anything is relayed."""
+        if self._locks_sought:
+            seconds = survey_began - self._began
+            awaited = any(lock.awaits_latched for lock in self._locks_sought)
+            if seconds > (SECONDS_FOR_A_LATCHED_LOCK if awaited else SECONDS_FOR_DISCOVERY):
+                self._locks_sought = []
+        return not self._locks_sought
 
     def _discover(self) -> None:
         seeking = {n: each for n, each in self._gate.exclusive.items() if each.config.discover}
@@ -99,11 +123,12 @@ class Wiring:
         self.outlets[resource][module].send(relayed)
 
     def _on_request(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        if inlet.type_name == self.outlets[at.resource][""].type_name:
-            self._gate.request(at.resource, at.name, (inlet, data))
+        fits = inlet.type_name == self.outlets[at.resource][""].type_name
+        if fits and not self.is_catching_up():
+            self._gate.request(at.resource, at.name, (inlet.type_name, data))
 
     def _on_input(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        self._gate.offer(at.resource, at.name, (inlet, data), inlet.stamp(data))
+        self._gate.offer(at.resource, at.name, (inlet.type_name, data), inlet.stamp(data))
 
     def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         own_topic = self._gate.resources[at.resource].modules[at.name].observations

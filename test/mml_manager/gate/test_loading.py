@@ -82,6 +82,7 @@ def test_the_ways_people_type_it_give_one_config(load, text, node):
         ("reward: {", "resources.cpu.budget: 1\n    reward: {", "cpu.budget: .* given twice"),
         ("    reward:", "    learner: mlm\n    reward:", "learner: .* mean 'mml'"),
         ("arbiter:", "other: {ros__parameters: {seed: 1}}\narbiter:", "/arbiter and /other"),
+        ("budget: 0.5", "budget: 0.5\n        strategy: no.json", "cpu.strategy: there is no file"),
         ("timeout: 1.0", "timeout: true", "faces.timeout: it should be a valid number"),
         ("timeout: 1.0", "timeout: .nan", "faces.timeout"),
         ("max_wait: 3.0", "max_wait: ", "faces.max_wait: this key has no value"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from geometry_msgs.msg import PointStamped, PoseArray
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from mml_manager import Arbiter
 
@@ -33,6 +34,7 @@ main()
 
 def test_the_rest_keeps_running_and_the_strategy_survives(graph):
     gaze = {"steady": {"topic": "steady"}, "spot": {"topic": "bright_spot/look_at"}}
+    gaze["joy"] = {"topic": "joy", "override": True}
     cpu = {
         "spot": {"input": "image", "output": "bright_spot/image", "done": "bright_spot/detections"},
         "steady": {"input": "image", "output": "steady/image", "cost": 0.001},
@@ -44,6 +46,7 @@ def test_the_rest_keeps_running_and_the_strategy_survives(graph):
     keys = {"learner": "mml", "state_dir": "state", "save_period": 0.05}
     graph.write(resources=resources, reward={"topic": "reward"}, **keys)
     graph.stream("steady", PointStamped())
+    joy = graph.node.create_publisher(PointStamped, "joy", 10)
     image = Image(height=8, width=8, step=8, encoding="mono8", data=[255] * 64)
     image.header.frame_id = "camera"
     graph.stream("image", image)
@@ -80,9 +83,12 @@ def test_the_rest_keeps_running_and_the_strategy_survives(graph):
         all_is_well()
 
     arbiter.send_signal(signal.SIGSTOP)
-    graph.more(graph.listen("steady", PointStamped), 20)
+    graph.more(asked := graph.listen("steady", PointStamped), 5)
+    joy.publish(PointStamped(header=Header(frame_id="stale")))
+    graph.more(asked, 40)
     arbiter.send_signal(signal.SIGCONT)
     all_is_well()
+    assert "stale" not in {look.header.frame_id for look in looks}
     others[1].kill()
     trigger.touch()
     graph.until(lambda: arbiter.poll() == -signal.SIGKILL)
