@@ -40,7 +40,8 @@ OBSTACLES = {  # Table 5.1
 # Table 5.2
 LOCALIZING_STEPS, MOTION_STEPS = 2, 4
 MAX_AGE = 100
-MML_RATES = {"alpha": 0.001, "beta": 0.001, "gamma": 0.99, "history": 40}
+# Unlike Table 4.2, it gives plain rates and no sensitivity to reward: so no regulation.
+MML_RATES = {"alpha": 0.001, "beta": 0.001, "gamma": 0.99, "history": 40, "regulation": 0.0}
 
 VIEW_DEGREES = 90.0
 NON_MODULAR_LENS = Lens.with_view(30, 30, VIEW_DEGREES)
