@@ -15,6 +15,7 @@ from mml_core.records import Frame, Observation, ProtoObject, Tick
 VERSION = 1
 EPOCHS_AT_EACH_END = 4
 JPEG_QUALITY = 85
+WIDEST_KEPT = 320
 
 
 class Shot(NamedTuple):
@@ -25,6 +26,11 @@ class Shot(NamedTuple):
     body: tuple[float, ...] | None  # the hand's position, or a base's odometry
     grant: str | None
     outcome: str | None
+
+    def shrunk(self) -> "Shot":
+        scale = WIDEST_KEPT / self.camera.lens.width
+        pixels = cv2.resize(self.frame.pixels, None, fx=scale, fy=scale)
+        return self._replace(frame=Frame(lambda: pixels))
 
     def as_json(self) -> dict[str, Any]:
         _, jpeg = cv2.imencode(".jpg", self.frame.pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
@@ -55,7 +61,7 @@ class Film(Part):
 
     def step(self, tick: Tick, *fields: Any) -> tuple[float]:
         shot = Shot(*fields)
-        self._shots.append(shot)
+        self._shots.append(shot.shrunk() if shot.camera.lens.width > WIDEST_KEPT else shot)
         if shot.outcome:
             reel = self._first if self._epochs < EPOCHS_AT_EACH_END else self._last
             reel.append((self._epochs, self._shots))

@@ -19,7 +19,12 @@ def _trailing_means(series: Any, window: int) -> tuple[Any, Any]:
     """Epoch numbers, and the mean of each column over the `window` epochs up to each."""
     totals = np.cumsum(np.insert(np.asarray(series, dtype=float), 0, 0, axis=0), axis=0)
     ends = np.unique(np.linspace(window, len(series), MOST_POINTS).astype(int))
-    return ends, (totals[ends] - totals[ends - window]) / window
+    return ends - 1, (totals[ends] - totals[ends - window]) / window
+
+
+def _marker(epochs: Sequence[EpochResult], window: int) -> str:
+    """A line through one point would not show."""
+    return "o" if len(epochs) == window else ""
 
 
 def learning_curve(epochs: Sequence[EpochResult], window: int) -> Figure:
@@ -28,11 +33,15 @@ def learning_curve(epochs: Sequence[EpochResult], window: int) -> Figure:
     for outcome in sorted({result.outcome for result in epochs}, key=lambda o: (o != SUCCESS, o)):
         series = [100 * (result.outcome == outcome) for result in epochs]
         outcomes.plot(
-            *_trailing_means(series, window), label=outcome, marker="." * (len(epochs) < 3)
+            *_trailing_means(series, window), label=outcome, marker=_marker(epochs, window)
         )
     outcomes.set(xlabel="epoch", ylabel="% of epochs", ylim=(-2, 102))
     outcomes.legend(frameon=False)
-    rewards.plot(*_trailing_means([result.reward for result in epochs], window), color="black")
+    rewards.plot(
+        *_trailing_means([result.reward for result in epochs], window),
+        color="black",
+        marker=_marker(epochs, window),
+    )
     rewards.set(xlabel="epoch", ylabel="reward")
     return figure
 

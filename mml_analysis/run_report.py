@@ -10,18 +10,16 @@ from mml_analysis.tables import read_epochs
 from mml_core.files import load_versioned
 from mml_core.records import STEP_SECONDS, SUCCESS, EpochResult, percent
 
-LONGEST_WINDOW = 100
+SHORTEST_WINDOW, LONGEST_WINDOW = 10, 100
 
 
-def write_run_report(folder: Path) -> Path | None:
-    """None if no epoch was completed. What a dead node did not save is left out."""
-    epochs = read_epochs(folder / "epochs.csv") if (folder / "epochs.csv").is_file() else []
-    if not epochs:
-        return None
+def write_run_report(folder: Path) -> Path:
+    """Needs one completed epoch. What a dead node did not save is left out."""
+    epochs = read_epochs(folder / "epochs.csv")
     run = load_versioned(folder / "run.json", "run", 1)
     strategy = _saved(folder / "strategy.json", "strategy", 1)
     filmed = _saved(folder / "film.json", "film", film.VERSION)
-    window = max(1, min(LONGEST_WINDOW, len(epochs) // 5))
+    window = min(len(epochs), LONGEST_WINDOW, max(SHORTEST_WINDOW, len(epochs) // 5))
     colours = colours_of(list(epochs[0].grants))
     sections = [
         Section(

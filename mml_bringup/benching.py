@@ -1,20 +1,23 @@
 """Runs an experiment's trials in parallel, keeps each as it ends, and writes the results."""
 
+import math
+import shutil
+import signal
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
-from rich.console import Console
+from pydantic import BaseModel, Field, ValidationError
 from rich.progress import track
-from rich.table import Table
-from rich.text import Text
 
 from mml_analysis.page import Section, write_page
 from mml_analysis.results import Row, result_sections, write_results
 from mml_bringup import benches
 from mml_bringup.experiment import Measured
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import MmlError, describe_invalid, unknown
 from mml_core.files import load_versioned, new_folder, save_versioned
 
 VERSION = 1
@@ -43,11 +46,9 @@ def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | Non
 
 def bench_folder(wanted: Path | None, name: str) -> Path:
     """A new folder, or one that an earlier bench began."""
-    folder = (
-        wanted if wanted and (wanted / TRIALS).is_dir() else new_folder(wanted, f"bench-{name}")
-    )
-    (folder / TRIALS).mkdir(exist_ok=True)
-    return folder
+    if wanted and _stored_trials(wanted):
+        return wanted
+    return new_folder(wanted, f"bench-{name}")
 
 
 def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | None) -> None:
@@ -59,12 +60,13 @@ def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | Non
             ended = track(_trials(missing), "trials", total=len(missing), refresh_per_second=1)
             for (name, method, seed), measured in ended:
                 content = {"bench": name, "method": method, "seed": seed, **measured._asdict()}
+                (folder / TRIALS).mkdir(exist_ok=True)
                 save_versioned(_trial_path(folder, (name, method, seed)), "trial", VERSION, content)
 
 
 def write_outputs(folder: Path) -> Path:
     """results.csv and report.html hold every trial in the folder, so a rerun only adds to them."""
-    stored = dict(_load_trial(path) for path in (folder / TRIALS).glob("*.json"))
+    stored = _stored_trials(folder)
     names = sorted({name for name, _, _ in stored})
     all_rows: list[Row] = []
     sections: list[Section] = []
@@ -101,7 +103,13 @@ def _trials(keys: Sequence[Key]) -> Iterator[tuple[Key, Measured]]:
 @contextmanager
 def _backend(jobs: int, cluster: str | None) -> Iterator[None]:
     if cluster is None:
-        with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+        with parallel_config(
+            "loky",
+            n_jobs=jobs,
+            inner_max_num_threads=1,
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        ):
             yield
         return
     try:
@@ -118,21 +126,34 @@ def _trial_path(folder: Path, key: Key) -> Path:
     return folder / TRIALS / "{}.{}.{}.json".format(*key)
 
 
-def _load_trial(path: Path) -> tuple[Key, Measured]:
-    trial = load_versioned(path, "trial", VERSION)
-    try:
-        measured = Measured([Row(*row) for row in trial["rows"]], trial["details"])
-        return (trial["bench"], trial["method"], trial["seed"]), measured
-    except (KeyError, TypeError) as error:
-        raise MmlError(f"{path} is damaged. Delete it, and that trial runs again") from error
+class _StoredTrial(BaseModel):
+    bench: str
+    method: str
+    seed: int
+    rows: list[Row] = Field(min_length=1)
+    details: Any
+
+
+def _stored_trials(folder: Path) -> dict[Key, Measured]:
+    trials = {}
+    for path in (folder / TRIALS).glob("*.json"):
+        try:
+            trial = _StoredTrial.model_validate(load_versioned(path, "trial", VERSION))
+        except (MmlError, ValidationError) as error:
+            cause = error if isinstance(error, MmlError) else f"{path}: {describe_invalid(error)}"
+            raise MmlError(f"{cause}. If you delete a trial's file, it runs again") from error
+        trials[trial.bench, trial.method, trial.seed] = Measured(trial.rows, trial.details)
+    return trials
 
 
 def _print_table(cells: Sequence[Sequence[object]]) -> None:
-    header, *rows = [[Text(str(cell)) for cell in row] for row in cells]
-    table = Table(*(cell.plain for cell in header), box=None)
-    for row in rows:
-        table.add_row(*row)
-    console = Console()
-    if not console.is_terminal:
-        console.width = 400
-    console.print(table)
+    """A row for each method, with as many of the first metrics as the terminal has room for."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    columns = []
+    for column in cells:
+        width = max(len(str(cell)) for cell in column) + 2
+        if (room := room - width) < 0 and len(columns) > 1:
+            break
+        columns.append([str(cell).ljust(width) for cell in column])
+    for row in zip(*columns, strict=True):
+        print("".join(row).rstrip())

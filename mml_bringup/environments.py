@@ -12,9 +12,11 @@ from gymnasium import spaces
 from mml_bringup.scenarios import PRESETS, describe, graph_of
 from mml_bringup.settings import Settings, validated
 from mml_core import topics
+from mml_core.errors import MmlError, unknown
 from mml_core.graph import DirectLoop
 from mml_manager import Learner, Situation
 
+SETTINGS = ("parameters", "world", "policy", "policy_file", "memory", "gui")
 ENDLESS = 2**62
 STEPS_TO_HALF = 5.0  # counts of steps n are observed as n / (n + 5)
 
@@ -37,7 +39,9 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
     not ask wastes the step. `reset(seed=…)` draws a new setup and starts the policy afresh.
     """
 
-    def __init__(self, scenario: str, **settings: Any) -> None:
+    def __init__(self, scenario: str, render_mode: None = None, **settings: Any) -> None:
+        for key in settings.keys() - set(SETTINGS):
+            raise unknown("setting", key, SETTINGS)
         fixed = {"scenario": scenario, "learner": "round-robin", "epochs": ENDLESS}
         self._settings = validated(Settings, {**settings, **fixed}, "setting")
         described = describe(self._settings)
@@ -52,9 +56,8 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None or self._loop is None:
-            self._open(
-                self._settings if seed is None else self._settings.model_copy(update={"seed": seed})
-            )
+            drawn = int(self.np_random.integers(ENDLESS)) if seed is None else seed
+            self._open(self._settings.model_copy(update={"seed": drawn}))
         else:
             # An epoch that the agent left is played out, as only an outcome resets a world.
             while not self._advance()[topics.TICK].starts_epoch:
@@ -65,6 +68,10 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < len(self.modules):
+            raise MmlError(
+                f"An action is a module's number, from 0 to {len(self.modules) - 1}, not {action}"
+            )
         self._agent.action = int(action)
         reward = 0.0
         for _ in range(self._run_times.get(self.modules[int(action)], 1)):

@@ -1,6 +1,7 @@
 """A scenario as a launch description, with a process for each node."""
 
 import os
+from difflib import get_close_matches
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
@@ -13,6 +14,7 @@ from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.robots.supervisor import supervisor_command
 from mml_bringup.runs import conclude, prepare
 from mml_bringup.settings import Settings, Strict, validated
+from mml_core.errors import unknown
 from mml_core.files import shared_file
 from mml_ros.network import private_environment, private_namespace
 from world_bridges.robot.node import NAMESPACE
@@ -50,6 +52,10 @@ def scenario_launch(scenario: str, robot: str) -> LaunchDescription:
 
 
 def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
+    # Other names may be an including launch file's own, so only near misses are refused.
+    for name in context.launch_configurations.keys() - ARGUMENTS.keys():
+        if get_close_matches(name, ARGUMENTS, cutoff=0.8):
+            raise unknown("argument", name, ARGUMENTS)
     options = {name: context.launch_configurations[name] or None for name in ARGUMENTS}
     given = {name: options.pop(name) or False for name in Switches.model_fields}
     switches = validated(Switches, given, "argument")

@@ -1,9 +1,11 @@
 """What comes before and after a run, whichever way its nodes are started."""
 
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mml_analysis.tables import read_epochs
 from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.scenarios import PRESETS, graph_of
 from mml_bringup.settings import Settings, validated
@@ -13,7 +15,8 @@ from mml_core.files import new_folder
 from mml_core.graph import Node
 from mml_core.yaml_files import load_yaml
 
-SCENARIO_FILE_ENDINGS = (".yaml", ".yml")
+SCENARIO_FILE_ENDINGS = (".yaml", ".yml", ".json")
+RUN_FILES = ("run.json", "epochs.csv", "strategy.json", "policy.json", "film.json")
 PATH_SETTINGS = ("strategy", "policy_file", "out")
 
 
@@ -27,12 +30,14 @@ def prepare(scenario: str, robot: str | Path | None = None, **options: Any) -> S
     values = values or {"scenario": scenario}
     values.update({key: value for key, value in options.items() if value is not None})
     if robot:
-        values["robot"] = load_yaml(Path(robot).expanduser())
+        values["robot"] = load_yaml(_expanded(robot))
     settings = _completed(validated(Settings, values, "setting"))
     for node in _trial_graph(settings.model_copy(update={"out": None, "record": False})):
         if node.name in ("arbiter", "policy"):
             node.build()
     require_world(settings.world)
+    if settings.gui and settings.world == "embedded":
+        raise MmlError("The embedded world has no window: gui needs the world gazebo")
     out = new_folder(settings.out, settings.scenario)
     settings = settings.model_copy(update={"out": out})
     settings.save(out / "run.json")
@@ -41,12 +46,17 @@ def prepare(scenario: str, robot: str | Path | None = None, **options: Any) -> S
 
 def conclude(settings: Settings) -> str:
     """Write the report of whatever epochs were completed, and say where it is."""
+    out = Path(str(settings.out))
+    if not ((out / "epochs.csv").is_file() and read_epochs(out / "epochs.csv")):
+        if not (out / "bag").exists():
+            for name in RUN_FILES:  # so that the same command can be tried again
+                (out / name).unlink(missing_ok=True)
+        return "No epoch was completed, so there is no report"
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         return f"Results: {settings.out} (for a report, install matplotlib and jinja2)"
     from mml_analysis.run_report import write_run_report
 
-    report = write_run_report(Path(str(settings.out)))
-    return f"Report: {report}" if report else "No epoch was completed, so there is no report"
+    return f"Report: {write_run_report(out)}"
 
 
 def _trial_graph(settings: Settings) -> list[Node]:
@@ -61,24 +71,37 @@ def _trial_graph(settings: Settings) -> list[Node]:
 
 
 def _from_file(path: Path) -> dict[str, Any]:
+    if path.suffix == ".json":
+        return Settings.load(path).model_dump(exclude={"out"})
     settings = validated(Settings, load_yaml(path), f"key in {path}:")
     values = settings.model_dump(exclude_unset=True)
     for key in PATH_SETTINGS:
         if values.get(key):
-            values[key] = path.parent / values[key].expanduser()
+            values[key] = path.parent / _expanded(values[key])
     return values
 
 
 def _completed(settings: Settings) -> Settings:
     preset = pick("scenario", settings.scenario, PRESETS)
     update: dict[str, Any] = {
-        key: path.expanduser().resolve()
-        for key in PATH_SETTINGS
-        if (path := getattr(settings, key))
+        key: _expanded(path).resolve() for key in PATH_SETTINGS if (path := getattr(settings, key))
     }
     if "epochs" not in settings.model_fields_set:
         update["epochs"] = preset.epochs
     if settings.strategy and not settings.policy_file:
-        learned_with_it = update["strategy"].with_name("policy.json")
-        update["policy_file"] = learned_with_it if learned_with_it.is_file() else None
+        update["policy_file"] = _policy_learned_with(update["strategy"], settings.policy)
     return settings.model_copy(update=update)
+
+
+def _policy_learned_with(strategy: Path, policy: str) -> Path | None:
+    learned, run = strategy.with_name("policy.json"), strategy.with_name("run.json")
+    if not learned.is_file():
+        return None
+    if run.is_file() and (other := Settings.load(run).policy) != policy:
+        print(f"Leaving out {learned}: it is the '{other}' policy's, and this run has '{policy}'")
+        return None
+    return learned
+
+
+def _expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user

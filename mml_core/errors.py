@@ -31,6 +31,10 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> UnknownNameError
     return error
 
 
+def install_hint(extra: str) -> str:
+    return f'Install the "{extra}" extra; from a checkout: pip install ".[{extra}]"'
+
+
 def pick(what: str, name: str, choices: Mapping[str, T]) -> T:
     if name not in choices:
         raise unknown(what, name, choices)

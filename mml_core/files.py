@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from mml_core.errors import MmlError
 
 MOST_JSON_BYTES = 256 * 2**20
+SECONDS_BETWEEN_SAVES = 10.0
 
 
 def shared_file(relative: str) -> Path:
@@ -60,6 +62,19 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+class Autosave:
+    """Calls `save` when asked to and enough time has passed, so that a crash loses little."""
+
+    def __init__(self, save: Callable[[], None]) -> None:
+        self._save = save
+        self._saved_at = time.monotonic()
+
+    def if_due(self) -> None:
+        if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
+            self._save()
+            self._saved_at = time.monotonic()
+
+
 def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
     document = {"format": f"mml-{kind}", "version": version, **content}
     write_atomically(path, json.dumps(document, allow_nan=False) + "\n")
@@ -77,9 +92,12 @@ def load_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
         raise MmlError(f"{path} is damaged or is not JSON: {error}") from error
     if not isinstance(document, dict) or document.pop("format", None) != f"mml-{kind}":
         raise MmlError(f'{path} is not a {kind} file: it lacks "format": "mml-{kind}"')
-    if document.get("version") not in range(1, newest + 1):
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise MmlError(f"{path} is damaged: its version is not a whole number from 1")
+    if version > newest:
         raise MmlError(
-            f"{path} has format version {document.get('version')}, and this release reads up to "
+            f"{path} has format version {version}, and this release reads up to "
             f"{newest}. Upgrade mml_attention."
         )
     return document

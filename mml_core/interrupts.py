@@ -1,20 +1,27 @@
 """Turns Ctrl-C into a request, so that work stops between steps and results stay whole."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+@contextmanager
+def on_stop_signals(handler: Callable[..., object]) -> Iterator[None]:
+    """Handles Ctrl-C, `kill` and, except under nohup, a closed terminal."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
 
 
 @contextmanager
 def stop_requests() -> Iterator[Event]:
-    """An event that is set by Ctrl-C, `kill` or a closed terminal."""
     stop = Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in STOP_SIGNALS}
-    try:
+    with on_stop_signals(lambda *_: stop.set()):
         yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import MmlError, UnknownNameError, unknown
 from mml_core.geometry import clamp
 from mml_core.sampling import stream
 from mml_manager.learners import Situation, find_learner
@@ -42,12 +42,17 @@ class Arbiter:
             raise MmlError(f"Give the modules as a list of names, such as ['{modules}']")
         for name in modules:
             self._register(name)
-        self.learner_name, self._options = learner, options
-        self._run_times = dict(run_times or {})
-        self._by_number(self._run_times)
+        self.learner_name = learner
+        self._options = {
+            name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+            for name, value in options.items()
+        }
+        self._run_times: dict[str, int] = {}
+        for name, steps in (run_times or {}).items():
+            self._set_run_time(name, steps)
         try:
             self.learner = find_learner(learner)(
-                len(self.modules), stream(seed, "arbiter"), **options
+                len(self.modules), stream(seed, "arbiter"), **self._options
             )
         except TypeError as error:
             raise MmlError(f"Wrong options for learner '{learner}': {error}") from error
@@ -112,9 +117,10 @@ class Arbiter:
         self._holder = None
         self.learner.end_episode()
 
-    def add_module(self, name: str) -> None:
+    def add_module(self, name: str, run_time: int = 1) -> None:
         self._register(name)
         self.learner.add_module()
+        self._set_run_time(name, run_time)
 
     def strategy(self) -> Strategy:
         return Strategy(
@@ -138,7 +144,9 @@ class Arbiter:
             arbiter.learner.restore(stored.state)
         except KeyError as error:
             raise MmlError(f"{path} is damaged: its state lacks {error}") from error
-        except (MmlError, TypeError, ValueError) as error:
+        except UnknownNameError as error:
+            raise MmlError(f"Cannot use {path}: {error}") from error
+        except (MmlError, TypeError, ValueError, OverflowError) as error:
             raise MmlError(f"{path} is damaged: {error}") from error
         arbiter.grants = {name: stored.grants.get(name, 0) for name in stored.modules}
         return arbiter
@@ -153,6 +161,13 @@ class Arbiter:
         self._numbers[name] = len(self.modules)
         self.modules.append(name)
         self.grants[name] = 0
+
+    def _set_run_time(self, name: str, steps: int) -> None:
+        self._number(name)
+        if not (steps >= 1 and float(steps).is_integer()):
+            raise MmlError(f"The run time of '{name}' must be a whole number of steps, not {steps}")
+        if steps > 1:
+            self._run_times[name] = int(steps)
 
     def _number(self, name: str) -> int:
         if name not in self._numbers:

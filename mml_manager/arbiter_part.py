@@ -1,9 +1,9 @@
 """The arbiter as a part of a scenario: the exclusive resource of a robot, stepped by ticks."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from mml_core.files import Autosave
 from mml_core.geometry import Vector
 from mml_core.graph import Part
 from mml_core.records import ProtoObject, Request, Tick
@@ -12,8 +12,6 @@ from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.gate.config import Exclusive
 from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.learners import Situation
-
-SECONDS_BETWEEN_SAVES = 10.0
 
 
 class ArbiterPart(Part):
@@ -30,7 +28,7 @@ class ArbiterPart(Part):
         self._modules = modules
         self._hinted = hinted
         self._save_to = save_to
-        self._saved_at = time.monotonic()
+        self._autosave = Autosave(self._save)
 
     def step(
         self,
@@ -45,8 +43,7 @@ class ArbiterPart(Part):
             self.arbiter.reward(reward)
         if outcome:
             self.arbiter.end_episode()
-            if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
-                self._save()
+            self._autosave.if_due()
             return None, None
         winner = self._gaze.decide(tick.time, *self._by_name(requests, hints, memory))
         return winner, None if winner is None else requests[self._modules.index(winner)].target
@@ -77,4 +74,3 @@ class ArbiterPart(Part):
     def _save(self) -> None:
         if self._save_to:
             self.arbiter.save(self._save_to)
-        self._saved_at = time.monotonic()

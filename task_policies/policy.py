@@ -1,23 +1,34 @@
 """What all policies share: keeping what they learned."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from mml_core.files import Autosave
 from mml_core.graph import Part
-from task_policies.q_table import QTable, load_tables, save_tables
+from task_policies.q_table import QTable, save_tables
 
 
 class Policy(Part):
-    _save_to: Path | None = None
-
     def tables(self) -> dict[str, QTable]:
         """What the policy learns, by name. A programmed policy learns nothing."""
         return {}
 
-    def use_files(self, load_from: Path | None, save_to: Path | None) -> None:
-        if load_from and self.tables():
-            load_tables(load_from, self.tables())
-        self._save_to = save_to
+
+class SavedPolicy(Part):
+    """Runs a policy, and keeps its tables in a file."""
+
+    def __init__(self, policy: Policy, path: Path) -> None:
+        self._policy = policy
+        self._path = path
+        self._autosave = Autosave(self._save)
+
+    def step(self, *inputs: Any) -> Sequence[Any]:
+        self._autosave.if_due()
+        return self._policy.step(*inputs)
 
     def close(self) -> None:
-        if self._save_to and self.tables():
-            save_tables(self._save_to, self.tables())
+        self._save()
+
+    def _save(self) -> None:
+        save_tables(self._path, self._policy.tables())

@@ -53,5 +53,5 @@ def load_tables(path: Path, tables: Mapping[str, QTable]) -> None:
                 tuple(state): np.asarray_chkfinite(row, dtype=float).reshape(table.actions).tolist()
                 for state, row in stored[name]
             }
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise MmlError(f"{path} is damaged, or was learned with other actions: {error}") from error

@@ -1,11 +1,13 @@
 import re
+import signal
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from mml_bringup import benches
-from mml_core.errors import MmlError
+from mml_core.errors import MmlError, install_hint
+from mml_core.interrupts import on_stop_signals
 
 MOST_SEEDS = 100_000
 
@@ -36,7 +38,7 @@ def command(
     try:
         from mml_bringup import benching
     except ModuleNotFoundError as error:
-        raise MmlError(f'{error}. In the checkout, run: pip install ".[bench]"') from error
+        raise MmlError(f"{error}. {install_hint('bench')}") from error
 
     runnable = []
     for each in {"all": benches.names(), "thesis": benches.THESIS}.get(name, [name]):
@@ -50,7 +52,8 @@ def command(
     keys = benching.plan(runnable, chosen, parse_seeds(seeds) if seeds else None)
     folder = benching.bench_folder(out, name)
     try:
-        benching.run_missing(keys, folder, jobs or -1, cluster)
+        with on_stop_signals(signal.default_int_handler):
+            benching.run_missing(keys, folder, jobs or -1, cluster)
     except KeyboardInterrupt:
         print(f"Interrupted. To go on, run it again with --out {folder}")
         raise

@@ -22,7 +22,7 @@ def command(
     """Say which worlds can run here, and how to get the rest."""
     from mml_bringup.robots import ROBOT_WORLDS
     from mml_bringup.worlds import PROBLEM_OF_WORLD, ros_problem
-    from mml_core.errors import pick
+    from mml_core.errors import install_hint, pick
 
     problems = {"ROS 2": ros_problem()}
     for name in [world] if world else PROBLEM_OF_WORLD:
@@ -33,7 +33,7 @@ def command(
         )
         for use, (packages, extra) in EXTRAS.items():
             present = all(map(find_spec, packages))
-            problems[use] = None if present else f'In the checkout, run: pip install ".[{extra}]"'
+            problems[use] = None if present else install_hint(extra)
     for subject, problem in problems.items():
         print(f"missing  {subject}: {problem}" if problem else f"ok       {subject}")
     if world and any(problems.values()):

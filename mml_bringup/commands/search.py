@@ -15,16 +15,24 @@ def command(
     out: Annotated[Path | None, Option(help="A new file. [default: where benches look]")] = None,
 ) -> None:
     """Search for the best fixed schedule, or the best rates for the thesis's rule."""
+    import os
+    from importlib.util import find_spec
+
     from mml_bringup.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
-    from mml_bringup.search import search
     from mml_bringup.settings import Settings
-    from mml_core.errors import MmlError, pick
+    from mml_core.errors import MmlError, install_hint, pick
     from mml_core.files import save_versioned
 
     pick("method", method, SEARCHED_LEARNERS)
     path = out or search_file(scenario, policy, method)
     if path.exists():
         raise MmlError(f"{path} exists, and results are never overwritten. Pass another --out")
+    if not os.access(path.parent, os.W_OK):
+        raise MmlError(f"Cannot write in {path.parent}. Pass another --out")
+    if not find_spec("joblib"):
+        raise MmlError(f"joblib is missing. {install_hint('bench')}")
+    from mml_bringup.search import search
+
     settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
     options = search(settings, method, candidates, seeds, jobs or -1)
     typed = (

@@ -15,7 +15,8 @@ from mml_core.graph import Carries, Node, Part, Topic
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart
 from mml_manager.learners import find_learner
-from task_policies.policy import Policy
+from task_policies.policy import Policy, SavedPolicy
+from task_policies.q_table import load_tables
 from world_bridges.world import World, WorldPart
 
 FILMED = Topic("film/epochs_done", Carries.NUMBER)
@@ -35,9 +36,7 @@ class Scenario:
     hinted: Sequence[str] = ()  # the modules for which the policy outputs a hint
     useful: Sequence[str] = ()  # which modules matter, if not all: for experts, never learners
     run_times: Mapping[str, int] = field(default_factory=dict)
-    learner_defaults: Mapping[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # options, by learner
+    learner_defaults: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # its options
     # The baselines that are no learner: one that is told the truth, one that replaces the arbiter.
     baselines: Sequence[str] = ()
     memory_sources: Sequence[Topic] | None = None
@@ -102,7 +101,7 @@ class Scenario:
     def _arbiter(self, settings: Settings) -> ArbiterPart:
         names = self.module_names
         if settings.strategy:
-            arbiter = _resumed_arbiter(settings, names)
+            arbiter = _resumed_arbiter(settings, names, self.run_times)
         else:
             learner = settings.learner or "default"
             try:
@@ -110,6 +109,8 @@ class Scenario:
             except UnknownNameError as error:
                 raise unknown("learner", learner, [*error.choices, *self.baselines]) from None
             options = {**self.learner_defaults.get(learner, {}), **settings.learner_options}
+            if taken := options.keys() & {"modules", "learner", "seed", "run_times"}:
+                raise MmlError(f"'{taken.pop()}' is no option of a learner")
             arbiter = Arbiter(names, learner, settings.seed, self.run_times, **options)
         return ArbiterPart(arbiter, names, self.hinted, settings.output("strategy.json"))
 
@@ -123,7 +124,11 @@ class Scenario:
         return journal
 
 
-def _resumed_arbiter(settings: Settings, modules: Sequence[str]) -> Arbiter:
+def _resumed_arbiter(
+    settings: Settings, modules: Sequence[str], run_times: Mapping[str, int]
+) -> Arbiter:
+    if settings.learner_options:
+        raise MmlError("A stored strategy keeps its own options, so leave out learner_options")
     arbiter = Arbiter.load(str(settings.strategy), settings.seed)
     if settings.learner not in (None, arbiter.learner_name):
         raise MmlError(
@@ -134,10 +139,12 @@ def _resumed_arbiter(settings: Settings, modules: Sequence[str]) -> Arbiter:
         raise MmlError(f"{settings.strategy} knows none of the modules of {settings.scenario}")
     for name in modules:
         if name not in arbiter.modules:
-            arbiter.add_module(name)
+            arbiter.add_module(name, run_times.get(name, 1))
     return arbiter
 
 
-def with_files(policy: Policy, settings: Settings) -> Policy:
-    policy.use_files(settings.policy_file, settings.output("policy.json"))
-    return policy
+def with_files(policy: Policy, settings: Settings) -> Part:
+    if settings.policy_file and policy.tables():
+        load_tables(settings.policy_file, policy.tables())
+    path = settings.output("policy.json")
+    return SavedPolicy(policy, path) if path and policy.tables() else policy

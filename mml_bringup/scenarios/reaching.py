@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_validator
 
 from mml_bringup.scenarios.assembly import Scenario, with_files
 from mml_bringup.scenarios.busy_table import (
@@ -41,7 +41,14 @@ from task_policies.reaching import ProgrammedReaching, QLearningReaching
 from task_policies.reaching_monitor import ReachingTask
 from task_policies.reaching_planner import Arm, PlannedReaching
 from world_bridges.embedded.icub_world import EmbeddedICub
-from world_bridges.tabletop import ARM_REACH, HAND_HEIGHT, OBJECT_HEIGHT, Tabletop, TabletopSetup
+from world_bridges.tabletop import (
+    ARM_REACH,
+    HAND_HEIGHT,
+    OBJECT_HEIGHT,
+    TABLE_AHEAD,
+    Tabletop,
+    TabletopSetup,
+)
 from world_bridges.world import World
 
 HUES = {"red": 0.0, "green": 120.0, "blue": 240.0}
@@ -55,13 +62,13 @@ MEMORIES: dict[str, Callable[[], Part]] = {
 
 
 class Parameters(Strict):
-    """What the thesis leaves open. docs/scenarios.md says how the values were fitted."""
+    """What the thesis leaves open. docs/reaching.md says how the values were fitted."""
 
     image_width: int = Field(160, ge=16, le=4096)
-    view_degrees: float = Field(50.0, gt=0, lt=170)
+    view_degrees: float = Field(50.0, ge=5, lt=170)
     fovea_degrees: PositiveFloat = 6.0
-    nearest_object: PositiveFloat = 0.27
-    farthest_object: PositiveFloat = 0.60
+    nearest_object: float = Field(0.27, ge=TABLE_AHEAD[0], le=TABLE_AHEAD[1])
+    farthest_object: float = Field(0.60, ge=TABLE_AHEAD[0], le=TABLE_AHEAD[1])
     partner_height: PositiveFloat = 0.92
     reach_radius: PositiveFloat = 0.12
     hand_home_ahead: float = 0.02
@@ -71,6 +78,12 @@ class Parameters(Strict):
     useless_modules: int = Field(0, ge=0, le=500)
     useless_chance: float = Field(0.1, ge=0, le=1)  # that one of them asks, in each step
     look_again: bool = True  # whether hinted trackers look where their object was last seen
+
+    @model_validator(mode="after")
+    def _near_is_before_far(self) -> Self:
+        if self.nearest_object > self.farthest_object:
+            raise ValueError("nearest_object is beyond farthest_object")
+        return self
 
 
 def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, ReachingTask]:
@@ -97,6 +110,12 @@ def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, Reachi
         parameters.reach_radius,
     )
     return setup, task
+
+    @model_validator(mode="after")
+    def _near_is_before_far(self) -> Self:
+        if self.nearest_object > self.farthest_object:
+            raise ValueError("nearest_object is beyond farthest_object")
+        return self
 
 
 def draw_setups(parameters: Parameters, seed: int) -> list[Setup]:

@@ -31,6 +31,11 @@ class Random(Learner):
             return int(asking[int(self.rng.random() * len(asking))])
         return int(asking[softmax_choice(self._log_frequencies[asking].tolist(), 1.0, self.rng)])
 
+    def add_module(self) -> None:
+        super().add_module()
+        if (known := self._log_frequencies) is not None:
+            self._log_frequencies = np.append(known, np.log(np.exp(known).mean()))
+
 
 class RoundRobin(Learner):
     """A queue: the first module in it that asks is granted, and goes to the back.

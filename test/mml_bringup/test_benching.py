@@ -36,6 +36,18 @@ def test_every_bench_loads_and_an_unknown_method_is_named():
         benching.plan(["reaching"], ["randon"], None)
 
 
+def test_a_folder_that_no_bench_made_is_left_alone(tmp_path):
+    (tmp_path / "trials").mkdir()
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(MmlError, match="not empty"):
+        benching.bench_folder(tmp_path, "sequence")
+
+
+def test_an_environment_never_writes_over_a_run():
+    with pytest.raises(MmlError, match="Unknown setting 'out'"):
+        make("mml_bringup.environments:mml/reaching-v0", out="earlier")
+
+
 def test_a_goal_is_learned_at_the_start_of_the_first_good_streak():
     assert epochs_to_learn([False] * 30 + [True] * 30) == 28
     assert epochs_to_learn([True, False] * 30) == 60

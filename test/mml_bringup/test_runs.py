@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from mml_analysis.tables import read_epochs
-from mml_bringup.runs import prepare
+from mml_bringup.runs import conclude, prepare
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 
@@ -108,6 +108,11 @@ def test_a_wrong_command_gets_one_line_and_makes_no_folder(mml, tmp_path, argume
     [
         ({"epochs": 0}, "epochs"),
         ({"seed": -1}, "seed"),
+        ({"gui": True}, "no window"),
+        ({"learner_options": {"seed": 3}}, "no option of a learner"),
+        ({"parameters": {"nearest_object": 27}}, "nearest_object"),
+        ({"parameters": {"nearest_object": 0.65}}, "beyond farthest_object"),
+        ({"strategy": "other.json", "learner_options": {"alpha": 1}}, "keeps its own options"),
         ({"world": "gazbo"}, "Did you mean 'gazebo'"),
         ({"learner": "salience"}, "Did you mean 'saliency'"),
         ({"policy": "best"}, "Unknown policy"),
@@ -145,6 +150,14 @@ def test_a_scenario_file_goes_on_from_a_strategy_and_its_policy(mml, tmp_path):
     assert [result.outcome for result in read_epochs(tmp_path / "second/epochs.csv")] == [
         "bored"
     ] * 5
+
+
+def test_a_run_that_never_began_leaves_its_folder_free_and_a_run_file_repeats_one(tmp_path):
+    settings = prepare("reaching", out=tmp_path / "first", seed=7)
+    again = prepare(str(tmp_path / "first/run.json"), out=tmp_path / "again")
+    assert again == settings.model_copy(update={"out": tmp_path / "again"})
+    assert "No epoch" in conclude(settings)
+    assert list((tmp_path / "first").iterdir()) == []
 
 
 def test_doctor_and_run_agree_on_whether_gazebo_is_here(mml):

@@ -1,7 +1,10 @@
+import signal
+
 import pytest
 
 from mml_core.errors import MmlError
 from mml_core.files import load_versioned, new_folder, save_versioned, shared_file
+from mml_core.interrupts import stop_requests
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path):
@@ -35,3 +38,13 @@ def test_a_folder_with_results_is_refused(tmp_path):
 
 def test_the_packages_own_files_are_found():
     assert shared_file("launch/reaching_while_interacting.launch.py").is_file()
+
+
+def test_under_nohup_a_closed_terminal_stops_nothing():
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with stop_requests() as stop:
+        signal.raise_signal(signal.SIGHUP)
+        assert not stop.is_set()
+        signal.raise_signal(signal.SIGTERM)
+        assert stop.is_set()
+    signal.signal(signal.SIGHUP, before)

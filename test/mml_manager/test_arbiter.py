@@ -2,6 +2,7 @@ import json
 import math
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,6 +51,13 @@ def test_random_replays_frequencies():
     assert counts["explore"] == 0
 
 
+def test_numpy_options_are_saved_and_a_module_that_joins_gets_its_share(tmp_path):
+    Arbiter(NAMES, learner="random", frequencies=np.array([1, 1, 1])).save(tmp_path / "s.json")
+    arbiter = Arbiter.load(tmp_path / "s.json")
+    arbiter.add_module("late", run_time=2)
+    assert [arbiter.grant({"late": 1}), arbiter.grant({"late": 1, "faces": 1})] == ["late"] * 2
+
+
 def test_a_fixed_schedule_starts_again_in_each_episode():
     arbiter = Arbiter(NAMES, learner="fixed", schedule=[2, 0, 0])
     assert [arbiter.grant(EVERYONE) for _ in range(4)] == ["explore", "faces", "faces", "explore"]
@@ -76,6 +84,7 @@ def test_a_loaded_strategy_saves_as_the_same_file(learner, tmp_path):
         (lambda text: "", "not JSON"),
         (lambda text: text[:60], "not JSON"),
         (lambda text: "[" * 100_000, "not JSON"),
+        (lambda text: text.replace('"version": 1', '"version": "1"'), "whole number"),
         (lambda text: "[]", "not a strategy"),
         (lambda text: text.replace('"version": 1', '"version": 99'), "version 99"),
         (lambda text: text.replace('"weights"', '"weighs"'), "lacks 'weights'"),
@@ -98,6 +107,7 @@ def test_a_damaged_strategy_is_refused_with_the_file_and_the_cause(damage, cause
     ("misuse", "cause"),
     [
         (lambda: Arbiter(["a", "a"]), "twice"),
+        (lambda: Arbiter(NAMES, run_times={"faces": 2.5}), "whole number"),
         (lambda: Arbiter("faces"), "list of names"),
         (lambda: Arbiter(map(str, range(10**9))), "at most 1000"),
         (lambda: Arbiter(NAMES, learner="round_robin"), "Did you mean 'round-robin'"),
