@@ -52,7 +52,7 @@ class Load:
 
 def decision_milliseconds(kind: str, modules: int, learner: str, seed: int) -> np.ndarray:
     """Each whole `update` that makes one decision."""
-    now, seconds = 0.0, []
+    now, seconds = 0.0, list[float]()
     load = Load(kind, modules, learner, seed, lambda: now)
     while len(seconds) < DECISIONS:
         load.ask()
@@ -73,7 +73,7 @@ def lateness_milliseconds(learner: str, seed: int, stall: float) -> np.ndarray:
 
     With a `stall`, the learner also spins in Python for that many seconds on each reward.
     """
-    load, late = Load("exclusive", 200, learner, seed, time.monotonic), []
+    load, late = Load("exclusive", 200, learner, seed, time.monotonic), list[float]()
     learn = load.adviser.arbiter.learner.reward
 
     def stalling(value: float) -> None:

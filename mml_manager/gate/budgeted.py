@@ -49,6 +49,7 @@ class BudgetedResource(Resource):
         self._inputs: dict[str, Input] = {}
         self._heard: set[str] = set()
         self._deadlines: dict[str, float] = {}  # of the modules that are running
+        self._rests_until: dict[str, float] = {}
         self._choice: Choice | None = None
         self._lock: str | None = None
         self._overridden_until = -math.inf
@@ -63,6 +64,7 @@ class BudgetedResource(Resource):
     def done(self, name: str, now: float, stamp: Hashable = None) -> bool:
         """Whether this answers an input that the module was sent."""
         answers = self.runs[name].answer(stamp, now)
+        self._rests_until.pop(name, None)
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
         return answers
@@ -70,9 +72,7 @@ class BudgetedResource(Resource):
     def update(self, now: float) -> float:
         self.waits.advance(now)
         for name in [name for name, deadline in self._deadlines.items() if now >= deadline]:
-            del self._deadlines[name]
-            self.runs[name].give_up(now)
-            self.on_silence(name)
+            self._give_up(name, now)
         for name in self.waits.limits:
             (self.waits.start if self._asks(name, now) else self.waits.stop)(name)
         lock, self._lock = self._lock, self.locks.closed_by(now)
@@ -103,6 +103,16 @@ class BudgetedResource(Resource):
         waiting = "for the budget" if behind == name else f"for the budget, behind {behind}"
         return self._lock or self._excuse(name) or f"waits {waiting}"
 
+    def _give_up(self, name: str, now: float) -> None:
+        """Runs that are charged a whole timeout, as a guess, get an equal part of the budget."""
+        del self._deadlines[name]
+        runs, module = self.runs[name], self.modules[name]
+        runs.give_up(now)
+        if not (runs.known_cost or module.max_wait or module.override):
+            sharing = len(self.modules) - len(self.absent)
+            self._rests_until[name] = now + runs.cost * (sharing / self.budget.rate - 1)
+        self.on_silence(name)
+
     def _has_input(self, name: str, now: float) -> bool:
         return name in self._inputs and now < self._inputs[name].expires
 
@@ -111,6 +121,7 @@ class BudgetedResource(Resource):
             self._has_input(name, now)
             and name not in self._deadlines
             and name not in self.absent
+            and now >= self._rests_until.get(name, now)
             and not self._excuse(name)
         )
 

@@ -3,7 +3,8 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time as RosTime
 from std_msgs.msg import String
 
+from mml_core.geometry import clamp
 from mml_manager.gate.background import SWITCH_INTERVAL
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
@@ -32,6 +34,8 @@ from mml_ros.spinning import ros_context
 
 SECONDS_BETWEEN_SURVEYS = 0.25, 3.0  # the least and the most
 SHARE_OF_CORE_FOR_SURVEYS = 0.01
+SURVEYS_REMEMBERED = 8
+TOPICS_AT_A_TIME = 8
 SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_BETWEEN_CLOCK_READINGS = 0.02
 SECONDS_TO_DELIVER_STOP = 0.5
@@ -119,22 +123,27 @@ class ArbiterNode:
     def _chores(self) -> Iterator[float]:
         """Does a small piece of work for each step, and gives the time for the next."""
         next_survey, next_report = 0.0, time.monotonic() + self._simulated * SECONDS_FOR_DISCOVERY
+        costs = deque([0.0], maxlen=SURVEYS_REMEMBERED)
         while True:
             if time.monotonic() >= next_survey:
-                survey, spent = self._wiring.survey(), 0.0
-                began = time.thread_time()
-                for step, _ in enumerate(survey, start=1):
-                    if step % 8 == 0:
-                        spent += time.thread_time() - began
-                        yield 0.0
-                        began = time.thread_time()
-                pause = (spent + time.thread_time() - began) / SHARE_OF_CORE_FOR_SURVEYS
-                least, most = SECONDS_BETWEEN_SURVEYS
-                next_survey = time.monotonic() + min(max(pause, least), most)
+                costs.append((yield from self._survey()))
+                # By the cheapest, since a survey that connects something is dear only once.
+                pause = clamp(min(costs) / SHARE_OF_CORE_FOR_SURVEYS, *SECONDS_BETWEEN_SURVEYS)
+                next_survey = time.monotonic() + pause
             if time.monotonic() >= next_report:
                 self._report()
                 next_report = time.monotonic() + SECONDS_BETWEEN_REPORTS
             yield min(next_survey, next_report)
+
+    def _survey(self) -> Generator[float, None, float]:
+        """Returns its processor time."""
+        spent, began = 0.0, time.thread_time()
+        for topics, _ in enumerate(self._wiring.survey(), start=1):
+            if topics % TOPICS_AT_A_TIME == 0:
+                spent += time.thread_time() - began
+                yield 0.0
+                began = time.thread_time()
+        return spent + time.thread_time() - began
 
     def _report(self) -> None:
         if self._diagnostics.get_subscription_count():

@@ -31,14 +31,16 @@ def graph_mistakes(file: ConfigFile, seconds: float) -> list[str]:
 class _Check:
     def __init__(self, node: Node, file: ConfigFile) -> None:
         self._node, self._arbiter = node, file.node
+        topics = [reading.topic for reading in readings(file.config)]
+        topics += [topic for *_, topic in _outputs(file.config)]
+        self._named = set(map(self._resolved, topics))
 
     def mistakes(self, config: Config) -> Iterator[str]:
         sent: dict[tuple[str, str], dict[str, str]] = {}
-        outputs = {self._resolved(topic) for _, _, _, topic in _outputs(config)}
         for reading in readings(config):
             topic = self._resolved(reading.topic)
             if not (publishers := self._node.get_publishers_info_by_topic(topic)):
-                yield f"{reading.key}: nobody publishes {topic}.{self._guess(topic, outputs)}"
+                yield f"{reading.key}: nobody publishes {topic}.{self._guess(topic)}"
                 continue
             try:
                 kind = type_of(topic, publishers, TYPES.get(reading.role, ()))
@@ -58,7 +60,7 @@ class _Check:
     ) -> Iterator[str]:
         topic = self._resolved(topic)
         if not (listeners := self._node.get_subscriptions_info_by_topic(topic)):
-            yield f"{key}: nobody listens to {topic}.{self._guess(topic, set())}"
+            yield f"{key}: nobody listens to {topic}.{self._guess(topic)}"
         for publisher in self._node.get_publishers_info_by_topic(topic):
             if publisher.node_name != self._arbiter:
                 yield f"{key}: {publisher.node_name} publishes {topic} too, past the arbiter"
@@ -76,8 +78,8 @@ class _Check:
     def _resolved(self, topic: str) -> str:
         return self._node.resolve_topic_name(topic.replace("~", self._arbiter))
 
-    def _guess(self, topic: str, unlikely: set[str]) -> str:
-        known = {name for name, _ in self._node.get_topic_names_and_types()} - unlikely - {topic}
+    def _guess(self, topic: str) -> str:
+        known = {name for name, _ in self._node.get_topic_names_and_types()} - self._named
         nearest = get_close_matches(topic, known, n=1, cutoff=0.8)
         return f" Did you mean {nearest[0]}?" if nearest else ""
 

@@ -70,7 +70,7 @@ def test_the_rest_keeps_running_and_the_strategy_survives(graph):
     arbiter = graph.python("-c", DIES_WHILE_SAVING, "arbitrate", graph.file, trigger)
     others = start_others()
     all_is_well()
-    assert len(detections[-1].poses) == 1
+    assert len(graph.more(detections, 1)[0].poses) == 1
     for fault in (signal.SIGSTOP, signal.SIGKILL):
         for process in others:
             process.send_signal(fault)

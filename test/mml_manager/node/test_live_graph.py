@@ -162,7 +162,7 @@ def test_check_compares_the_file_with_the_graph(graph, mml):
         "odd.topic: it carries geometry_msgs/msg/PointStamped, but /cmd_vel carries geometry",
         "stop: Unknown field of stop 'liner'. Did you mean 'linear'?",
     ]
-    for wait in (1, 30):  # discovery can be slow on a busy machine
+    for wait in (1, 2, 4, 8, 30):  # discovery can be slow on a busy machine
         checked = mml("check", graph.file, "--live", "--wait", wait)
         missing = [
             line for line in expected if line not in checked.stderr.replace(graph.namespace, "")
