@@ -15,8 +15,9 @@ MOST_ADDED = 6
 KEEP_AT = 0.5  # of its price: a rule that is in stays in on less evidence
 TRY_AT = 0.4  # of its price: enough to be let in for a moment, and so replace a worse rule
 ODD_PRICE = 4.0  # more evidence, for a rule by which an order or a rested module does harm
+SWAP_MARGIN = 0.7
 ANCHOR_EVIDENCE = 15.0
-CHANGE_EVIDENCE = 14.0
+CHANGE_EVIDENCE = 16.0
 BLOCK = 8  # rows; errors may be correlated within one
 
 
@@ -45,6 +46,7 @@ class Fit:
         self._known = {rule.term: rule for rule in rules}
         causes = [rule for rule in rules if rule.term.kind != "wish"]
         self.usual_delay = max(causes, key=lambda r: r.evidence).term.delay if causes else NOW
+        self._heirs: set[Term] = set()
         self.terms: list[Term] = []
         self._columns = np.zeros((0, window.rows))
         self._extend([rule.term for rule in rules])
@@ -68,8 +70,8 @@ class Fit:
                 self._moments[place] += lost * rule.anchor
         # No one step's effect is expected to be much larger than any reward that was seen.
         largest = np.abs(self._columns).max(axis=1, initial=0) / (2 * np.ptp(window.target) or 1)
-        ridge = variance * largest**2 + 1e-7 * self._support + 1e-100
-        self._gram += np.diag(self._anchored + ridge)
+        self._ridge = variance * largest**2 + 1e-7 * self._support + 1e-100
+        self._gram += np.diag(self._anchored + self._ridge)
 
     def _solve(self) -> None:
         chosen = self._chosen
@@ -78,7 +80,7 @@ class Fit:
         self.residual: Floats = self._window.target - self._weights @ self._columns[chosen]
         squares = self.residual**2
         total = float(squares.sum())
-        self.variance = total / max(1, self._window.rows - len(chosen) - 1)
+        self.variance = total / max(1, self._window.freedom - len(chosen))
         self._tail = float(squares @ np.abs(self.residual)) / total if total else 0.0
 
     def _evidence(self, places: Sequence[int]) -> Floats:
@@ -88,7 +90,7 @@ class Fit:
         own_part = (self._inverse[places] * information[:, None]) @ self._columns[self._chosen]
         lumped = [self.terms[self._chosen[place]].delay == LUMP for place in places]
         rows = np.where(lumped, max(1, window.paydays.sum()), window.rows)
-        without = (self.variance * window.rows + weights**2 * information) / rows
+        without = (self.variance + weights**2 * information / window.freedom) * window.rows / rows
         products = own_part * self.residual
         observed = np.einsum("ij,ij->i", products, products) + 1e-200
         correlation = np.maximum((_block_sums(products) ** 2).sum(axis=1) / observed, 1)
@@ -100,11 +102,21 @@ class Fit:
         bounds = bennett(agreement, without * information, largest), agreement**2 / observed
         return np.minimum(*bounds) / correlation
 
-    def revise(self, candidates: Sequence[Term]) -> list[Rule]:
-        if new := [t for t in map(self._window.simplified, candidates) if t not in self._known]:
-            first = len(self.terms)
-            self._extend(list(dict.fromkeys(new)))
-            self._add(list(range(first, len(self.terms))))
+    def revise(self, candidates: Sequence[Term], swaps: Sequence[tuple[Term, Term]]) -> list[Rule]:
+        offered = map(self._window.simplified, [*candidates, *(new for _, new in swaps)])
+        if new_terms := [term for term in dict.fromkeys(offered) if term not in self._known]:
+            self._extend(new_terms)
+            places = {term: place for place, term in enumerate(self.terms)}
+            for old, new in swaps:
+                if new in places:
+                    self._try_swap(places[old], places[new])
+            self._add(
+                [
+                    place
+                    for place in range(len(self._known), len(self.terms))
+                    if place not in self._chosen
+                ]
+            )
         while self._chosen:
             evidence = self._evidence(list(range(len(self._chosen))))
             standing = list(map(self._standing, self._chosen, self._weights, evidence))
@@ -114,13 +126,25 @@ class Fit:
             self._solve()
         return []
 
+    def _try_swap(self, old: int, new: int) -> None:
+        if old not in self._chosen or new in self._chosen or self._anchored[old]:
+            return
+        swapped = [new if place == old else place for place in self._chosen]
+        moments = self._moments[swapped]
+        explained = moments @ np.linalg.solve(self._gram[np.ix_(swapped, swapped)], moments)
+        gain = explained - self._moments[self._chosen] @ self._weights
+        prices = [price(self.terms[place], self._window, self.usual_delay) for place in (old, new)]
+        if gain > 2 * self.variance * (prices[1] - prices[0] + SWAP_MARGIN):
+            self._chosen, self._heirs = swapped, {*self._heirs, self.terms[new]}
+            self._solve()
+
     def _add(self, waiting: list[int]) -> None:
         prices = np.array([price(term, self._window, self.usual_delay) for term in self.terms])
         for _ in range(MOST_ADDED):
             cross = self._gram[np.ix_(waiting, self._chosen)]
             fresh = self._support[waiting] - ((cross @ self._inverse) * cross).sum(axis=1)
             agreement = self._moments[waiting] - cross @ self._weights
-            usable = fresh > 1e-4 * self._support[waiting] + 1e-90
+            usable = fresh > 1e-4 * self._support[waiting] + 2 * self._ridge[waiting]
             gains = usable * agreement**2 / (2 * np.abs(fresh) * self.variance + 1e-200)
             if not (gains > TRY_AT * prices[waiting]).any():
                 return
@@ -143,7 +167,7 @@ class Fit:
         needed = price(term, self._window, self.usual_delay)
         if weight < 0 and term.kind != "neglect" and (term.order or term.shape != FLAT):
             needed += ODD_PRICE
-        return evidence / needed / (KEEP_AT if term in self._known else 1)
+        return evidence / needed / (KEEP_AT if term in self._known or term in self._heirs else 1)
 
     def _rule(self, place: int, weight: float, evidence: float) -> Rule:
         term, weight = self.terms[place], float(weight)
@@ -154,18 +178,24 @@ class Fit:
         return Rule(term, weight, float(evidence), weight, support)
 
     def rows_since_change(self) -> int | None:
-        """How many of the newest rows disagree with the rest, on the mean or on some rule."""
-        causes = [place for place in self._chosen if self.terms[place].kind != "wish"]
+        """How many of the newest rows disagree with the rest, on the mean or on some term."""
+        causes = [
+            place
+            for place, term in enumerate(self.terms)
+            if term.kind != "wish" and (term.delay == NOW or place in self._chosen)
+        ]
         columns = np.vstack([np.ones(self._window.rows), self._columns[causes]])
         products = _block_sums(columns * self.residual)
         if products.shape[1] < 8:
             return None
-        information = _block_sums(columns**2).cumsum(axis=1)
-        agreement, blocks = products.cumsum(axis=1), np.arange(1, products.shape[1] + 1)
-        scatter = (products**2).cumsum(axis=1) - agreement**2 / blocks
+        squares = _block_sums(columns**2)
+        information, agreement = squares.cumsum(axis=1), products.cumsum(axis=1)
+        shift = agreement / (information + 1e-100)
+        scatter = (products**2).cumsum(axis=1) - 2 * shift * (products * squares).cumsum(axis=1)
+        scatter += shift**2 * (squares**2).cumsum(axis=1)
         older = 1 - information / (information[:, -1:] + 1e-100)
         noise = max(self.variance, 1e-3 * float(self._window.target.var()))
         variance = np.maximum(noise * information, scatter) * np.maximum(older, 0.25)
         largest = self._tail * np.abs(columns).max(axis=1, keepdims=True)
-        evidence = bennett(agreement, variance, largest).max(axis=0)[1 : len(blocks) * 2 // 3]
+        evidence = bennett(agreement, variance, largest).max(axis=0)[1 : products.shape[1] * 2 // 3]
         return (int(evidence.argmax()) + 2) * BLOCK if evidence.max() > CHANGE_EVIDENCE else None

@@ -9,11 +9,13 @@ from mml_core.geometry import clamp
 from mml_manager.learners.default.fit import Fit
 from mml_manager.learners.default.history import Log
 from mml_manager.learners.default.library import Library
-from mml_manager.learners.default.search import candidates, variants
+from mml_manager.learners.default.search import candidates, suspects, variants
 from mml_manager.learners.default.terms import OLDEST, Rule
 from mml_manager.learners.default.window import Window
 
 OPTIMISM = 0.6
+PROVEN = 6.0  # evidence
+RECENT_ROWS = 160
 LEAST_INTERVAL = 8  # decisions between revisions
 ROWS_PER_INTERVAL = 14
 AMPLE_EVIDENCE, AMPLE_ROWS = 100.0, 3000  # with such a rule, a longer log only slows adaptation
@@ -31,7 +33,9 @@ class Summary(BaseModel):
     usual: tuple[float, float] = (0.0, 0.0)  # rewards outside this range are rare
     believable: tuple[float, float] = (-1e300, 1e300)
     harm_of_trials: float = Field(0.0, ge=0)
-    flat: bool = False  # nothing that was done has made any difference
+    stuck: bool = (
+        False  # nothing that is done makes a difference, and no rule says it is for the best
+    )
 
 
 class Knowledge:
@@ -52,11 +56,13 @@ class Knowledge:
         self.unrevised = 0
         window = Window(self.log, rows)
         fit = Fit(window, self.rules)
-        found = []
+        found, swaps = [], variants(fit.terms, fit.usual_delay, self._rng)
         if fit.variance > 1e-12 * window.target.var():
             found = candidates(window, fit.residual, fit.usual_delay, self._rng)
-            found += variants(fit.terms, fit.usual_delay, self._rng)
-        self.rules = fit.revise(found)
+            if rows > 3 * RECENT_ROWS:
+                recent_rows = Window(self.log, rows, rows - RECENT_ROWS)
+                found += suspects(recent_rows, fit.residual[-RECENT_ROWS:], self._rng)
+        self.rules = fit.revise(found, swaps)
         self.summary, self.ask_rates = self._summary(window, fit), window.ask_rates
         if recent := fit.rows_since_change():
             self.rules = self.library.shelve(self.rules, self.experience - recent)
@@ -72,6 +78,7 @@ class Knowledge:
         mean, spread = float(ordered.mean()), 3 * float(ordered.std())
         margin = 2 * float(ordered[-1] - ordered[0]) or 1e300
         doubt = math.sqrt(fit.variance * window.width(fit.usual_delay) * window.modules / rows)
+        proven = any(rule.evidence > PROVEN for rule in self.rules)
         least = 1e-6 * min((abs(rule.weight) for rule in self.rules), default=1.0)
         return Summary(
             optimism=max(OPTIMISM * doubt, least, 1e-200),
@@ -84,7 +91,9 @@ class Knowledge:
             ),
             believable=(ordered[0] - margin, ordered[-1] + margin),
             harm_of_trials=window.harm_of_trials(fit.usual_delay),
-            flat=window.flat and rows > 6 * window.modules,
+            stuck=(window.episodes >= 8 or rows > 6 * window.modules)
+            and window.is_stuck()
+            and not (window.flat and proven),
         )
 
     def add_module(self) -> None:

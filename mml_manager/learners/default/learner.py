@@ -27,7 +27,7 @@ SILENCE = 1000  # decisions without a word on reward, after which fair rounds of
 OVERDUE = 200  # decisions after which a revision no longer waits for a reward to run in
 MOST_TRIALS, SURVEY_TRIALS, LEAST_TRIALS = 0.35, 0.15, 0.02
 SETTLING = 200  # turns of each module, after which the share of trials has halved
-HARM = 8.0  # the squared z-score of the trials' harm that halves their share
+HARM = 4.0  # the squared z-score of the trials' harm that halves their share
 HINTED_TRIALS = 0.3
 OVERRULES_PAY = 40.0  # evidence
 
@@ -100,7 +100,8 @@ class RuleLearner(RoundRobin):
         rows = knowledge.log.rows
         knowledge.log.reward[rows - 1] += value
         low, high = knowledge.summary.usual
-        if value > high and rows > 4 * self.modules:
+        unplanned = knowledge.log.in_trial[rows - 1] or not self._is_guided
+        if value > high and rows > 4 * self.modules and unplanned:
             self._trials.repeat([module for module in self._present.latest if module >= 0])
         if not low <= value <= high:
             knowledge.unrevised += knowledge.interval // 3
@@ -168,10 +169,10 @@ class RuleLearner(RoundRobin):
         share = max(share, LEAST_TRIALS if trials.rounds > 1 else SURVEY_TRIALS)
         if self._goes_by_pay:
             share = LEAST_TRIALS
+        elif knowledge.summary.stuck:
+            share = 1.0
         elif self._turns.has_hints:
             share *= HINTED_TRIALS
-        elif knowledge.summary.flat and not knowledge.rules:
-            share = 1.0
         trials.set_share(share)
 
     def _rule_to_test(self) -> Term | None:

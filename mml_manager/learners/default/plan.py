@@ -69,7 +69,8 @@ class Plan:
             if term.kind == "grant":
                 index = weight * (_grant_index(shape) if weight > 0 else curve(shape)[LEVEL_STEPS])
             else:
-                index = -weight * _neglect_index(shape, horizon)
+                overdue = Shape("step", shape.steps) if shape.form == "pulse" else shape
+                index = -weight * _neglect_index(overdue, horizon)
             whose = slice(None) if term.module == ANY else slice(term.module, term.module + 1)
             tables[clock, FACTORS.index(term.factor)][whose] += index
             if is_deadline(term):

@@ -36,7 +36,9 @@ from mml_manager.learners.default.window import MOST_SUMMED, Window
 
 BASIS = np.array([by_level(shape) for shape in SHAPES]).T
 SQUARED_BASIS = BASIS**2
-SHAPE_PRICES = np.array([0.0 if s == FLAT else 2.5 if s.form == "step" else 1.0 for s in SHAPES])
+FORM_PRICES = {"step": 2.0, "pulse": 2.5, "fade": 1.0, "ramp": 1.0, "square": 1.0}
+SHAPE_PRICES = np.array([0.0 if shape == FLAT else FORM_PRICES[shape.form] for shape in SHAPES])
+IS_GRANT_SHAPE = np.array([shape.form != "pulse" for shape in SHAPES])
 RUNS = [(kind, length) for kind in ("runs", "run") for length in range(2, LONGEST_RUN + 1)]
 COUNTED_RUN = 120  # longer runs are folded onto this many, which most lengths divide
 RUN_BASIS = np.array([completes(*run, np.arange(1, 2 * COUNTED_RUN + 1)) for run in RUNS]).T * 1.0
@@ -55,7 +57,8 @@ DELAY_BASIS = np.array(
         for lag in range(LONGEST_DELAY + 1)
     ]
 )
-MOST_CELLS = 40_000  # rows times modules in one histogram, which bounds the time of a search
+SUSPECT = 6.0
+MOST_CELLS = 30_000  # rows times modules in one histogram, which bounds the time of a search
 WIDE = 8  # decisions; from this width on, a delay blurs what happens within it
 ORDER_SLOTS = 8191
 
@@ -72,7 +75,8 @@ def price(term: Term, window: Window, usual_delay: Delay) -> float:
         return cost + (0.0 if term.module == ANY else choices)
     if term.length:
         return cost + choices + 1.5
-    cost += 0.0 if term.shape == FLAT else 2.0 if term.shape.form == "step" else 1.0
+    cost += 0.0 if term.shape == FLAT else FORM_PRICES[term.shape.form]
+    cost += term.kind == "grant" and term.shape != FLAT and term.shape.form == "step"
     cost += (term.factor != "one") + (term.factor in PAYOFFS)
     # Modules seldom share a deadline, and to think so wrongly leaves none of them served in time.
     shared = choices + 1 if is_deadline(term) else 1.0
@@ -87,8 +91,10 @@ def candidates(
     found = []
     for delay in dict.fromkeys([usual_delay, _other_delay(window, residual, usual_delay, rng)]):
         credit = window.credited(residual, delay)
-        affordable = max(2, 2 * MOST_CELLS // (window.rows * window.modules))
-        searched = rng.permutation(len(channels))[: affordable if delay == usual_delay else 1]
+        affordable = max(1, 2 * MOST_CELLS // (window.rows * window.modules))
+        searched = rng.permutation(len(channels))[
+            : affordable if delay == usual_delay else rng.integers(2)
+        ]
         families = [
             _grants(window, credit, FACTORS if delay == NOW else FACTORS[:LAST]),
             _wishes(window, credit),
@@ -102,8 +108,18 @@ def candidates(
     return [term for promise, term in found if promise > 0.4]
 
 
-def variants(terms: Sequence[Term], usual_delay: Delay, rng: np.random.Generator) -> list[Term]:
-    """A few terms that differ a little from known ones, and may replace them."""
+def suspects(recent: Window, residual: Floats, rng: np.random.Generator) -> list[Term]:
+    """Terms that would explain the newest rows, whatever the older ones say."""
+    credit = recent.credited(residual, NOW)
+    clock: Clock = "wait" if recent.episodes else "age"
+    found = [*_grants(recent, credit, ["one"]), *_neglects(recent, credit, NOW, clock, "one", rng)]
+    return [term for score, term in sorted(found, reverse=True)[:3] if score > SUSPECT]
+
+
+def variants(
+    terms: Sequence[Term], usual_delay: Delay, rng: np.random.Generator
+) -> list[tuple[Term, Term]]:
+    """A few known terms, each with one that differs a little and may replace it."""
     found = []
     for place in rng.permutation(len(terms))[:2]:
         term = terms[place]
@@ -120,10 +136,17 @@ def variants(terms: Sequence[Term], usual_delay: Delay, rng: np.random.Generator
             near.append(Term("wish", term.module, "activity", delay=term.delay))
         if term.shape != FLAT:
             next_to = (SHAPES.index(term.shape) + rng.choice([-2, -1, 1, 2])) % len(SHAPES)
-            near.append(term._replace(shape=SHAPES[next_to]))
+            if term.kind == "neglect" or IS_GRANT_SHAPE[next_to]:
+                near.append(term._replace(shape=SHAPES[next_to]))
             if term.kind == "grant":
                 near.append(term._replace(shape=FLAT))
-        found += near
+        if term.order:
+            shorter = term._replace(order=term.order[1:])
+            alone = Term("grant", term.order[-1], delay=term.delay)
+            near.append(shorter if len(term.order) > 2 else alone)
+        found += [
+            (term, other) for other in near if other.factor not in PAYOFFS or other.delay == NOW
+        ]
     return found
 
 
@@ -199,10 +222,14 @@ def _grants(window: Window, credit: Floats, factors: Sequence[Factor]) -> Found:
             continue
         if number <= ACTIVITY:
             sums = _shape_sums(slots, sizes, credit, window.modules)
-            for score, module, shape in _best(_scores(sums[0], _spread(sums, window.rows)), 3):
+            for score, module, shape in _best(
+                _scores(sums[0] * IS_GRANT_SHAPE, _spread(sums, window.rows)), 3
+            ):
                 yield score, Term("grant", module, factor, SHAPES[shape])
         sums = _shape_sums(window.gap, sizes, credit, 1)
-        for score, _, shape in _best(_scores(sums[0], _spread(sums, window.rows)), 1):
+        for score, _, shape in _best(
+            _scores(sums[0] * IS_GRANT_SHAPE, _spread(sums, window.rows)), 1
+        ):
             yield score, Term("grant", ANY, factor, SHAPES[shape])
 
 

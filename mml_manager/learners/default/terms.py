@@ -30,15 +30,16 @@ LEVELS = len(LEVEL_STEPS)
 
 
 class Shape(NamedTuple):
-    """A curve that rises from 0 to 1 as a clock runs."""
+    """A curve that rises from 0 to 1 as a clock runs. A pulse is 1 at that one step."""
 
-    form: Literal["step", "fade", "ramp", "square"]
+    form: Literal["step", "pulse", "fade", "ramp", "square"]
     steps: int
 
 
 FLAT = Shape("step", 1)
 SHAPES = [
     *(Shape("step", int(steps)) for steps in LEVEL_STEPS[1:]),
+    *(Shape("pulse", steps) for steps in range(SHORTEST_DEADLINE, 32)),
     *(Shape("fade", 2**power) for power in range(8)),
     *(Shape("ramp", steps) for steps in (4, 8, 16, 32, 64, OLDEST)),
     *(Shape("square", steps) for steps in (16, 64)),
@@ -51,6 +52,8 @@ def curve(shape: Shape) -> Floats:
     reach = np.arange(OLDEST + 2) / shape.steps
     if shape.form == "step":
         return (reach >= 1).astype(np.float64)
+    if shape.form == "pulse":
+        return (reach == 1).astype(np.float64)
     if shape.form == "fade":
         return 1 - np.exp(-reach)
     return np.minimum(reach, 1) ** (2 if shape.form == "square" else 1)
@@ -94,7 +97,7 @@ class Term(NamedTuple):
 
 
 def is_deadline(term: Term) -> bool:
-    sudden = term.shape.form == "step" and term.shape.steps >= SHORTEST_DEADLINE
+    sudden = term.shape.form in ("step", "pulse") and term.shape.steps >= SHORTEST_DEADLINE
     return sudden and (term.kind, term.factor) == ("neglect", "one")
 
 

@@ -26,8 +26,10 @@ class Trials:
         self.favourite: int | None = None  # what seems to pay may pay more with a companion
         self.queue: deque[int] = deque()
         self.share = 0.0
+        self._credit = 0.0  # keeps repeats within the share
 
     def advance(self, activity: Floats, weights: Floats) -> None:
+        self._credit += self.share
         if self.queue:
             self.queue.popleft()
         if self.queue:
@@ -71,4 +73,6 @@ class Trials:
 
     def repeat(self, grants: list[int]) -> None:
         """Do again what was just followed by a rare reward, to tell luck from cause."""
-        self.queue = deque(grants * 2)
+        if self._credit >= 0:
+            self.queue = deque(grants * 2)
+            self._credit = -len(self.queue)

@@ -105,7 +105,7 @@ class Turns:
             hope = unlucky / (unlucky + 1 - share) * ~fruitful
             proven = np.minimum(np.maximum(fruit, opens) / FRUITFUL, 1) ** 2
             least = BARREN_WEIGHT / max(1, len(grants) - fruitful.sum())
-            weights = np.maximum(np.maximum(proven, hope), least)
+            weights = np.maximum(np.maximum(proven, hope), np.maximum(hinted, least))
         weights /= run_time**3
         self.weights: Floats = weights / weights.max(initial=1e-100)
 

@@ -52,19 +52,20 @@ def _stretches(ends: Any) -> tuple[Rows, Rows]:
 
 
 class Window:
-    """The first `rows` rows of the log."""
+    """The log's rows from `first` up to `stop`."""
 
-    def __init__(self, log: Log, rows: int) -> None:
+    def __init__(self, log: Log, stop: int, first: int = 0) -> None:
+        part, rows = slice(first, stop), stop - first
         self.rows, self.modules = rows, log.levels.shape[2]
-        self.granted, self.gap, self.factors = (
-            log.granted[:rows],
-            log.gap[:rows],
-            log.factors[:rows],
+        self.granted, self.gap, self.run = log.granted[part], log.gap[part], log.run[part]
+        self.factors, self.levels, self.wishes = (
+            log.factors[part],
+            log.levels[part],
+            log.wishes[part],
         )
-        self.levels, self.wishes = log.levels[:rows], log.wishes[:rows]
-        self.ended, self._elapsed = log.ended[:rows], log.elapsed[:rows]
-        self.run, self._in_trial = log.run[:rows], log.in_trial[:rows]
-        self.rewards = without_outliers(log.reward[:rows])
+        self.ended, self._elapsed = log.ended[part], log.elapsed[part]
+        self._in_trial = log.in_trial[part]
+        self.rewards = without_outliers(log.reward[part])
         self.episodes = int(self.ended.sum())
         self.episodic = self.episodes >= 2 and rows <= LONGEST_EPISODE * self.episodes
         self._now = np.arange(rows)
@@ -73,6 +74,7 @@ class Window:
         if self.episodic:
             self._phase = np.minimum(self._elapsed, 4 * LONGEST_EPISODE)
             self._phase_rows = np.maximum(np.bincount(self._phase), 1)
+        self.freedom = max(1, rows - (len(self._phase_rows) if self.episodic else 1))
         target = self.centred(self.rewards + self._prospects() if self.episodic else self.rewards)
         self.flat = bool(np.abs(target).max() <= 1e-9 * np.abs(self.rewards).max())
         self.target = np.zeros(rows) if self.flat else target
@@ -132,6 +134,14 @@ class Window:
             credit = self.credited(self.target, delay)
         parts = np.bincount(stretches, trials * credit)
         return float(min(0.0, parts.sum()) ** 2 / (parts.var() * len(parts) + 1e-200))
+
+    def is_stuck(self) -> bool:
+        """Whether all through the newer half, the outcome has been the worst that was seen."""
+        outcomes = self.rewards
+        if self.episodes >= 4:
+            outcomes = np.diff(_totals(self.rewards)[1:][self.ended], prepend=0)
+        slack = 1e-9 * np.abs(outcomes).max()
+        return bool(outcomes[len(outcomes) // 2 :].max() <= outcomes.min() + slack)
 
     @cached_property
     def ask_rates(self) -> Floats:

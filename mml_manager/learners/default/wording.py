@@ -28,6 +28,8 @@ def _event(term: Term, names: Sequence[str]) -> str:
         return f"is foretold by the {term.factor} of {who}, granted or not"
     form, steps = term.shape
     how_long = f"for {steps} steps" if form == "step" else f"({form} over {steps} steps)"
+    if form == "pulse":
+        how_long = f"for exactly {steps} steps"
     if term.shape == ("step", OLDEST):
         how_long = "for long, or in this episode"
     if term.kind == "neglect":
