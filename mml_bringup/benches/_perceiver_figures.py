@@ -64,7 +64,7 @@ def _growth_figure(details: dict[str, list[Any]], world: str) -> Any:
         axes.set(xlabel="states", ylabel=name)
     panels[2].set_yscale("symlog")
     panels[2].yaxis.set_major_formatter("{x:.0f}")
-    figure.legend(loc="outside right", frameon=False)
+    figure.legend(loc="outside right upper", frameon=False)
     return figure
 
 
@@ -82,7 +82,7 @@ def _tree_figure(title: str, top: list[Any]) -> Any:
         x, y = corner(path)
         extent = (x, x + COLUMNS, y + ROWS / 2, y - ROWS / 2)
         axes.imshow(picture.reshape(ROWS, COLUMNS), "coolwarm", vmin=-1, vmax=1, extent=extent)
-        axes.text(x + COLUMNS + 1, y - 4, len(pixels), fontsize=8)
+        axes.text(x + COLUMNS + 1, y - 4, str(len(pixels)), fontsize=8)
         if path:
             parent_x, parent_y = corner(path[:-1])
             axes.plot([parent_x + COLUMNS, x], [parent_y, y], color="grey", lw=0.8)

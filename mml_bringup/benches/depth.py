@@ -166,7 +166,7 @@ def sections(trials: Trials) -> list[Section]:
     errors.set(xlabel="depth, mm", ylabel="mean error, mm", ylim=0)
     trust.set(xlabel="depth, mm", ylabel="learned weight")
     if errors.lines:
-        figure.legend(loc="outside right", frameon=False)
+        figure.legend(loc="outside right upper", frameon=False)
     return [Section("Error and trust against depth", figures=[figure]), _aloe_section()]
 
 

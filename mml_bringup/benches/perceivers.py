@@ -57,7 +57,7 @@ def _avoider(method: str, walks: Walks) -> Any:
     return learner
 
 
-def _curve(tree: Tree, training: Walks, held_out: Walks) -> list[tuple[float, ...]]:
+def _curve(tree: Tree, training: Walks, held_out: Walks) -> list[tuple[int, float, float, int]]:
     """States, training error, held-out error and weights, as the tree grew."""
     points = []
     leaves, held_leaves = tree.leaves(training.views), tree.leaves(held_out.views)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from pydantic import Field
 
@@ -20,15 +19,15 @@ from task_policies.navigation_monitor import COLLISION
 from world_bridges.arena import Arena, ArenaSetup, Item
 
 PERCEIVER = "perceiver"
+FILE = "perceivers.json"
 WANTED_DRIVE = Topic("policy/cmd_vel", Carries.DRIVE)
 SWERVE = max(action.turn_rate for action in ACTIONS)
 OBSTACLE_HUES = (30.0, 330.0)  # any but the target's
 
 
 class Parameters(navigation.Parameters):
-    obstacles: int = Field(4, ge=0, le=6)
+    obstacles: int = Field(4, ge=0, le=6)  # in place of the setting's
     perceiver: bool = True
-    perceivers_file: Path | None = None  # learned earlier; they then stay as they are
 
 
 class MotleyArena(Arena):
@@ -57,10 +56,12 @@ class ReflexScenario(Scenario):
         return nodes
 
 
-def _reflex(parameters: Parameters, settings: Settings) -> Reflex:
-    stored = parameters.perceivers_file
+def _reflex(settings: Settings) -> Reflex:
+    """Perceivers that lie beside the given strategy are used as they are."""
+    beside = settings.strategy and settings.strategy.with_name(FILE)
+    stored = beside if beside and beside.exists() else None
     learner = None if stored else CollisionLearner()
-    return Reflex(PERCEIVER, SWERVE, COLLISION, learner, stored, settings.output("perceivers.json"))
+    return Reflex(PERCEIVER, SWERVE, COLLISION, learner, stored, settings.output(FILE))
 
 
 def describe(settings: Settings) -> Scenario:
@@ -77,7 +78,7 @@ def describe(settings: Settings) -> Scenario:
         raise MmlError(f"The perceiver needs grants, and '{settings.learner}' gives none")
     reflex = Node(
         PERCEIVER,
-        partial(_reflex, parameters, settings),
+        partial(_reflex, settings),
         [topics.TICK, topics.GRANT, topics.FRAME, WANTED_DRIVE, topics.OUTCOME],
         [
             topics.request_of(PERCEIVER),

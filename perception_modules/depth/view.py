@@ -45,11 +45,12 @@ def sight(finder: HueFinder, frame: Frame, camera: Camera) -> Sighting | None:
         return None
     left, top, width, height = blobs[0]
     box = np.s_[top : top + height, left : left + width]
-    mask = np.zeros(frame.pixels.shape[:2], dtype=np.uint8)
+    rows, columns, _ = frame.pixels.shape
+    mask = np.zeros((rows, columns), dtype=np.uint8)
     mask[box] = finder.mask(frame)[box]
     moments = cv2.moments(mask[box], binaryImage=True)
     area = moments["m00"]
     centre = left + moments["m10"] / area, top + moments["m01"] / area
-    inside = 0 < left < mask.shape[1] - width and 0 < top < mask.shape[0] - height
+    inside = 0 < left < columns - width and 0 < top < rows - height
     is_round = area >= LEAST_ROUNDNESS * math.pi / 4 * (max(width, height) - 1) ** 2
     return Sighting(frame, camera, Silhouette(mask, centre, area, inside and is_round))

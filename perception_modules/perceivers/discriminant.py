@@ -7,7 +7,13 @@ import numpy as np
 from perception_modules.perceivers.tree import Floats, Perceiver, Readings
 
 THRESHOLDS = 10
-MOST_ROWS_FOR_COMPONENTS = 4000
+SAMPLE_ROWS, WIDE = 4000, 1000
+
+
+def sample_of(readings: Readings) -> Readings:
+    """Evenly spaced rows, few enough that their components take about a second at most."""
+    most = SAMPLE_ROWS if readings.shape[1] <= WIDE else WIDE
+    return readings[:: -(-len(readings) // most)]
 
 
 class Components(NamedTuple):
@@ -20,7 +26,7 @@ class Components(NamedTuple):
     @classmethod
     def of(cls, readings: Readings, share: float = 1.0) -> "Components":
         """Those that hold this share of the variance."""
-        rows = readings[:: -(-len(readings) // MOST_ROWS_FOR_COMPONENTS)]
+        rows = sample_of(readings)
         mean = rows.mean(axis=0, dtype=np.float64)
         centred = rows - mean
         if centred.shape[1] <= len(rows):

@@ -38,7 +38,7 @@ def best_split(
     lengths[lengths == 0] = np.inf
     links = values.T @ misses / lengths[:, None]
     shortlist = np.argsort(-(links**2 / counts).sum(axis=1), kind="stable")[:SHORTLIST]
-    options = [(np.array([pixel]), np.ones(1)) for pixel in shortlist]
+    options: list[tuple[Indices, Floats]] = [(np.array([pixel]), np.ones(1)) for pixel in shortlist]
     gains, cuts = _best_cuts(values[:, shortlist].T, misses, known)
     if most_pixels > 1:
         wanted = misses @ (links[shortlist[gains.argmax()]] / counts).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perception_modules.perceivers.discriminant import Components
+from perception_modules.perceivers.discriminant import Components, sample_of
 from perception_modules.perceivers.planning import Experience
 from perception_modules.perceivers.tree import Floats, Indices, Readings
 
@@ -13,7 +13,7 @@ LEARNING_RATE = 3e-3
 PASSES, PASSES_IF_DELAYED = 20, 30
 FEWEST_UPDATES, MOST_UPDATES = 100, 2000
 UPDATES_PER_BACKUP = 40
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 256
 
 
 class Teacher:
@@ -63,7 +63,7 @@ class Teacher:
 
     def _choose_inputs(self, readings: Readings, telling: Indices) -> None:
         """Each sensor is standardised. Components are then whitened half way."""
-        sample = readings[:: -(-len(readings) // ROWS_AT_ONCE)].astype(np.float64)
+        sample = sample_of(readings).astype(np.float64)
         self._mean, spread = sample.mean(axis=0), sample.std(axis=0)
         self._scale = 1 / np.where(spread > 0, spread, np.inf)
         _, axes, variances = Components.of((sample - self._mean) * self._scale)

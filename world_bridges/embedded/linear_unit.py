@@ -72,7 +72,7 @@ def look(thing: Thing, depth: float, gaze: Vector | None, rng: np.random.Generat
 def render(camera: Camera, thing: Thing, centre: Vector, rng: np.random.Generator) -> Pixels:
     lens, wall = camera.lens, _wall()
     to_rays = np.array([camera.right, camera.down, camera.ahead]).T @ np.linalg.inv(
-        [[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]
+        np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
     )
     x, y, z = np.add(camera.position, (0, thing.wall_shift, 0))
     away, middle = (WALL_X - x) / WALL_TEXEL, len(wall) / 2
