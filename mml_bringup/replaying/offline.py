@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mml_bringup.recording import recorded_settings
-from mml_bringup.replaying.recorded_run import ARBITER, Rerun
-from mml_bringup.scenarios import describe, graph_of
+from mml_bringup.replaying.recorded_run import ARBITER, Rerun, rebuilt_graph, scenario_of
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
@@ -42,17 +41,16 @@ class OfflineFit:
         with recorded_settings(bag) as settings:
             if settings is None:
                 raise MmlError(f"{bag.path} holds no decisions: `mml run --record` did not make it")
-            scenario = describe(settings)
+            scenario = scenario_of(settings)
         if scenario.arbiter:
             raise MmlError(f"{bag.path} was run under '{settings.learner}', which is no learner")
-        graph = graph_of(settings.model_copy(update=self._changes))
-        place, node = next((n, node) for n, node in enumerate(graph) if node.name == ARBITER)
+        graph, place = rebuilt_graph(settings.model_copy(update=self._changes))
         if self._part is None:
-            self._part, self._modules = node.build(), scenario.module_names
+            self._part, self._modules = graph[place].build(), scenario.module_names
             self._part.arbiter.suggest = lambda situation: self._recorded[topics.GRANT]
         elif scenario.module_names != self._modules:
             raise MmlError(f"{bag.path} has other modules than the bag before it")
-        graph[place] = replace(node, build=lambda: self._part)
+        graph[place] = replace(graph[place], build=lambda: self._part)
         rerun = Rerun(bag, graph, [ARBITER], [topics.GRANT, topics.REWARD, topics.OUTCOME])
         self._recorded = rerun.recorded
         for _ in rerun.steps():

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from mml_analysis.moments import Claim, Moment
-from mml_bringup.replaying.recorded_run import ARBITER, MEMORY, Rerun
+from mml_bringup.replaying.recorded_run import ARBITER, MEMORY, Rerun, rebuilt_graph, scenario_of
 from mml_bringup.replaying.replay import Replay
-from mml_bringup.scenarios import describe, graph_of
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.graph import Carries, Node, Part, Topic
@@ -45,15 +44,15 @@ class RecordedPath(Replay):
     def __init__(self, bag: Bag, settings: Settings, learner: str) -> None:
         fresh: dict[str, object] = {"learner": learner, "learner_options": {}, "strategy": None}
         settings = settings.model_copy(update=fresh)
-        scenario, self._learner = describe(settings), learner
+        scenario, self._learner = scenario_of(settings), learner
         self.sources = scenario.module_names
         self.claims = [Claim("cpu", name) for name in self.sources]
         reports = [topics.observations_of(name) for name in self.sources]
         judge = Node(
             "correction", partial(_Correction, self.sources), [topics.TICK, reports], [CORRECTION]
         )
-        graph = graph_of(settings)
-        place, arbiter = next((n, node) for n, node in enumerate(graph) if node.name == ARBITER)
+        graph, place = rebuilt_graph(settings)
+        arbiter = graph[place]
         inputs = [CORRECTION if entry == topics.REWARD else entry for entry in arbiter.inputs]
         graph[place : place + 1] = judge, replace(arbiter, inputs=inputs)
         hinting = [scenario.policy.name] if scenario.hinted and not scenario.arbiter else []

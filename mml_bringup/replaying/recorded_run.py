@@ -7,7 +7,9 @@ from typing import Any
 
 from mml_analysis.moments import Claim, Moment
 from mml_bringup.replaying.replay import Replay
+from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.scenarios import describe, graph_of
+from mml_bringup.scenarios.assembly import Scenario
 from mml_bringup.settings import Settings
 from mml_bringup.worlds import ros_problem
 from mml_core import topics
@@ -72,8 +74,24 @@ class Rerun:
                 yield values[topics.TICK].time - self.began
 
 
+def scenario_of(settings: Settings) -> Scenario:
+    """For its names and wiring, which are the same in every world."""
+    return describe(settings.model_copy(update={"world": "embedded"}))
+
+
+def rebuilt_graph(settings: Settings) -> tuple[list[Node], int]:
+    """The nodes of the recorded run, and the arbiter's place among them."""
+    if settings.world in ROBOT_WORLDS:
+        from mml_bringup.robots.deployment import robot_graph
+
+        graph = robot_graph(settings)
+    else:
+        graph = graph_of(settings)
+    return graph, [node.name for node in graph].index(ARBITER)
+
+
 def resource_of(settings: Settings) -> str:
-    return "gaze" if topics.GAZE in describe(settings).commands else "cpu"
+    return "gaze" if topics.GAZE in scenario_of(settings).commands else "cpu"
 
 
 def _shadow(topic: Topic) -> Topic:
@@ -91,7 +109,7 @@ class RecordedRun(Replay):
     reward_is = "As the task monitor gave it."
 
     def __init__(self, bag: Bag, settings: Settings) -> None:
-        self.sources = describe(settings).module_names
+        self.sources = scenario_of(settings).module_names
         resource = resource_of(settings)
         self.claims = [Claim(resource, name) for name in self.sources]
         self.steps = 0
@@ -99,8 +117,8 @@ class RecordedRun(Replay):
         self._first_difference: int | None = None
         self._settings = settings
         watched = [topics.FRAME, topics.GRANT, topics.MEMORY, topics.REWARD, topics.OUTCOME]
-        graph = graph_of(settings)
-        place, arbiter = next((n, node) for n, node in enumerate(graph) if node.name == ARBITER)
+        graph, place = rebuilt_graph(settings)
+        arbiter = graph[place]
         graph.insert(place, replace(arbiter, name=SHADOW, outputs=[*map(_shadow, arbiter.outputs)]))
         self._rerun = Rerun(bag, graph, [*self.sources, MEMORY, SHADOW], watched)
 
@@ -134,9 +152,12 @@ class RecordedRun(Replay):
         run = f"{self._settings.scenario} in the {self._settings.world} world"
         if self._first_difference is None:
             return f"Replayed {self.steps} steps of {run}: every grant and memory is as recorded."
+        cause = "another release or machine may have recorded it"
+        if self._settings.world in ROBOT_WORLDS:
+            cause = "on a robot, a module may miss its deadline and a node may be restarted"
         return (
             f"Replayed {self.steps} steps of {run}. From step {self._first_difference} on, the "
             f"grant differs in {self.differences['grant']} and the memory in "
-            f"{self.differences['memory']}: another release or machine may have recorded it. "
+            f"{self.differences['memory']}: {cause}. "
             "The analysis shows the recorded ones."
         )

@@ -50,8 +50,14 @@ def of_recorded_run(bag: Bag, settings: Settings, learners: Sequence[str]) -> Va
         )
     for learner in learners:
         find_learner(learner)
+    try:
+        reference = RecordedPath(bag, settings, "unconstrained")
+    except MmlError as error:
+        raise MmlError(
+            f"What-if needs every module on every frame as a reference. {error}"
+        ) from error
     return Variants(
-        RecordedPath(bag, settings, "unconstrained"),
+        reference,
         {learner: RecordedPath(bag, settings, learner) for learner in learners or DEFAULT_LEARNERS},
         {},
         "These figures are of perception along the recorded path, with each learner started "

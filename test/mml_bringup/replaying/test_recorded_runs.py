@@ -14,6 +14,8 @@ from mml_bringup.ros_graph import run_nodes
 from mml_bringup.runs import prepare
 from mml_bringup.scenarios import graph_of
 from mml_core.errors import MmlError
+from mml_core.files import shared_file
+from mml_core.yaml_files import load_yaml
 from mml_manager import Arbiter
 from mml_ros.network import private_namespace
 from world_bridges.bag.reader import Bag
@@ -160,3 +162,10 @@ def test_a_run_starts_from_what_was_learned_offline(mml, reaching, tmp_path):
     recorded = sum(json.loads(strategy.read_text())["grants"].values())
     trial = run_direct(prepare("reaching", out=tmp_path / "live", epochs=1, strategy=strategy))
     assert sum(trial.parts["arbiter"].arbiter.grants.values()) == recorded + trial.epochs[0].steps
+
+
+def test_a_robots_recording_replays_without_the_robot(navigation):
+    robot = load_yaml(shared_file("config/base.yaml"))
+    run, moments = replayed(navigation, world="base", robot=robot)
+    assert moments
+    assert run.differences == {"grant": 0, "memory": 0}
