@@ -9,7 +9,7 @@ from geometry_msgs.msg import PointStamped, Pose, PoseArray, Twist, TwistStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
-from std_msgs.msg import Bool, Empty, Float32, String
+from std_msgs.msg import Bool, Empty, Float32
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STOP = Twist()
@@ -137,16 +137,6 @@ def test_rewards_of_each_kind_arrive_and_the_services_and_watch_answer(graph, mm
     assert "frozen" in screen and "never heard" in screen
     assert all(graph.call(service).success for service in ("resume", "save", "reset"))
     assert {path.name for path in graph.folder.glob("state/*.json")} == {"base.json", "base.1.json"}
-
-
-def test_shadow_mode_reports_and_publishes_nothing(graph):
-    graph.write(resources=base({"nav": {}}))
-    graph.stream("nav/cmd_vel", drive(1.0))
-    grants = graph.listen("arbiter/base/grant", String)
-    graph.arbitrate("--shadow")
-    graph.more(grants, 3, lambda grant: grant.data == "nav")
-    assert graph.node.count_publishers(f"{graph.namespace}/cmd_vel") == 0
-    assert not list(graph.folder.glob("mml_attention/*"))
 
 
 def test_check_compares_the_file_with_the_graph(graph, mml):

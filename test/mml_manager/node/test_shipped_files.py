@@ -4,16 +4,19 @@ import signal
 from pathlib import Path
 
 import pytest
+from geometry_msgs.msg import PointStamped
+from sensor_msgs.msg import Image
+from std_msgs.msg import String
 
 ROOT = Path(__file__).parents[3]
 VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
 
 
-def start_shipped(graph, path):
+def start_shipped(graph, path, *options):
     """As shipped, but with its topics and its node inside this test's namespace."""
     text = re.sub(r"(?<=: )/", "", (ROOT / path).read_text())
     graph.file.write_text(text.replace("arbiter:", f"{graph.namespace}/arbiter:"))
-    return graph.arbitrate()
+    return graph.arbitrate(*options)
 
 
 def start_nodes(graph, example):
@@ -42,11 +45,17 @@ def test_the_video_example_runs(graph):
         graph.until(lambda name=name: f"{name}.cost" in graph.statuses["cpu"])
 
 
-def test_the_commented_file_starts_and_ends_cleanly(graph):
-    arbiter = start_shipped(graph, "config/arbiter.yaml")
-    graph.shows("cpu", "budget", "0.5")
+def test_the_commented_file_runs_in_shadow_mode_and_changes_nothing(graph):
+    graph.stream("faces/look_at", PointStamped())
+    graph.stream("camera/image_raw", Image())
+    gaze, cpu = (graph.listen(f"arbiter/{name}/grant", String) for name in ("gaze", "cpu"))
+    arbiter = start_shipped(graph, "config/arbiter.yaml", "--shadow")
+    graph.until(lambda: {"faces", "people"} <= {grant.data for grant in gaze + cpu})
+    for output in ("look_at", "people/image"):
+        assert graph.node.count_publishers(f"{graph.namespace}/{output}") == 0
     arbiter.send_signal(signal.SIGTERM)
     assert arbiter.wait(90) == 0
+    assert not list(graph.folder.glob("mml_attention/*"))
 
 
 def test_it_starts_from_its_launch_file(graph):
