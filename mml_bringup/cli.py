@@ -29,6 +29,8 @@ def main() -> None:
         sys.exit(build_app()(sys.argv[1:] or ["--help"], prog_name="mml", standalone_mode=False))
     except (MmlError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {error}. `mml doctor` says how to get what is missing")
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(INTERRUPTED)
     except typer.TyperException as error:

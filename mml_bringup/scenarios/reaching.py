@@ -111,12 +111,6 @@ def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, Reachi
     )
     return setup, task
 
-    @model_validator(mode="after")
-    def _near_is_before_far(self) -> Self:
-        if self.nearest_object > self.farthest_object:
-            raise ValueError("nearest_object is beyond farthest_object")
-        return self
-
 
 def draw_setups(parameters: Parameters, seed: int) -> list[Setup]:
     """The setups that take turns; all but `lifelong` have one."""
@@ -170,7 +164,7 @@ def _useless_nodes(parameters: Parameters, seed: int) -> list[Node]:
     return [_gaze_node(f"idle_{number + 1}", partial(build, number)) for number in numbers]
 
 
-def _policy(settings: Settings, setup: TabletopSetup, task: ReachingTask) -> Callable[[], Policy]:
+def _policy(settings: Settings, setup: TabletopSetup, task: ReachingTask) -> Callable[[], Part]:
     arm = Arm(icub.LEFT_SHOULDER, ARM_REACH[1], task.reach_radius)
     policies: dict[str, Callable[..., Policy]] = {
         "default": partial(PlannedReaching, arm=arm),
