@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from mml_manager.strategy import Strategy
 
 MOST_MODULES = 1000
 LARGEST_REWARD = 1e12
+REHEARSED_STEPS = 600
 
 ByModule = Mapping[str, float]
 
@@ -121,6 +123,27 @@ class Arbiter:
         self._register(name)
         self.learner.add_module()
         self._set_run_time(name, run_time)
+
+    def wanted_shares(self) -> dict[str, float]:
+        """Each module's part of the steps, if all asked all the time and nothing were tried out."""
+        rehearsal = deepcopy(self)
+        rehearsal.learner.frozen = True
+        everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0))
+        steps = REHEARSED_STEPS + 4 * len(self.modules)
+        for _ in range(steps):
+            rehearsal.record(everyone, rehearsal.suggest(everyone))
+        return {name: (rehearsal.grants[name] - n) / steps for name, n in self.grants.items()}
+
+    def table(self) -> str:
+        """What each module is worth and how often it is wanted, then what was learned in words."""
+        width = max(map(len, ["module", *self.modules]))
+        shares = self.wanted_shares()
+        lines = [
+            f"{name:{width}}  {worth:9.3g}  {shares[name]:6.0%}  {self.grants[name]:8}"
+            for name, worth in zip(self.modules, self.learner.worth(), strict=True)
+        ]
+        header = f"{'module':{width}}      worth  wanted    grants"
+        return "\n".join([header, *lines, *self.learner.reasons(self.modules)])
 
     def strategy(self) -> Strategy:
         return Strategy(

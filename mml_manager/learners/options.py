@@ -13,7 +13,7 @@ CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
 def checked_options(init: Init) -> Init:
-    validating = validate_call(init, config=CONFIG)
+    validating = validate_call(config=CONFIG)(init)
 
     @wraps(init)
     def checked(*arguments: Any, **options: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mml_manager.learners.base import Floats
-from mml_manager.learners.default.search import price
+from mml_manager.learners.default.prices import price
 from mml_manager.learners.default.terms import FLAT, LUMP, NOW, PAYOFFS, Rule, Term
 from mml_manager.learners.default.window import Window
 
@@ -61,7 +61,7 @@ class Fit:
         self._moments = self._columns @ window.target
         self._support = self._gram.diagonal().copy()
         self._anchored = np.zeros(len(self.terms))
-        variance = window.target @ window.target / window.rows
+        variance = float(window.target @ window.target) / window.rows
         for place, rule in enumerate(self._known.values()):
             enough = max(2 * ANCHOR_EVIDENCE * variance / rule.anchor**2, 0.02 * rule.support)
             if self._support[place] < 0.5 * rule.support:

@@ -26,13 +26,15 @@ class Summary(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    optimism: float = Field(1.0, gt=0)  # what a module that no rule speaks of may yet be worth
-    horizon: int = Field(OLDEST, ge=1, le=OLDEST)  # steps for which a grant can matter
+    optimism: float = Field(
+        default=1.0, gt=0
+    )  # what a module that no rule speaks of may yet be worth
+    horizon: int = Field(default=OLDEST, ge=1, le=OLDEST)  # steps for which a grant can matter
     mean_reward: float = 0.0
     poor_reward: float = 0.0
     usual: tuple[float, float] = (0.0, 0.0)  # rewards outside this range are rare
     believable: tuple[float, float] = (-1e300, 1e300)
-    harm_of_trials: float = Field(0.0, ge=0)
+    harm_of_trials: float = Field(default=0.0, ge=0)
     stuck: bool = (
         False  # nothing that is done makes a difference, and no rule says it is for the best
     )

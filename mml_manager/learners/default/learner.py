@@ -19,7 +19,7 @@ from mml_manager.learners.default.plan import Plan
 from mml_manager.learners.default.stored import Stored
 from mml_manager.learners.default.terms import ANY, Term
 from mml_manager.learners.default.trials import FREE, Trials
-from mml_manager.learners.default.turns import RUN_TIME, Turns, positive
+from mml_manager.learners.default.turns import FAST_PAY, RUN_TIME, Turns, positive
 from mml_manager.learners.default.wording import sentence
 from mml_manager.learners.options import checked_options
 
@@ -48,7 +48,7 @@ class RuleLearner(RoundRobin):
         use_library: bool = True,
     ) -> None:
         super().__init__(modules, rng)
-        self._unheard = dict.fromkeys(["hints"] * (not use_hints) + ["context"] * (not use_context))
+        self._use_hints, self._use_context = use_hints, use_context
         self.knowledge = Knowledge(modules, Library(MOST_STRATEGIES * use_library), rng)
         self._present, self._turns = Present(modules), Turns(modules)
         self._trials, self._guard = Trials(rng), Guard()
@@ -90,6 +90,10 @@ class RuleLearner(RoundRobin):
             if not self.frozen:
                 self._open_row(situation, granted)
             self._turns.advance(situation, granted)
+            if self._test_left:
+                self._test_left = 0 if self.frozen else self._test_left - 1
+                if not self._test_left:
+                    self._replan()
         self._present.advance(situation, granted, held)
 
     def reward(self, value: float) -> None:
@@ -118,7 +122,9 @@ class RuleLearner(RoundRobin):
                 self._revise(knowledge.log.rows)
 
     def _as_heard(self, situation: Situation) -> Situation:
-        return situation._replace(**self._unheard) if self._unheard else situation
+        if not self._use_hints:
+            situation = situation._replace(hints=None)
+        return situation if self._use_context else situation._replace(context=None)
 
     def _open_row(self, situation: Situation, granted: int | None) -> None:
         knowledge = self.knowledge
@@ -131,9 +137,6 @@ class RuleLearner(RoundRobin):
         knowledge.unrevised += 1
         self._row_is_open, self._has_costs = True, situation.costs is not None
         self._trials.advance(situation.activity, self._turns.weights)
-        self._test_left -= 1
-        if self._test_left == 0:
-            self._replan()
 
     def _close_row(self, after: Situation | None) -> None:
         if self._row_is_open and not self.frozen:
@@ -153,6 +156,10 @@ class RuleLearner(RoundRobin):
             self.knowledge.revise(rows)
             if self.knowledge.experience < experience:
                 self._guard.forget()
+            low, high = self.knowledge.summary.believable
+            self._turns.known[FAST_PAY:].clip(
+                min(low, 0), max(high, 0), out=self._turns.known[FAST_PAY:]
+            )
             self._pace_trials()
             self._replan(without=self._rule_to_test())
 

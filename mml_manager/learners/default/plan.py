@@ -74,9 +74,9 @@ class Plan:
             whose = slice(None) if term.module == ANY else slice(term.module, term.module + 1)
             tables[clock, FACTORS.index(term.factor)][whose] += index
             if is_deadline(term):
-                stake = (float(index[-1]) / shape.steps**2, shape.steps, clock)
+                deadline = (float(index[-1]) / shape.steps**2, shape.steps, clock)
                 for module in range(modules)[whose]:
-                    deadlines[module] = max(stake, deadlines.get(module, stake))
+                    deadlines[module] = max(deadline, deadlines.get(module, deadline))
         steady = tables[AGE, ONE][:, 1] if (AGE, ONE) in tables else np.zeros(modules)
         self._routines = Routines(orders, steady, ask_rates) if orders else None
         self._tables = [(*key, table.ravel()) for key, table in tables.items()]

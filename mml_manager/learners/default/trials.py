@@ -34,12 +34,14 @@ class Trials:
             self.queue.popleft()
         if self.queue:
             return
-        if self.share == 1:
-            self._begin_round(self._rng.permutation(activity.nonzero()[0]))
-        elif self._rng.random() < self.share / (self.share + MEAN_LENGTH * (1 - self.share)):
+        chance = self.share / (self.share + MEAN_LENGTH * (1 - self.share))
+        if self._rng.random() < chance:
             eligible = (activity > 0) & (self._rng.random(len(weights)) < weights)
-            if order := self._rng.permutation(eligible.nonzero()[0]).tolist():
-                self._begin(order, weights)
+            order = self._rng.permutation(eligible.nonzero()[0])
+            if self.share == 1:
+                self._begin_round(order)
+            elif len(order):
+                self._begin(order.tolist(), weights)
 
     def set_share(self, share: float) -> None:
         if self.share == 1 > share and len(self.queue) > 2 * STRETCH:

@@ -106,7 +106,8 @@ class Turns:
             proven = np.minimum(np.maximum(fruit, opens) / FRUITFUL, 1) ** 2
             least = BARREN_WEIGHT / max(1, len(grants) - fruitful.sum())
             weights = np.maximum(np.maximum(proven, hope), np.maximum(hinted, least))
-        weights /= run_time**3
+            # A slow module keeps all others waiting; more so if a policy has no use for it.
+            weights /= run_time ** (3 + self.has_hints * self._unhinted)
         self.weights: Floats = weights / weights.max(initial=1e-100)
 
     def add_module(self) -> None:

@@ -96,17 +96,22 @@ class Window:
         phases, to_come = self._phase[over], (totals[self._stop] - totals[:-1])[over]
         expected = np.bincount(phases, to_come) / np.maximum(np.bincount(phases), 1)
         following = expected.take(self._phase + 1, mode="clip")
-        # Episodes that escape one failure may meet another later. That must not hide either, so
-        # an episode that ends badly is compared with an average one if that is better.
-        endings = self.rewards[self.ended]
-        failed = self.ended & (
-            self.rewards < endings.mean() - 0.5 * endings.std() - 1e-9 * abs(endings[0])
-        )
-        change = self.centred(following * ~self.ended - failed * (expected[0] - following).clip(0))
+        change = self.centred(following * ~self.ended - self._regret(expected[0], following))
         own, added = float(self.rewards.std()), float(change.std())
         if own > 1e-9 * added and added > 1.5 * own:
             return change * (1.5 * own / added)
         return change
+
+    def _regret(self, mean_return: float, following: Floats) -> Floats:
+        """More blame for bad endings: an episode that escapes one failure may meet another later,
+        and that must hide neither. So a failure is compared with an average episode at least.
+        """
+        endings = self.rewards[self.ended]
+        failed = self.rewards < endings.mean() - 0.5 * endings.std() - 1e-9 * abs(endings[0])
+        if endings.min() < 0 and not self.rewards[~self.ended].any():
+            failed |= self.rewards == endings.min()
+            mean_return = max(mean_return, 0.0)
+        return self.ended * failed * (mean_return - following).clip(0)
 
     @cached_property
     def _lumps(self) -> tuple[Rows, Rows]:
@@ -128,6 +133,7 @@ class Window:
         delay = Delay(delay.first, delay.last + 7) if delay != LUMP else delay
         trials = self.centred(self._in_trial * 1.0)
         stretches = self.stretch_numbers(LUMP if self.episodic else delay)
+        credit: Any
         if self.episodic:
             credit = np.bincount(stretches, self.target)[stretches]
         else:

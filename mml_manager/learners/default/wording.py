@@ -18,8 +18,8 @@ CLOCK_WORDS = {"age": "has had no grant", "wait": "has waited", "pending": "has 
 def _event(term: Term, names: Sequence[str]) -> str:
     who = "a module" if term.module == ANY else names[term.module]
     if term.kind == "order":
-        steps = ("the start" if module == START else names[module] for module in term.order)
-        return f"for the order {', '.join(steps)}"
+        order = ("the start" if module == START else names[module] for module in term.order)
+        return f"for the order {', '.join(order)}"
     if term.length:
         return (
             f"for {'every' if term.kind == 'runs' else 'the first'} {term.length} in a row to {who}"
