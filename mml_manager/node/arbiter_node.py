@@ -20,6 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time as RosTime
 from std_msgs.msg import String
 
+from mml_core.errors import MmlError
 from mml_core.geometry import clamp
 from mml_manager.gate.background import SWITCH_INTERVAL
 from mml_manager.gate.gate import Gate
@@ -50,7 +51,11 @@ TRANSPORT_SETTINGS = (
 def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
     _make_room_for_large_frames()
     sys.setswitchinterval(SWITCH_INTERVAL)
-    with ros_context(), ExitStack() as running:
+    with ExitStack() as running:
+        try:
+            running.enter_context(ros_context())
+        except RuntimeError as error:
+            raise MmlError(f"ROS does not start: {error}") from error
         node = Node(file.node, namespace=file.namespace)
         running.callback(node.destroy_node)
         config = file.config

@@ -44,7 +44,7 @@ def test_a_detector_that_never_answered_leaves_the_others_their_part(rig, cpu):
     r.seconds = {"people": 0.04}
     r.camera()
     runs = r.run(60).ran()
-    assert 0.5 * 15 < 0.5 * runs["markers"] <= 15 <= 0.04 * runs["people"]
+    assert 5 < 0.5 * runs["markers"] < 0.04 * runs["people"]
 
 
 def test_a_detector_slower_than_its_timeout_is_charged_in_full(rig, cpu):

@@ -74,6 +74,9 @@ def test_an_exclusive_resource_keeps_them_in_order(
     heard, locked = dict.fromkeys(modules, -math.inf), [False]
 
     def request(name):
+        if r.now >= heard[name] + 0.5:  # it had stopped asking
+            waited[name] = 0.0
+            last["waiting"].discard(name)
         heard[name] = r.now
         r.gate.request("gaze", name, name)
 
