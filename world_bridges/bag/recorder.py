@@ -6,12 +6,16 @@ robot's loop, and the bag is finished properly even if the loop is killed.
 
 import fcntl
 import os
+import pickle
 import subprocess
 import sys
+import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any
 
 from mml_core.graph import Carries, Part, Topic
@@ -20,6 +24,9 @@ from mml_core.graph import Carries, Part, Topic
 NAMESPACE = "/recorded/"
 NOTES = "mml_attention"
 PIPE_BYTES = 2**20  # the most that Linux allows by default
+SECONDS_BETWEEN_BATCHES = 0.05
+MOST_STEPS_IN_A_BATCH = 16
+MOST_BYTES_WAITING, LEAST_STEP_BYTES = 24 * 2**20, 2**15
 
 
 def recorded_name(wire: str) -> str:
@@ -27,7 +34,7 @@ def recorded_name(wire: str) -> str:
 
 
 class Recorder(Part):
-    """Its one input is the list of all values, the tick first."""
+    """Its one input is the list of all values, the tick first. Nobody may change them later."""
 
     def __init__(self, folder: Path, topics: Sequence[Topic], notes: dict[str, str]) -> None:
         self._frames = [n for n, topic in enumerate(topics) if topic.carries is Carries.FRAME]
@@ -42,25 +49,45 @@ class Recorder(Part):
                 env={**os.environ, "PYTHONPATH": same_imports, "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C is for the run, which then closes the pipe
             )
-        with suppress(OSError):  # so that a step's arrival does not push the loop off its core
+        with suppress(OSError):  # so that a batch's arrival does not push the loop off its core
             os.sched_setscheduler(self._writer.pid, os.SCHED_BATCH, os.sched_param(0))
-        self._send((folder, list(topics), notes))
+        self._opening = folder, list(topics), notes
+        self._waiting: deque[list[Any]] = deque()
+        self._closing = Event()
+        self._courier = Thread(target=self._send_batches, daemon=True)
+        self._courier.start()
 
     def step(self, values: Sequence[Any]) -> tuple[None]:
-        if not self._sender.closed:
-            sent = list(values)
+        if self._courier.is_alive():
+            sent, size = list(values), LEAST_STEP_BYTES
             for place in self._frames:
-                sent[place] = sent[place] and sent[place].pixels
-            self._send(sent)
+                if sent[place]:
+                    sent[place] = sent[place].pixels
+                    size += sent[place].nbytes
+            self._waiting.append(sent)
+            while len(self._waiting) > 1 + MOST_BYTES_WAITING // size and self._courier.is_alive():
+                time.sleep(SECONDS_BETWEEN_BATCHES / 10)
         return (None,)
 
     def close(self) -> None:
-        self._sender.close()
+        self._closing.set()
+        self._courier.join()
         self._writer.wait()
 
-    def _send(self, item: Any) -> None:
+    def _send_batches(self) -> None:
+        """In a thread, so that the loop waits neither for the writer's start nor for the pipe."""
         try:
-            self._sender.send(item)
+            with self._sender:
+                self._sender.send(self._opening)
+                while not self._closing.wait(SECONDS_BETWEEN_BATCHES):
+                    self._send_waiting()
+                self._send_waiting()
         except BrokenPipeError:
-            self._sender.close()
             print("warning: the recording has stopped, and the run goes on", file=sys.stderr)
+
+    def _send_waiting(self) -> None:
+        while count := min(len(self._waiting), MOST_STEPS_IN_A_BATCH):
+            batch = [self._waiting.popleft() for _ in range(count)]
+            self._sender.send_bytes(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
+            if count < MOST_STEPS_IN_A_BATCH:
+                return

@@ -1,4 +1,4 @@
-"""The process behind `Recorder`. It reads steps from its input until that is closed."""
+"""The process behind `Recorder`. It reads batches of steps from its input until that is closed."""
 
 import shutil
 import sys
@@ -65,10 +65,10 @@ def _arrivals(source: Connection) -> Iterator[list[Any] | None]:
         due = time.monotonic() + SECONDS_BETWEEN_FLUSHES
         while (left := due - time.monotonic()) > 0 and source.poll(left):
             try:
-                step = source.recv()
+                batch = source.recv()
             except (EOFError, OSError):
                 return
-            yield step
+            yield from batch
 
 
 def record(source: Connection, folder: Path, topics: list[Topic], notes: dict[str, str]) -> None:

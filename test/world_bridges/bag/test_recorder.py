@@ -42,6 +42,13 @@ def steps_in(folder):
         return list(recorded_steps(bag, TOPICS)), bag.problems
 
 
+def steps_saved(folder):
+    try:
+        return len(steps_in(folder)[0])
+    except MmlError:
+        return 0
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -114,33 +121,29 @@ def test_the_metadata_has_the_keys_that_rosbag2_requires(recorded):
 
 def test_a_killed_run_leaves_a_whole_bag(tmp_path):
     script = """
-import os, pathlib, sys
+import pathlib, sys
 from mml_core import records, topics
 from world_bridges.bag.recorder import Recorder
 recorder = Recorder(pathlib.Path(sys.argv[1]), [topics.TICK], {})
 for number in range(7):
     recorder.step([records.Tick(number, False)])
-os.kill(os.getpid(), 9)
+input()
 """
-    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "bag"], check=False)
-    assert killed.returncode == -signal.SIGKILL
+    command = [sys.executable, "-c", script, tmp_path / "bag"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as run:
+        wait_for(lambda: steps_saved(tmp_path / "bag") == 7)
+        run.kill()
     wait_for((tmp_path / "bag/metadata.yaml").exists)
     steps, problems = steps_in(tmp_path / "bag")
     assert (len(steps), problems) == (7, [])
 
 
 def test_steps_reach_the_disk_while_the_run_is_idle_and_outlive_the_writer(tmp_path):
-    def saved():
-        try:
-            return len(steps_in(tmp_path / "bag")[0])
-        except MmlError:
-            return 0
-
     assert recorder_process.SECONDS_BETWEEN_FLUSHES < 1
     with closing(Recorder(tmp_path / "bag", TOPICS, {})) as recorder:
         for number in range(3):
             recorder.step(values_at(number))
-        wait_for(lambda: saved() == 3)
+        wait_for(lambda: steps_saved(tmp_path / "bag") == 3)
         os.kill(writer_of(psutil.Process()).pid, signal.SIGKILL)
     steps, problems = steps_in(tmp_path / "bag")
     assert len(steps) == 3
@@ -151,13 +154,13 @@ def test_a_failing_write_stops_the_recording_and_not_the_run(tmp_path, capfd):
     with closing(Recorder(tmp_path / "bag", TOPICS, {})) as recorder:
         wait_for((tmp_path / "bag").exists)
         writer_of(psutil.Process()).rlimit(resource.RLIMIT_FSIZE, (3 * 2**19,) * 2)
-        for number in range(100):
+        for number in range(400):
             recorder.step(values_at(number))
     said = capfd.readouterr().err
     assert "File too large" in said
     assert said.count("the run goes on") == 1
     assert "Traceback" not in said
-    assert 0 < len(steps_in(tmp_path / "bag")[0]) < 100
+    assert 0 < len(steps_in(tmp_path / "bag")[0]) < 400
 
 
 def test_recording_leaves_room_for_the_results(tmp_path, monkeypatch):
