@@ -79,6 +79,38 @@ class Parameters(Strict):
     useless_chance: float = Field(0.1, ge=0, le=1)  # that one of them asks, in each step
     look_again: bool = True  # whether hinted trackers look where their object was last seen
 
+    @model_validator(mode="after")
+    def _near_is_before_far(self) -> Self:
+        if self.nearest_object > self.farthest_object:
+            raise ValueError("nearest_object is beyond farthest_object")
+        return self
+
+
+def draw_setup(parameters: Parameters, seed: int) -> tuple[TabletopSetup, ReachingTask]:
+    """One of the random experimental setups of section 4.3."""
+    rng = stream(seed, "reaching setup")
+    hues = tuple(HUES.values())
+    base_rewards = rng.uniform(0, 0.99, len(hues))
+    base_rewards[rng.integers(len(hues))] = 1.0
+    boredom_rate = clamp(rng.normal(0.18, 0.05), 0.1, 0.3)
+    scale, width = parameters.metres_per_degree, parameters.image_width
+    setup = TabletopSetup(
+        lens=Lens.with_view(width, width * 3 // 4, parameters.view_degrees),
+        hues=hues,
+        move_chances=tuple(rng.random(len(hues)).tolist()),
+        ahead=(parameters.nearest_object, parameters.farthest_object),
+        sideways=(-0.15, 0.15),
+        partners=((0.75, 0.0, parameters.partner_height),),
+        hand_home=(parameters.hand_home_ahead, 0.36, HAND_HEIGHT),
+        hand_speeds=(scale * rng.uniform(10, 20), scale * rng.uniform(20, 40)),
+    )
+    task = ReachingTask(
+        dict(zip(hues, base_rewards.tolist(), strict=True)),
+        (parameters.boredom_rate or boredom_rate,),
+        parameters.reach_radius,
+    )
+    return setup, task
+
 
 def draw_setups(parameters: Parameters, seed: int) -> list[Setup]:
     """The setups that take turns; all but `lifelong` have one."""
