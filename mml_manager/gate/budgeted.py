@@ -18,6 +18,8 @@ from mml_manager.gate.resource import (
 )
 from mml_manager.gate.runs import Runs
 
+FIRST_RUN_MARGIN = 2.0
+
 
 class Input(NamedTuple):
     message: Any
@@ -46,6 +48,9 @@ class BudgetedResource(Resource):
         self.on_silence: Callable[[str], None] = ignore
         self.also_charged: dict[str, list[tuple[BudgetedResource, float]]] = {}
         self.absent: set[str] = set()  # nobody listens to their outputs
+        # If so, the learner hears of a run as it ends, with its reward, since runs may overlap.
+        self.rewards_each_run = False
+        self._unrecorded: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
         self._heard: set[str] = set()
         self._deadlines: dict[str, float] = {}  # of the modules that are running
@@ -67,6 +72,7 @@ class BudgetedResource(Resource):
         self._rests_until.pop(name, None)
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
+            self._record(name)
         return answers
 
     def update(self, now: float) -> float:
@@ -89,6 +95,7 @@ class BudgetedResource(Resource):
     def restart_clock(self) -> None:
         """The account runs on the wall clock, and stays. Inputs from before the jump go."""
         self._inputs.clear()
+        self._unrecorded.clear()
 
     def state_of(self, name: str, now: float) -> str:
         if name in self._deadlines:
@@ -111,6 +118,7 @@ class BudgetedResource(Resource):
         if not (runs.known_cost or module.max_wait or module.override):
             sharing = len(self.modules) - len(self.absent)
             self._rests_until[name] = now + runs.cost * (sharing / self.budget.rate - 1)
+        self._record(name)
         self.on_silence(name)
 
     def _has_input(self, name: str, now: float) -> bool:
@@ -143,12 +151,19 @@ class BudgetedResource(Resource):
                 blocked = (name for name in self.also_charged if self._asks(name, now))
                 times = (self._others_afford(name, now) for name in blocked)
                 return min((time for time in times if time > now), default=math.inf)
-            if (affordable := self.budget.affords_at(self._likely_cost(choice.name), now)) > now:
+            cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())
+            if (affordable := self.budget.affords_at(cost, now)) > now:
                 return affordable
             self._choice = None
             self._start(choice.name, choice.reason, now)
-            self.adviser.record(choice.situation, choice.name)
+            self._unrecorded[choice.name] = choice.situation
+            if not (self.rewards_each_run and choice.name in self._deadlines):
+                self._record(choice.name)
         return self.budget.ready_at if self._inputs else math.inf
+
+    def _record(self, name: str) -> None:
+        if name in self._unrecorded:
+            self.adviser.record(self._unrecorded.pop(name), name)
 
     def _others_afford(self, name: str, now: float) -> float:
         """When the other budgets that a run draws on allow it."""
@@ -165,7 +180,7 @@ class BudgetedResource(Resource):
         }
         if not requests:
             return None
-        untried = self._cost_of_untried()
+        untried = self._dearest_known()
         costs = {name: self._likely_cost(name, untried) for name in requests}
         situation = self.adviser.situation(requests, self.hints or None, self.context(now), costs)
         choice = self.adviser.suggest(situation) if len(requests) > 1 else next(iter(requests))
@@ -177,15 +192,15 @@ class BudgetedResource(Resource):
             return Choice(urgent, BY_MAX_WAIT, situation)
         return Choice(choice, BY_LEARNER, situation) if choice in requests else None
 
-    def _cost_of_untried(self) -> float:
+    def _dearest_known(self) -> float:
         return max((runs.known_cost or 0.0 for runs in self.runs.values()), default=0.0)
 
-    def _likely_cost(self, name: str, untried: float | None = None) -> float:
-        """A first run counts as the dearest known: its timeout could take a whole window."""
+    def _likely_cost(self, name: str, untried: float) -> float:
+        """A first run counts as `untried`, since its timeout could take a whole window."""
         runs = self.runs[name]
         if runs.known_cost or runs.silent:
             return runs.cost
-        return (self._cost_of_untried() if untried is None else untried) or 1e-3
+        return untried or 1e-3
 
     def _start(self, name: str, reason: str, now: float) -> None:
         message, stamp, _ = self._inputs.pop(name)

@@ -135,6 +135,7 @@ class Gate:
             self._sightings[name] = Sightings(self.config.reward.memory.radius)
             resource.context = self._sightings[name].context
         if isinstance(resource, BudgetedResource):
+            resource.rewards_each_run = name in self._sightings
             resource.on_silence = partial(self.observe, name, points=())
             resource.also_charged = {
                 module: [(self.budgeted[other], cost) for other, cost in worker.also_costs.items()]

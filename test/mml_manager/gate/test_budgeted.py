@@ -106,3 +106,17 @@ def test_the_memory_reward_moves_the_budget_to_where_things_change(rig, cpu):
     r.camera()
     late = r.run(60).ran(30)
     assert late["c"] > 0.5 * late.total()
+
+
+def test_a_look_earns_for_its_own_module_when_runs_overlap(rig, cpu):
+    keys = {
+        "learner": "mml",
+        "learner_options": {"history": 1},
+        "reward": {"memory": {"radius": 1}},
+    }
+    r = rig({"cpu": cpu(2, {"slow": {}, "quick": {}})}, **keys)
+    r.seconds = {"slow": 0.12, "quick": 0.01}
+    r.points = {"slow": lambda: [(100 * r.now, 0.0), (0.0, 100 * r.now)]}
+    r.camera()
+    worth = r.run(5).gate.resources["cpu"].adviser.strategy().worth
+    assert worth["slow"] > worth["quick"] == 1
