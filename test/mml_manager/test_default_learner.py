@@ -129,6 +129,16 @@ def test_the_table_says_what_is_worth_what_and_why():
     assert "for each step in which d has had no grant for 7 steps" in table
 
 
+def test_reward_without_noise_is_explained_exactly():
+    arbiter, ignored = Arbiter(NAMES[:3]), 0
+    for _ in range(1000):
+        winner = arbiter.grant(dict.fromkeys(NAMES[:3], 1))
+        ignored = 0 if winner == "a" else ignored + 1
+        arbiter.reward((winner == "b") - 3 * (ignored >= 5))
+    weights = sorted(rule.weight for rule in arbiter.learner.knowledge.rules)
+    assert weights == pytest.approx([-3, 1], abs=1e-3)
+
+
 def test_a_small_file_carries_the_strategy_on(tmp_path):
     arbiter = Arbiter(NAMES)
     train(arbiter, pays("c"), 400)

@@ -46,11 +46,15 @@ class Fit:
         self._known = {rule.term: rule for rule in rules}
         causes = [rule for rule in rules if rule.term.kind != "wish"]
         self.usual_delay = max(causes, key=lambda r: r.evidence).term.delay if causes else NOW
+        self.variance = float(window.target.var())
+        self._rounding = 1e-7 * self.variance
         self._heirs: set[Term] = set()
         self.terms: list[Term] = []
         self._columns = np.zeros((0, window.rows))
         self._extend([rule.term for rule in rules])
         self._chosen = list(range(len(rules)))
+        self._solve()
+        self._extend([])  # again, now that the noise is known
         self._solve()
 
     def _extend(self, terms: Sequence[Term]) -> None:
@@ -70,7 +74,7 @@ class Fit:
                 self._moments[place] += lost * rule.anchor
         # No one step's effect is expected to be much larger than any reward that was seen.
         largest = np.abs(self._columns).max(axis=1, initial=0) / (2 * np.ptp(window.target) or 1)
-        self._ridge = variance * largest**2 + 1e-7 * self._support + 1e-100
+        self._ridge = self.variance * largest**2 + 1e-7 * self._support + 1e-100
         self._gram += np.diag(self._anchored + self._ridge)
 
     def _solve(self) -> None:
@@ -90,7 +94,11 @@ class Fit:
         own_part = (self._inverse[places] * information[:, None]) @ self._columns[self._chosen]
         lumped = [self.terms[self._chosen[place]].delay == LUMP for place in places]
         rows = np.where(lumped, max(1, window.paydays.sum()), window.rows)
-        without = (self.variance + weights**2 * information / window.freedom) * window.rows / rows
+        without = (
+            (self.variance + self._rounding + weights**2 * information / window.freedom)
+            * window.rows
+            / rows
+        )
         products = own_part * self.residual
         observed = np.einsum("ij,ij->i", products, products) + 1e-200
         correlation = np.maximum((_block_sums(products) ** 2).sum(axis=1) / observed, 1)
@@ -100,7 +108,8 @@ class Fit:
         agreement = weights * information
         # The second bound holds where the term marks the steps whose reward is most noisy.
         bounds = bennett(agreement, without * information, largest), agreement**2 / observed
-        return np.minimum(*bounds) / correlation
+        redundant = information < 4 * self._ridge[self._chosen][places]
+        return np.minimum(*bounds) / correlation * ~redundant
 
     def revise(self, candidates: Sequence[Term], swaps: Sequence[tuple[Term, Term]]) -> list[Rule]:
         offered = map(self._window.simplified, [*candidates, *(new for _, new in swaps)])
