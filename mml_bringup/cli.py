@@ -1,5 +1,6 @@
 """The `mml` command. Each file in commands/ defines one `command`, named after the file."""
 
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -25,6 +26,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # After each small matrix product, idle BLAS threads spin on the other cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(build_app()(sys.argv[1:] or ["--help"], prog_name="mml", standalone_mode=False))
     except (MmlError, OSError) as error:
