@@ -34,7 +34,7 @@ from mml_ros.network import private_environment, private_namespace
 from world_bridges.bag.reader import Bag
 
 BENCH = "bags"
-RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 300
+RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 500
 HOUR = round(3600 / STEP_SECONDS)
 VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
 Metrics = dict[str, float]
