@@ -48,7 +48,7 @@ def run_nodes(
 def main() -> None:
     folder, namespace, name = sys.argv[1:4]
     parent = os.getppid()
-    with stop_requests() as stop:
+    with stop_requests() as stop, suppress(KeyboardInterrupt):
         try:
             graph = graph_of(Settings.load(Path(folder) / "run.json"))
             run_nodes(graph, namespace, lambda: stop.is_set() or os.getppid() != parent, name)

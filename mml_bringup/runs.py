@@ -14,6 +14,7 @@ from mml_core.errors import MmlError, pick
 from mml_core.files import new_folder
 from mml_core.graph import Node
 from mml_core.yaml_files import load_yaml
+from world_bridges.gazebo.availability import require_display
 
 SCENARIO_FILE_ENDINGS = (".yaml", ".yml", ".json")
 RUN_FILES = ("run.json", "epochs.csv", "strategy.json", "policy.json", "film.json")
@@ -36,8 +37,10 @@ def prepare(scenario: str, robot: str | Path | None = None, **options: Any) -> S
         if node.name in ("arbiter", "policy"):
             node.build()
     require_world(settings.world)
-    if settings.gui and settings.world == "embedded":
-        raise MmlError("The embedded world has no window: gui needs the world gazebo")
+    if settings.gui:
+        if settings.world != "gazebo":
+            raise MmlError(f"The {settings.world} world has no window: gui needs the world gazebo")
+        require_display()
     out = new_folder(settings.out, settings.scenario)
     settings = settings.model_copy(update={"out": out})
     settings.save(out / "run.json")

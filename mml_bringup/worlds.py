@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 
 from mml_core.errors import MmlError
 
@@ -24,10 +25,20 @@ def _gazebo_problem() -> str | None:
     return problem()
 
 
+def _yarp_problem() -> str | None:
+    if find_spec("yarp") is None:
+        return (
+            "YARP's Python bindings are missing. Install them, or run `make setup-yarp` in the "
+            "repository and use .robots/bin/mml"
+        )
+    return ros_problem()
+
+
 PROBLEM_OF_WORLD: dict[str, Callable[[], str | None]] = {
     "embedded": lambda: None,
     "gazebo": _gazebo_problem,
     "base": ros_problem,
+    "yarp": _yarp_problem,
 }
 
 

@@ -24,6 +24,11 @@ MODULE_DEADLINE = 0.2  # seconds after the tick
 OVERTAKING = 0.05
 
 
+def _empty_answer(topic: Topic) -> list[Any]:
+    empty = {Carries.REQUEST: NO_REQUEST, Carries.NUMBER: 0.0}.get(topic.carries)
+    return [None] if empty is None else CODECS[topic.carries]().encode(empty, to_stamp(0.0))
+
+
 class RealTimeNode(LockStepNode):
     """Steps its part at most once for each tick, on the answers to that tick.
 
@@ -77,13 +82,13 @@ class RealTimeNode(LockStepNode):
 
     def _answer_on(self, topic: Topic, ticked_at: float, overdue: bool) -> list[Any] | None:
         arrivals, messages = zip(*self._latest[topic], strict=True)
-        if topic in self._delayed or min(arrivals) >= ticked_at - OVERTAKING:
+        if topic in self._delayed:
+            return _empty_answer(topic) if -math.inf in arrivals else list(messages)
+        if min(arrivals) >= ticked_at - OVERTAKING:
             return list(messages)
-        if topic not in self._optional or not (overdue or self._is_overdue(ticked_at)):
-            return None
-        if topic.carries is Carries.REQUEST:
-            return CODECS[topic.carries]().encode(NO_REQUEST, to_stamp(0.0))
-        return [None]
+        if topic in self._optional and (overdue or self._is_overdue(ticked_at)):
+            return _empty_answer(topic)
+        return None
 
     def _is_overdue(self, ticked_at: float) -> bool:
         return time.monotonic() - ticked_at > MODULE_DEADLINE

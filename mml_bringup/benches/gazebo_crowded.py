@@ -25,7 +25,7 @@ EXPERIMENT = Experiment(
     f"of the first {EARLY}, with the default policy and memory.",
     run=run,
     methods=("default", "round-robin"),
-    seeds=range(6),
+    seeds=range(4),
     compare=partial(leads_over, "round-robin"),
     problem=problem,
 )

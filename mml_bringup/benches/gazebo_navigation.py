@@ -1,5 +1,6 @@
 """The Gazebo rover, with what it learned in the embedded world, against random driving."""
 
+from contextlib import nullcontext
 from functools import partial
 
 from mml_bringup.benches._methods import settings_for
@@ -21,7 +22,7 @@ SETTINGS = {  # each method's learner, policy and memory
 def run(method: str, seed: int) -> Measured:
     learner, policy, memory = SETTINGS[method]
     training = settings_for(learner, "navigation", policy, seed, epochs=EPOCHS, memory=memory)
-    with learned_in_embedded(training) as learned:
+    with (nullcontext if method == "random" else learned_in_embedded)(training) as learned:
         metrics = in_both_worlds(learned, TRANSFER_EPOCHS, OUTCOMES)
     return Measured(rows_of(BENCH, method, seed, metrics))
 
@@ -32,7 +33,7 @@ EXPERIMENT = Experiment(
     run=run,
     methods=("default", "mml", "random"),
     other_methods=("round-robin",),
-    seeds=range(6),
+    seeds=range(2),
     compare=partial(leads_over, "random"),
     problem=problem,
 )

@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -6,16 +7,20 @@ from typer import Argument, Exit, Option
 def command(
     world: Annotated[str, Argument(help="base or yarp.")],
     then: Annotated[
-        list[str] | None,
-        Argument(metavar="[-- COMMAND]", help="Run beside it; the stand-in ends with it."),
-    ] = None,
+        list[str],
+        Argument(metavar="-- COMMAND", help="Run beside it, such as `mml run` or a shell."),
+    ],
     seed: Annotated[int, Option(min=0, help="Decides the layouts.")] = 0,
     gui: Annotated[bool, Option("--gui", help="Open Gazebo's window.")] = False,
 ) -> None:
     """Start a simulated robot in real time, on a private network, to try a deployment."""
-    from mml_bringup.stand_ins.hosting import host
+    from mml_bringup.stand_ins.hosting import run_beside, stand_in
+    from mml_bringup.stand_ins.isolation import is_isolated, run_isolated
 
-    outcomes, exit_code = host(world, then or [], seed, gui)
-    if outcomes:
-        print(f"What truly happened: {', '.join(outcomes)}")
+    if world == "yarp" and not is_isolated():
+        run_isolated([sys.executable, "-m", "mml_bringup.cli", *sys.argv[1:]])
+    with stand_in(world, seed, gui) as (node, robot):
+        exit_code = run_beside(node, then)
+    if robot.outcomes:
+        print(f"What truly happened: {', '.join(robot.outcomes)}")
     raise Exit(exit_code)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mml_bringup.robots.deployment import Deployment
 
-ROBOT_WORLDS = ("base",)
+ROBOT_WORLDS = ("base", "yarp")
 
 
 def deployment_of(world: str) -> "Deployment":

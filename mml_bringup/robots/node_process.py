@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -83,7 +84,10 @@ def _run_world(run: Settings, flags: Collection[str], should_stop: Callable[[], 
 def _resumed(run: Settings) -> Settings:
     """A restarted node goes on from what it last saved."""
     saved = {"strategy": run.output("strategy.json"), "policy_file": run.output("policy.json")}
-    return run.model_copy(update={key: at for key, at in saved.items() if at and at.exists()})
+    update: dict[str, Any] = {key: at for key, at in saved.items() if at and at.exists()}
+    if "strategy" in update:
+        update["learner_options"] = {}  # the strategy holds them
+    return run.model_copy(update=update)
 
 
 def main() -> None:

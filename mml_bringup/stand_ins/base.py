@@ -2,8 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,6 @@ from mml_bringup.scenarios.navigation import RED, Parameters, arena_setup
 from mml_core.geometry import Lens
 from mml_core.records import STEP_SECONDS, SUCCESS, Drive, Frame, Odometry
 from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
-from mml_ros.spinning import ros_context, spin
 from task_policies.navigation_monitor import COLLISION, TIME_OUT
 from world_bridges.arena import STILL, Arena, rover_camera
 from world_bridges.gazebo.protocol import ROBOT, Motion
@@ -41,12 +38,14 @@ class StandInBase:
     def __init__(self, node: rclpy.node.Node, seed: int, first_epoch: int, gui: bool) -> None:
         self.outcomes: list[str] = []
         self.camera_is_on = True
+        self.rearms = False  # after a fault, too
+        self.faults = 0
         self._task = Parameters.model_validate({})
         self._scene = Arena(arena_setup(self._task, LENS), seed)
         self._scene.epoch = first_epoch - 1
         self._server = start_rover(self._scene.setup, PERIOD, gui)
         self._drive, self._driven_at = STILL, -math.inf
-        self._running, self._periods_to_wait = False, 0
+        self._running, self._stopped, self._periods_to_wait = False, False, 0
         self._frame_codec, self._camera_codec = FrameCodec(), CameraCodec()
         self._odometry_codec = OdometryCodec()
         self._image = node.create_publisher(Image, "/camera/image_raw", qos_profile_sensor_data)
@@ -68,6 +67,8 @@ class StandInBase:
     def _watch(self, report: DiagnosticArray) -> None:
         state = report.status[0].name
         self._running = state == State.RUNNING
+        self._stopped = state == State.STOPPED
+        self.faults += self._stopped
         if state == State.WAITING:
             self._periods_to_wait = PERIODS_TO_SET_UP
             self.outcomes.append(self._outcome or TIME_OUT)
@@ -86,6 +87,8 @@ class StandInBase:
                 self._lay_out()
             elif self._periods_to_wait == 0:
                 self._arm.call_async(Trigger.Request())
+        elif self._stopped and self.rearms:
+            self._arm.call_async(Trigger.Request())
         balls = self._ball_positions()
         places, self._places = self._places, {}
         places |= {f"ball_{n}": (x, y, z, 0.0) for n, (x, y, z) in enumerate(balls)}
@@ -124,16 +127,4 @@ class StandInBase:
         return contact
 
 
-@contextmanager
-def running(seed: int, gui: bool, first_epoch: int = 0) -> Iterator[Callable[..., list[str]]]:
-    """Gives the function that runs it until told to stop, and returns the true outcomes."""
-    with ros_context():
-        node = rclpy.node.Node("stand_in_base", start_parameter_services=False)
-        with closing(StandInBase(node, seed, first_epoch, gui)) as base:
-
-            def run(should_stop: Callable[[], bool]) -> list[str]:
-                spin([node], should_stop)
-                return base.outcomes
-
-            yield run
-        node.destroy_node()
+STAND_IN = StandInBase

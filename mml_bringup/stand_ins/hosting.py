@@ -1,46 +1,57 @@
 """Runs a stand-in on a private network, and a command beside it."""
 
 import os
-import shlex
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
+from typing import Any
 
 from mml_bringup.robots import ROBOT_WORLDS
-from mml_bringup.worlds import require_world, ros_problem
-from mml_core.errors import MmlError, unknown
+from mml_bringup.robots.yarp import use_installed_yarp
+from mml_bringup.worlds import require_world
+from mml_core.errors import unknown
 from mml_core.interrupts import stop_requests
 from mml_ros.network import private_environment
 
 SECONDS_TO_END = 60
 
 
-def host(
-    world: str, command: Sequence[str], seed: int, gui: bool = False, first_epoch: int = 0
-) -> tuple[list[str], int]:
-    """The true outcomes of the epochs, and the command's exit code."""
+@contextmanager
+def stand_in(
+    world: str, seed: int, gui: bool = False, first_epoch: int = 0
+) -> Iterator[tuple[Any, Any]]:
+    """Its ROS node, and itself. It runs while the node is spun."""
     if world not in ROBOT_WORLDS:
         raise unknown("stand-in", world, ROBOT_WORLDS)
-    if problem := ros_problem():
-        raise MmlError(problem)
     require_world("gazebo")
-    users_own = dict(os.environ)
+    require_world(world)
+    import rclpy.node
+
+    from mml_ros.spinning import ros_context
+
     os.environ.update(private_environment())
-    stand_in = import_module(f"{__package__}.{world}")
-    with stop_requests() as stop, stand_in.running(seed, gui, first_epoch) as run:
-        if not command:
-            changed = {k: value for k, value in os.environ.items() if users_own.get(k) != value}
-            exports = shlex.join(f"{name}={value}" for name, value in changed.items())
-            print(f"# Ready. In another shell:\nexport {exports}", flush=True)
-            return run(stop.is_set), 0
-        with subprocess.Popen(command) as beside:
-            try:
-                outcomes = run(lambda: stop.is_set() or beside.poll() is not None)
-            finally:
-                beside.send_signal(signal.SIGINT)
-                try:
-                    beside.wait(SECONDS_TO_END)
-                except subprocess.TimeoutExpired:
-                    beside.kill()
-        return outcomes, beside.returncode
+    use_installed_yarp()
+    build = import_module(f"{__package__}.{world}").STAND_IN
+    with ros_context():
+        node = rclpy.node.Node("stand_in", start_parameter_services=False)
+        with closing(build(node, seed, first_epoch, gui)) as robot:
+            yield node, robot
+        node.destroy_node()
+
+
+def run_beside(node: Any, command: Sequence[str]) -> int:
+    """Spins the stand-in's node until the command ends, and returns its exit code."""
+    from mml_ros.spinning import spin
+
+    with stop_requests() as stop:
+        beside = subprocess.Popen(command)
+        try:
+            spin([node], lambda: stop.is_set() or beside.poll() is not None)
+        finally:
+            beside.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                beside.wait(SECONDS_TO_END)
+            beside.kill()
+    return beside.wait()

@@ -18,13 +18,12 @@ from world_bridges.base.calibration import lens_of, undistorted
 from world_bridges.base.motion import Trail, limited, mounted_camera
 from world_bridges.base.settings import BaseSettings
 from world_bridges.robot.node import Listener
-from world_bridges.robot.robot import Finding, Pulse, Robot, scaled_down
+from world_bridges.robot.robot import Finding, Pulse, Robot, latency_finding, scaled_down
 from world_bridges.world import Signals
 
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 TWISTS = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
 COLLISION = "collision"
-OLDEST_FRAME = 0.5  # seconds, by its stamp
 SECONDS_BETWEEN_COMMANDS = 0.05
 STOPS_SENT = 10  # and then nothing, which leaves the base to a joystick
 
@@ -60,9 +59,7 @@ class MobileBase(Robot):
         found = [self._frames.finding(), self._odometry.finding(), self._calibration()]
         if self._image and self._trail.times:
             age = self._trail.times[-1] - from_stamp(self._image.header.stamp)
-            advice = "" if abs(age) < OLDEST_FRAME else ". Are their clocks synchronised?"
-            text = f"frames are {age:.2f} s behind the odometry{advice}"
-            found.append(Finding("latency", text, not advice))
+            found.append(latency_finding(age))
         if bumper := self._settings.bumper:
             is_there = self._node.count_publishers(bumper) > 0
             found.append(Finding(bumper, "published" if is_there else "not published", is_there))
@@ -92,8 +89,10 @@ class MobileBase(Robot):
         self._drive, self._stops_to_send = None, STOPS_SENT
         self._send()
 
-    def go_home(self) -> None:
+    def go_home(self) -> bool:
+        """Wherever the operator has put it is home."""
         self._start = self._trail.poses[-1]
+        return True
 
     def verdict(self) -> str | None:
         bumped, self._bumped = self._bumped, False

@@ -2,7 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,6 +22,7 @@ from world_bridges.gazebo.availability import HOW_TO_INSTALL
 
 ICUB_MODEL = "iCubGazeboV2_5_visuomanip"
 ARM_JOINTS = ("l_shoulder_pitch", "l_shoulder_roll", "l_shoulder_yaw", "l_elbow")
+WRIST_JOINTS = ("l_wrist_prosup", "l_wrist_pitch", "l_wrist_yaw")
 # Radians at which undriven joints are fixed; the rest are fixed at zero.
 FIXED_ANGLES = {
     "r_shoulder_roll": 0.25,
@@ -40,12 +42,14 @@ GREY = "0.6 0.6 0.6 1"
 WHEEL_RADIUS, WHEEL_TRACK = 0.06, 0.26  # of the rover
 
 
-def robot_description(robot: str, **camera: float) -> str:
+def robot_description(robot: str, freed: Collection[str] = (), **camera: float) -> str:
     """URDF text of "icub" or "rover", with absolute paths to its meshes.
 
-    `camera` holds arguments of urdf/camera.xacro.
+    `freed` names more of the iCub's joints to leave movable, and `camera` holds
+    arguments of urdf/camera.xacro.
     """
-    return pick("robot", robot, {"icub": _icub, "rover": _rover})(camera)
+    robots: dict[str, Callable[..., str]] = {"icub": partial(_icub, freed), "rover": _rover}
+    return pick("robot", robot, robots)(camera)
 
 
 def lens_arguments(lens: Lens) -> dict[str, float]:
@@ -64,13 +68,13 @@ def _rover(camera: Mapping[str, float]) -> str:
     return _expand("rover.urdf.xacro", {**camera, **mount, **wheels})
 
 
-def _icub(camera: Mapping[str, float]) -> str:
+def _icub(freed: Collection[str], camera: Mapping[str, float]) -> str:
     with tempfile.NamedTemporaryFile(suffix=".urdf") as body:
-        ElementTree.ElementTree(_icub_body()).write(body.name)
+        ElementTree.ElementTree(_icub_body({*Head._fields, *ARM_JOINTS, *freed})).write(body.name)
         return _expand("icub.urdf.xacro", {**camera, "body": body.name})
 
 
-def _icub_body() -> Element:
+def _icub_body(driven: Collection[str]) -> Element:
     """The official model, less what xacro cannot take away: YARP plugins and undriven joints."""
     if find_spec("icub_models") is None:
         raise MmlError(f"The iCub's model is missing (icub-models). {HOW_TO_INSTALL}")
@@ -83,7 +87,7 @@ def _icub_body() -> Element:
             body.append(_drawn_only(link))
     for joint in official.findall("joint"):
         if joint.find("parent[@link='world']") is None:
-            body.append(joint if joint.get("name") in Head._fields + ARM_JOINTS else _fixed(joint))
+            body.append(joint if joint.get("name") in driven else _fixed(joint))
     share = Path(icub_models.get_models_path()).parents[1]
     for mesh in body.iter("mesh"):
         mesh.set("filename", mesh.attrib["filename"].replace("package://", f"file://{share}/"))

@@ -7,13 +7,15 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
 from mml_core.errors import MmlError
-from world_bridges.gazebo.availability import HOW_TO_RENDER
+from mml_core.interrupts import on_stop_signals
+from world_bridges.gazebo.availability import HOW_TO_RENDER, require_display
 from world_bridges.gazebo.protocol import Motion, Reading, Start
 
 SECONDS_TO_START = 180.0
@@ -42,12 +44,18 @@ def _environment() -> dict[str, str]:
     }
 
 
+def _interruptible() -> AbstractContextManager[None]:
+    """In a run Ctrl-C waits for the step's end. There is no need to wait for the start's."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    return on_stop_signals(signal.default_int_handler) if on_main_thread else nullcontext()
+
+
 class GazeboServer:
     """The server runs in a session of its own, so Ctrl-C reaches it only through `close`."""
 
     def __init__(self, start: Start) -> None:
-        if start.gui and not os.getenv("DISPLAY"):
-            raise MmlError("Gazebo's window needs a display, and DISPLAY is not set")
+        if start.gui:
+            require_display()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._connection, far_end = Pipe()
         with far_end:
@@ -60,7 +68,8 @@ class GazeboServer:
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
             )
-        self._ask(start, SECONDS_TO_START)
+        with _interruptible():
+            self._ask(start, SECONDS_TO_START)
 
     def step(self, motion: Motion) -> Reading:
         return self._ask(motion, SECONDS_TO_STEP)

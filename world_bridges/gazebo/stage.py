@@ -76,11 +76,13 @@ def _spaced(values: Iterable[float]) -> str:
     return " ".join(map(str, values))
 
 
-def description_for_gazebo(robot: str, lens: Lens, step_seconds: float) -> str:
+def description_for_gazebo(
+    robot: str, lens: Lens, step_seconds: float, freed: Sequence[str] = ()
+) -> str:
     """The robot's URDF, once it is known that Gazebo can run."""
     if reason := problem():
         raise MmlError(reason)
-    return robot_description(robot, rate=1 / step_seconds, **lens_arguments(lens))
+    return robot_description(robot, freed, rate=1 / step_seconds, **lens_arguments(lens))
 
 
 def start_server(

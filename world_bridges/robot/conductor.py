@@ -16,6 +16,7 @@ ANSWER_DEADLINE = 0.4  # seconds after the tick; without a decision by then, the
 MOST_MISSED_STEPS = 3
 SECONDS_TO_SETTLE = 1.0  # for DDS to connect the nodes' other topics
 SECONDS_TO_GO_HOME = 20.0
+SILENT = "is silent"
 
 
 class State(StrEnum):
@@ -104,12 +105,14 @@ class Conductor:
         if self.state is State.CONNECTING:
             self._connect(now)
         elif self.state in (State.STOPPED, State.WAITING):
+            if self.reason.endswith(SILENT):  # a node's death can hold up the others for a moment
+                self.reason = self._silence(now, self._wiring.watched) or self.reason
             if not self._may_move:
                 self.arm(now)
         elif problem := self._problem(now, self._wiring.watched):
             self.halt(problem)
         elif self.state is State.HOMING:
-            if not self._may_move or self._robot.is_home():
+            if not self._may_move or self._robot.go_home():
                 self._enter(State.RUNNING)
             elif now - self._since > SECONDS_TO_GO_HOME:
                 self.halt(f"it did not get home within {SECONDS_TO_GO_HOME:g} s")
@@ -132,8 +135,6 @@ class Conductor:
         self._since, self._missed_steps = now, 0
         self._ticked_at = -math.inf
         self._enter(State.HOMING if self._starts_epoch else State.RUNNING)
-        if self._starts_epoch and self._may_move:
-            self._robot.go_home()
 
     def _run(self, now: float) -> None:
         if self._awaited and now - self._ticked_at > ANSWER_DEADLINE:
@@ -169,8 +170,12 @@ class Conductor:
             self._robot.stop()
 
     def _problem(self, now: float, nodes: Collection[str]) -> str | None:
-        silent = (f"node '{n}' is silent" for n in nodes if now - self._heard[n] > STALE_SECONDS)
-        return self.other_problem or self._robot.problem() or next(silent, None)
+        return self.other_problem or self._robot.problem() or self._silence(now, nodes)
+
+    def _silence(self, now: float, nodes: Collection[str]) -> str | None:
+        quietest = min(nodes, key=self._heard.__getitem__)
+        is_silent = now - self._heard[quietest] > STALE_SECONDS
+        return f"node '{quietest}' {SILENT}" if is_silent else None
 
     def _enter(self, state: State, reason: str = "") -> None:
         self.state, self.reason = state, reason

@@ -15,7 +15,8 @@ from mml_core.records import Pixels
 from world_bridges.world import Signals
 
 VERDICT = Topic("verdict", Carries.TEXT)  # an outcome that an operator or a bumper has decided
-STALE_SECONDS = 0.35  # leaves the rest of half a second to stop in
+STALE_SECONDS = 0.3  # leaves the rest of half a second to stop in
+OLDEST_FRAME = 0.5  # seconds
 
 Hue = Annotated[float, Field(ge=0, lt=360)]
 
@@ -57,11 +58,8 @@ class Robot(ABC):
     def stop(self) -> None: ...
 
     @abstractmethod
-    def go_home(self) -> None:
-        """An epoch is about to start."""
-
-    def is_home(self) -> bool:
-        return True
+    def go_home(self) -> bool:
+        """Called again and again before an epoch, until it answers that it is there."""
 
     def verdict(self) -> str | None:
         """The outcome that a sensor has decided since the last call, as a bumper does."""
@@ -93,6 +91,12 @@ class Pulse:
             return Finding(self._subject, f"nothing new for over {STALE_SECONDS} s", False)
         rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0] or math.inf)
         return Finding(self._subject, f"{rate:.0f} Hz", True)
+
+
+def latency_finding(seconds: float) -> Finding:
+    """From how far the latest frame's stamp is behind the latest pose's."""
+    advice = "" if abs(seconds) < OLDEST_FRAME else ". Are their clocks synchronised?"
+    return Finding("latency", f"frames are {seconds:.2f} s behind the poses{advice}", not advice)
 
 
 def scaled_down(pixels: Pixels, lens: Lens, width: int) -> tuple[Pixels, Lens]:

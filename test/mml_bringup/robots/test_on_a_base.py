@@ -58,8 +58,7 @@ def test_each_fault_stops_it_within_half_a_second_until_it_is_armed(operator, ba
         print(f"{cause}: stopped after {base.commands[-1][0] - struck:.2f} s")
         assert base.commands[-1][0] - struck < 0.5
         if cause:
-            operator.until(lambda: operator.state == "stopped")
-            assert cause in operator.reason
+            operator.until(lambda: operator.state == "stopped" and cause in operator.reason)
 
     def stays_stopped(seconds=1.5):
         since = len(base.commands)

@@ -103,6 +103,22 @@ def test_a_run_that_is_ended_keeps_its_epochs_and_leaves_no_process(blow, tmp_pa
     assert (tmp_path / "report.html").exists() == (blow == signal.SIGINT)
 
 
+def test_a_stop_request_ends_the_wait_for_a_server_that_hangs_as_it_starts(tmp_path):
+    command = ["-m", "mml_bringup.cli", "run", "navigation", "--world", "gazebo", "--out", tmp_path]
+    with subprocess.Popen([sys.executable, *command]) as run:
+        try:
+            wait_until(psutil.Process(run.pid).children)
+            (child,) = psutil.Process(run.pid).children()
+            wait_until(lambda: "server_process" in "".join(child.cmdline()))
+            child.suspend()
+            time.sleep(0.5)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(60) == 130
+        finally:
+            run.kill()
+    assert is_gone(child)
+
+
 def test_a_seed_gives_the_same_epochs_on_ros_as_by_direct_calls(mml, tmp_path):
     for runner in ("ros", "direct"):
         options = ["--world", "gazebo", "--epochs", 10, "--runner", runner, "--out", runner]

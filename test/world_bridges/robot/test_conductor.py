@@ -36,8 +36,6 @@ class Rig(Robot):
 
     def go_home(self):
         self.told.append("home")
-
-    def is_home(self):
         return self.home
 
     def close(self):
@@ -97,6 +95,13 @@ def test_a_fault_stops_it_until_it_is_mended_and_armed(field, broken, seconds, c
     assert rig.run(5).told[-1] == "stop"
     assert rig.arm() is None
     assert rig.run(0.1).told[-1] == "go"
+
+
+def test_of_nodes_that_fall_silent_together_it_names_the_one_that_stays_so():
+    rig = Rig().run(2)
+    rig.dead = {"monitor", "policy"}
+    rig.run(0.4).dead = {"policy"}
+    assert rig.run(0.1).conductor.reason == "node 'policy' is silent"
 
 
 def test_it_cannot_be_armed_while_the_fault_lasts():

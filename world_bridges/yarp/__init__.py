@@ -1,0 +1,1 @@
+"""A real iCub, through YARP and its gaze and Cartesian controllers."""

@@ -1,0 +1,91 @@
+"""Where the iCub's conventions end, and the box that holds its hand.
+
+Its root frame is at the waist, with x backward and y right. The fixed frame has x ahead and y
+left, and lies as far below the real table as the simulated floor lies below the simulated one.
+"""
+
+import math
+from collections.abc import Sequence
+
+from mml_core.geometry import Camera, Lens, Vector, clamp, compose
+from mml_core.icub import LEFT_SHOULDER
+from world_bridges.tabletop import TABLE_HEIGHT
+from world_bridges.yarp.settings import ICubSettings
+
+HALF_TURN = (0.0, 0.0, 1.0, 0.0)
+BOX_SLACK = 0.04  # metres by which the measured hand may be outside its box
+SHOULDER_HEIGHT = 0.175  # above the waist
+EASY_REACH = (0.26, 0.315)  # from shoulder to palm, with the palm down
+FINGERS_INWARD = 0.5  # radians
+
+
+class Workspace:
+    def __init__(self, settings: ICubSettings) -> None:
+        self._waist = TABLE_HEIGHT - settings.table_above_waist
+        self._stride = settings.max_hand_speed * settings.step_seconds
+        self._side = side = 1 if settings.arm == "left" else -1
+        inner, outer = (side * distance for distance in settings.hand_outward)
+        height = TABLE_HEIGHT + settings.hand_above_table
+        self._box = settings.hand_ahead, (min(inner, outer), max(inner, outer)), (height, height)
+        self._shoulder = LEFT_SHOULDER[0], side * LEFT_SHOULDER[1], self._waist + SHOULDER_HEIGHT
+        self.hand_home = self._in_reach((settings.hand_ahead[0], outer, height))
+
+    def from_root(self, point: Sequence[float]) -> Vector:
+        return -point[0], -point[1], point[2] + self._waist
+
+    def to_root(self, point: Vector) -> Vector:
+        return -point[0], -point[1], point[2] - self._waist
+
+    def camera(self, lens: Lens, position: Sequence[float], axis_angle: Sequence[float]) -> Camera:
+        """iKin's eye frame is an optical frame."""
+        x, y, z, angle = axis_angle
+        sine = math.sin(angle / 2)
+        in_root = x * sine, y * sine, z * sine, math.cos(angle / 2)
+        return Camera(lens, self.from_root(position), compose(HALF_TURN, in_root))
+
+    def holds(self, hand: Vector) -> bool:
+        return math.dist(hand, self._boxed(hand)) <= BOX_SLACK
+
+    def stride(self, hand: Vector, target: Vector) -> Vector:
+        """One step's way towards `target`, so that a hand left on its own soon stops."""
+        start = self._boxed(hand)
+        return self._towards(start, self._in_reach(self._towards(start, self._in_reach(target))))
+
+    def palm_down(self, hand: Vector) -> tuple[float, float, float, float]:
+        """An axis and angle in the root frame, with the fingers in line with the forearm."""
+        (x, y, _), side = self._shoulder, self._side
+        heading = math.atan2(hand[1] - y, hand[0] - x) - side * FINGERS_INWARD
+        if side > 0:  # the left hand's z leaves its back, and the right hand's its palm
+            return 0.0, 0.0, 1.0, math.pi + heading
+        return -math.sin(heading / 2), math.cos(heading / 2), 0.0, math.pi
+
+    def _towards(self, start: Vector, goal: Vector) -> Vector:
+        share = self._stride / max(self._stride, math.dist(start, goal))
+        x, y, z = (a + share * (b - a) for a, b in zip(start, goal, strict=True))
+        return x, y, z
+
+    def _in_reach(self, point: Vector) -> Vector:
+        """Sent a place that it cannot reach, the solver twists the wrist about at random."""
+        x, y, z = self._boxed(point)
+        x0, y0, z0 = self._shoulder
+        least, most = (math.sqrt(max(0.0, r**2 - (z - z0) ** 2)) for r in EASY_REACH)
+        distance = math.hypot(x - x0, y - y0)
+        scale = clamp(distance, least, most) / distance
+        return self._boxed((x0 + scale * (x - x0), y0 + scale * (y - y0), z))
+
+    def _boxed(self, point: Vector) -> Vector:
+        x, y, z = (clamp(value, *span) for value, span in zip(point, self._box, strict=True))
+        return x, y, z
+
+
+def head_joints(degrees: Sequence[float]) -> dict[str, float]:
+    """The head board's six encoders, as the joints of the URDF."""
+    pitch, roll, yaw, tilt, version, vergence = map(math.radians, degrees)
+    return {
+        "neck_pitch": pitch,
+        "neck_roll": roll,
+        "neck_yaw": yaw,
+        "eyes_tilt": tilt,
+        "l_eye_pan_joint": version + vergence / 2,
+        "r_eye_pan_joint": version - vergence / 2,
+    }

@@ -1,0 +1,96 @@
+"""One connection to the robot, in a thread of its own, since YARP's calls have no time limit."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import ExitStack
+from threading import Event, Thread
+from typing import Any
+
+import yarp
+
+from world_bridges.robot.robot import Finding, Pulse
+
+SECONDS_BETWEEN_ATTEMPTS = 0.5
+
+
+class LinkError(Exception):
+    """A call to YARP that failed."""
+
+
+def start_yarp() -> None:
+    """A link's finding says what failed. YARP would repeat it at each attempt to connect."""
+    yarp.Log.setMinimumPrintLevel(yarp.Log.FatalType)
+    yarp.Network.init()
+
+
+def require(succeeded: object, otherwise: str) -> None:
+    if not succeeded:
+        raise LinkError(otherwise)
+
+
+def to_vector(values: Iterable[float]) -> Any:
+    vector = yarp.Vector()
+    for value in values:
+        vector.push_back(float(value))
+    return vector
+
+
+def from_vector(vector: Any) -> list[float]:
+    return [vector.get(index) for index in range(vector.size())]
+
+
+def time_of(stamp: Any) -> float:
+    """By the sender's clock, or by ours if it sent none."""
+    return stamp.getTime() if stamp.isValid() and stamp.getTime() > 0 else time.time()
+
+
+class Link(ABC):
+    """Connects, works, and connects again after a failure. A call that hangs stops its pulse."""
+
+    pause: float  # seconds between rounds of work
+
+    def __init__(self, remote: str, remedy: str) -> None:
+        self.remote = remote
+        self.local = f"/mml/{os.getpid()}/{type(self).__name__}"
+        self._remedy = remedy
+        self._pulse = Pulse(remote, remedy)
+        self._failure: str | None = None
+        self._ended = Event()
+        self._thread = Thread(target=self._run, daemon=True)
+
+    @abstractmethod
+    def connect(self, connection: ExitStack) -> None:
+        """Puts what must be undone on `connection`."""
+
+    @abstractmethod
+    def work(self) -> bool:
+        """Whether it heard from the robot."""
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def finding(self) -> Finding:
+        if failure := self._failure:
+            return Finding(self.remote, f"{failure}. {self._remedy}", False)
+        return self._pulse.finding()
+
+    def end(self) -> None:
+        self._ended.set()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def _run(self) -> None:
+        while not self._ended.is_set():
+            with ExitStack() as connection:
+                try:
+                    self.connect(connection)
+                    while not self._ended.wait(self.pause):
+                        if self.work():
+                            self._pulse.beat()
+                            self._failure = None
+                except LinkError as error:
+                    self._failure = str(error)
+            self._ended.wait(SECONDS_BETWEEN_ATTEMPTS)
