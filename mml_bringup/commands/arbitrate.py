@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +19,6 @@ def command(
 
     if ros_args and ros_args[0] != "--ros-args":
         raise MmlError(f"Give one file. '{ros_args[0]}' is neither that nor --ros-args")
-    # A pool of BLAS threads would take the robot's cores, and hold decisions up when they are busy.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with stop_requests() as stop:
         from mml_manager.gate.loading import load_config
 
