@@ -13,6 +13,7 @@ Readings = Mapping[str, float | None]  # by cue, in metres; None where it gave n
 KNOTS = 7
 FEWEST_LOOKS = 10
 OUTLIER = 4.0  # standard deviations
+BLUNDER = 50.0  # times the median miss: no noise, but a look at something else
 SHRINKAGE = 0.05  # of the correlations, which few looks determine badly
 LEAST_SIGMA = 1e-4  # at one metre
 
@@ -35,7 +36,7 @@ class Fusion:
     ) -> None:
         self.cues = list(dict.fromkeys(cue for look in looks for cue in look))
         truth = np.array(distances, dtype=np.float64)
-        if len(truth) != len(looks) or not (np.isfinite(truth) & (truth > 0)).all():
+        if truth.shape != (len(looks),) or not (np.isfinite(truth) & (truth > 0)).all():
             raise MmlError("Each look needs its true distance, in metres and above zero")
         if len(set(distances)) < 3:
             raise MmlError("The fusion needs looks at three or more different distances")
@@ -78,7 +79,8 @@ class Fusion:
     def _vector(self, look: Readings) -> NDArray[np.float64]:
         for cue in look.keys() - self.cues:
             raise unknown("cue", cue, self.cues)
-        return np.array([look.get(cue) for cue in self.cues], dtype=np.float64)
+        readings = np.array([look.get(cue) for cue in self.cues], dtype=np.float64)
+        return np.where(readings > 0, readings, np.nan)  # range sensors say "nothing" with zero
 
     def _covariance_near(self, knot: float, truth: NDArray, misses: NDArray) -> NDArray[np.float64]:
         nearness = np.exp(-(((truth - knot) / (self._knots[1] - self._knots[0])) ** 2)) + 1e-6
@@ -111,4 +113,6 @@ def _fit(cue: str, truth: NDArray, errors: NDArray, removes_bias: bool) -> tuple
         coefficients = np.linalg.lstsq(powers[kept], scaled[kept], rcond=None)[0]
         sizes = np.abs(scaled - powers @ coefficients)
         kept = present & (sizes <= OUTLIER * 1.48 * np.nanmedian(sizes))
-    return coefficients, scaled - powers @ coefficients
+    misses = scaled - powers @ coefficients
+    usual = max(float(np.nanmedian(np.abs(misses))), LEAST_SIGMA)
+    return coefficients, np.where(np.abs(misses) <= BLUNDER * usual, misses, np.nan)

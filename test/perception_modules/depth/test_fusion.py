@@ -52,3 +52,15 @@ def test_too_little_to_learn_from_is_refused(fusion):
         Fusion(looks(0)[0], [1.0])
     with pytest.raises(MmlError, match="Unknown cue 'fra'"):
         fusion({"fra": 1.0})
+
+
+@pytest.mark.parametrize("nothing", [0.0, -1.0, np.nan, np.inf])
+def test_a_reading_that_is_no_distance_counts_as_missing(fusion, nothing):
+    assert fusion({"near": nothing, "far": 1.1}) == fusion({"far": 1.1})
+
+
+@pytest.mark.parametrize("blunder", [2.0, 15.0])
+def test_one_blunder_among_the_lessons_does_not_discredit_a_cue(fusion, blunder):
+    lessons, truth = looks(0)
+    lessons[np.abs(truth - 0.35).argmin()]["near"] = blunder
+    assert Fusion(lessons, truth).trust(0.35) == pytest.approx(fusion.trust(0.35), abs=0.05)
