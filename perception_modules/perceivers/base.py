@@ -15,10 +15,12 @@ from perception_modules.perceivers.checks import (
     as_actions,
     as_experience,
     as_readings,
+    column_names,
+    require_columns,
     require_range,
 )
 from perception_modules.perceivers.planning import Experience
-from perception_modules.perceivers.tree import Floats, Indices, Tree
+from perception_modules.perceivers.tree import Floats, Indices, Readings, Tree
 
 MOST_STATES = 4096
 
@@ -27,7 +29,7 @@ class StateSpace(ABC):
     """Divides sensor vectors into states, and learns each action's reward in each state.
 
     After fitting, `tree_` holds the perceivers, `state_of_leaf_` the state of each of its leaves,
-    and `values_[state, action]` the expected reward.
+    and `values_[state, action]` the expected reward. `columns_` has a data frame's names.
     """
 
     max_states: int
@@ -50,7 +52,8 @@ class StateSpace(ABC):
         Without `actions` this is plain regression. With `next_readings` rewards are delayed: values
         are discounted sums, up to a step that is marked in `ended`.
         """
-        return self._grow(Tree(), as_experience(X, y, actions, next_readings, ended), False)
+        experience = as_experience(X, y, actions, next_readings, ended)
+        return self._grow(Tree(), experience, column_names(X), False)
 
     def partial_fit(
         self,
@@ -60,24 +63,19 @@ class StateSpace(ABC):
         next_readings: ArrayLike | None = None,
         ended: ArrayLike | None = None,
     ) -> Self:
-        """Add samples and grow on. All samples are kept, and so are the perceivers made so far."""
+        """Add samples to all those given so far, and grow on."""
         fresh = as_experience(X, y, actions, next_readings, ended)
         if not hasattr(self, "tree_"):
-            return self._grow(Tree(), fresh, True)
-        as_readings(fresh.readings, self.n_features_in_, type(self).__name__)
+            return self._grow(Tree(), fresh, column_names(X), True)
+        self._readings(X)
         if not hasattr(self, "_experience"):
             raise DataError("Loaded perceivers hold no samples to add to. Use fit")
         if (fresh.next_readings is None) != (self._experience.next_readings is None):
             raise DataError("Give next_readings in every call to partial_fit, or in none")
-        return self._grow(self.tree_, self._experience.joined(fresh), True)
+        return self._grow(self.tree_, self._experience.joined(fresh), self.columns_, True)
 
     def states(self, X: ArrayLike) -> Indices:  # noqa: N803
-        if not hasattr(self, "tree_"):
-            raise DataError(f"This {type(self).__name__} is not fitted yet. Call fit first")
-        try:
-            leaves = self.tree_.leaves(as_readings(X, self.n_features_in_, type(self).__name__))
-        except FloatingPointError as error:
-            raise DataError(f"Cannot use X: {error}") from error
+        leaves = self._leaves(X)
         return self.state_of_leaf_[leaves]
 
     def predict(self, X: ArrayLike, actions: ArrayLike | None = None) -> Floats:  # noqa: N803
@@ -103,13 +101,14 @@ class StateSpace(ABC):
 
     def pixels_per_decision(self, X: ArrayLike) -> float:  # noqa: N803
         """How many different values of a reading are read to find its state, on average."""
-        self.states(X)
+        leaves = self._leaves(X)
+        if not len(leaves):
+            raise DataError("X has no samples to average over")
         read = np.array([len(pixels) for pixels in self.tree_.pixels_of_leaves()])
-        return float(read[self.tree_.leaves(np.asarray(X))].mean())
+        return float(read[leaves].mean())
 
     def save(self, path: str | Path) -> None:
-        if not hasattr(self, "tree_"):
-            raise DataError(f"This {type(self).__name__} is not fitted yet. Call fit first")
+        self._require_fitted()
         storage.save(Path(path), self)
 
     @classmethod
@@ -138,12 +137,43 @@ class StateSpace(ABC):
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
+    def get_metadata_routing(self) -> Any:
+        """Lets scikit-learn's searches hand each fold its actions, in `score` too."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request: Any = MetadataRequest(owner=type(self).__name__)
+        for name in ("actions", "next_readings", "ended"):
+            for method in (request.fit, request.partial_fit):
+                method.add_request(param=name, alias=True)
+        for method in (request.predict, request.score):
+            method.add_request(param="actions", alias=True)
+        return request
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "tree_"):
+            raise DataError(f"This {type(self).__name__} is not fitted yet. Call fit first")
+
+    def _readings(self, table: ArrayLike) -> Readings:
+        self._require_fitted()
+        require_columns(table, "X", self.columns_)
+        return as_readings(table, self.n_features_in_, type(self).__name__)
+
+    def _leaves(self, table: ArrayLike) -> Indices:
+        readings = self._readings(table)
+        try:
+            return self.tree_.leaves(readings)
+        except FloatingPointError as error:
+            raise DataError(f"Cannot use X: {error}") from error
+
     def _check_parameters(self) -> None:
         require_range("max_states", self.max_states, 1, MOST_STATES, whole=True)
         require_range("discount", self.discount, 0, 0.999)
 
-    def _grow(self, tree: Tree, experience: Experience, incremental: bool) -> Self:
+    def _grow(
+        self, tree: Tree, experience: Experience, columns: list[str] | None, incremental: bool
+    ) -> Self:
         self._check_parameters()
+        self.columns_: list[str] | None = columns
         self.tree_: Tree = tree
         self.n_features_in_: int = experience.readings.shape[1]
         self._experience: Experience = experience

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from mml_core.errors import MmlError
 from perception_modules.perceivers.planning import Experience
-from perception_modules.perceivers.tree import Indices, Readings
+from perception_modules.perceivers.tree import Flags, Indices, Readings
 
 MOST_ACTIONS = 256
 MOST_FEATURES = 20_000
@@ -65,6 +65,26 @@ def _finite(values: Readings, name: str) -> Readings:
     return values
 
 
+def _flags(values: ArrayLike, name: str, count: int) -> Flags:
+    column = _column(values, name, count)
+    if not np.isin(column, (0, 1)).all():
+        raise DataError(f"{name} must hold only true and false, or 1 and 0")
+    return column == 1
+
+
+def column_names(table: object) -> list[str] | None:
+    """Those of a data frame, if all are text, as in scikit-learn."""
+    names = list(getattr(table, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def require_columns(table: object, name: str, expected: list[str] | None) -> None:
+    pairs = zip(column_names(table) or (), expected or (), strict=False)
+    for number, (found, wanted) in enumerate(pairs):
+        if found != wanted:
+            raise DataError(f"Column {number} of {name} is '{found}', where '{wanted}' is expected")
+
+
 def as_actions(values: ArrayLike, count: int, choices: int = MOST_ACTIONS) -> Indices:
     actions = _column(values, "actions", count)
     if not np.isin(actions, np.arange(choices)).all():
@@ -95,6 +115,7 @@ def as_experience(
         raise DataError("Fitting requires y to be passed, but the target y is None")
     following = None
     if next_readings is not None:
+        require_columns(next_readings, "next_readings", column_names(readings))
         following = _finite(_numbers(next_readings, "next_readings"), "next_readings").copy()
         if following.shape != sensed.shape:
             raise DataError(f"next_readings has shape {following.shape}, and X {sensed.shape}")
@@ -105,5 +126,5 @@ def as_experience(
         np.zeros(count, np.intp) if actions is None else as_actions(actions, count),
         _finite(_column(rewards, "y", count), "y").astype(np.float64),
         following,
-        np.zeros(count, bool) if ended is None else _column(ended, "ended", count) != 0,
+        np.zeros(count, bool) if ended is None else _flags(ended, "ended", count),
     )

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from perception_modules.perceivers.base import StateSpace
-from perception_modules.perceivers.checks import require_range
+from perception_modules.perceivers.checks import DataError, require_range
 from perception_modules.perceivers.discriminant import Components, discriminate
 from perception_modules.perceivers.divide import coalesce, division
 from perception_modules.perceivers.planning import Experience, mean_table, plan
@@ -22,7 +22,7 @@ class PaperPerceivers(StateSpace):
 
     A linear discriminant tells the two apart: an earlier one if it will do, or else a new one,
     whose small weights `attention` drops. In the end, states whose mean rewards differ by less
-    than `coalesce_within` for every action become one.
+    than `coalesce_within` of the rewards' range, for every action, become one.
     """
 
     def __init__(
@@ -39,6 +39,8 @@ class PaperPerceivers(StateSpace):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        if self.attention not in (True, False):
+            raise DataError(f"attention must be True or False, not {self.attention!r}")
         require_range("coalesce_within", self.coalesce_within, 0, np.inf)
 
     def _learn(self, experience: Experience, incremental: bool) -> tuple[Indices, Floats]:
@@ -51,7 +53,7 @@ class PaperPerceivers(StateSpace):
         if next_readings is None:
             self._divide(experience, leaves, LEAST_SHARE, incremental, self.max_states)
             means = mean_table(leaves, actions, (tree.leaf_count, choices), rewards)
-            states = coalesce(means, self.coalesce_within)
+            states = coalesce(means, self.coalesce_within * float(np.ptp(rewards)))
             return states, mean_table(states[leaves], actions, (states.max() + 1, choices), rewards)
         # States on the way to a goal differ by little reward, so they are not coalesced.
         delayed, following = experience, tree.leaves(next_readings)

@@ -67,6 +67,11 @@ class Reflex(Part):
         if not granted:
             return None
         speed, turn_rate = self._pending
+        if self.perceivers and self.perceivers.n_features_in_ != frame.pixels.size:
+            raise MmlError(
+                "The stored perceivers were learned from frames of another size. "
+                "Run with the same camera parameters as when they were learned"
+            )
         if self.perceivers and self.perceivers.predict(frame.pixels.reshape(1, -1)) < -MOST_RISK:
             self._side = self._side or math.copysign(1, -turn_rate)
             return Drive(0.0, self._side * self._swerve)

@@ -26,6 +26,7 @@ class _StoredPerceiver(_Checked):
 class _Stored(_Checked):
     version: int
     features: int = Field(gt=0, lt=2**31)
+    columns: list[str] | None = None
     perceivers: list[_StoredPerceiver]
     splits: list[tuple[NonNegativeInt, NonNegativeInt]]
     state_of_leaf: list[NonNegativeInt]
@@ -33,6 +34,8 @@ class _Stored(_Checked):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
+        if self.columns is not None and len(self.columns) != self.features:
+            raise ValueError("each feature needs one column name")
         for perceiver in self.perceivers:
             if len(perceiver.pixels) != len(perceiver.weights):
                 raise ValueError("a perceiver needs one weight for each pixel")
@@ -52,6 +55,7 @@ class _Stored(_Checked):
 def save(path: Path, space: Any) -> None:
     content = {
         "features": space.n_features_in_,
+        "columns": space.columns_,
         "perceivers": [
             {"pixels": pixels.tolist(), "weights": weights.tolist(), "bias": bias}
             for pixels, weights, bias in space.tree_.perceivers
@@ -74,6 +78,6 @@ def restore(path: Path, space: Any) -> None:
     space.tree_ = Tree()
     for leaf, number in stored.splits:
         space.tree_.split(leaf, perceivers[number])
-    space.n_features_in_ = stored.features
+    space.n_features_in_, space.columns_ = stored.features, stored.columns
     space.state_of_leaf_ = np.array(stored.state_of_leaf)
     space.values_ = np.array(stored.values)

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from sklearn import config_context
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 from mml_core.errors import MmlError
@@ -120,6 +122,7 @@ def test_a_version_1_file_opens(tmp_path):
     "damage",
     [
         {"features": 2},
+        {"columns": ["a"]},
         {"splits": [[1, 0]]},
         {"splits": [[0, 1]]},
         {"state_of_leaf": [0, 2]},
@@ -146,8 +149,64 @@ def test_a_damaged_file_is_refused(damage, tmp_path):
         ({"actions": [0, 1, 0.5, 0]}, "whole numbers"),
         ({"next_readings": np.zeros((3, 1))}, "next_readings has shape"),
         ({"ended": [0, 0, 0, 1]}, "only with next_readings"),
+        ({"next_readings": np.zeros((4, 1)), "ended": [0, 0, np.nan, 1]}, "true and false"),
     ],
 )
 def test_wrong_data_is_named(change, message):
     with pytest.raises(MmlError, match=message):
         Perceivers().fit(**{"X": np.zeros((4, 1)), "y": np.zeros(4)} | change)
+
+
+def few_samples():
+    rng = np.random.default_rng(0)
+    readings = rng.normal(size=(400, 4))
+    return readings, 1.0 * (readings[:, 1] > 0), rng.integers(2, size=400)
+
+
+def test_a_few_hundred_samples_teach_a_simple_rule_for_each_action():
+    assert Perceivers().fit(*few_samples()).score(*few_samples()) > 0.85
+
+
+@both
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_unit_of_reward_does_not_matter(kind, unit):
+    readings, earned, _ = few_samples()
+    assert kind().fit(readings, unit * earned).score(readings, unit * earned) > 0.9
+
+
+def test_a_search_scores_each_fold_with_its_actions():
+    readings, earned, actions = few_samples()
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(PaperPerceivers(), {"max_states": [1, 8]}, cv=2, error_score="raise")
+        search.fit(readings, earned, actions=actions)
+    assert search.best_params_ == {"max_states": 8} and search.best_score_ > 0.7
+
+
+class Table:
+    def __init__(self, values, columns):
+        self.values, self.columns = values, list(columns)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values.astype(object)
+
+
+def test_a_table_with_its_columns_in_another_order_is_refused(tmp_path):
+    readings, earned, _ = few_samples()
+    table, swapped = Table(readings, "abcd"), Table(readings[:, [1, 0, 2, 3]], "bacd")
+    learned = Perceivers().fit(table, earned)
+    learned.save(tmp_path / "p.json")
+    assert learned.score(table, earned) == learned.score(readings, earned) > 0.95
+    assert 1 <= learned.pixels_per_decision(table) < 4
+    for use in (
+        learned.predict,
+        Perceivers.load(tmp_path / "p.json").act,
+        lambda other: learned.partial_fit(other, earned),
+        lambda other: Perceivers().fit(table, earned, next_readings=other),
+    ):
+        with pytest.raises(MmlError, match="is 'b', where 'a' is expected"):
+            use(swapped)
+
+
+def test_attention_given_as_text_is_refused():
+    with pytest.raises(MmlError, match="True or False"):
+        PaperPerceivers(attention="false").fit(*few_samples())

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
+from mml_core.errors import MmlError
 from mml_core.records import Drive, Frame, Tick
+from perception_modules.perceivers import Perceivers
 from perception_modules.perceivers.collisions import CollisionLearner
 from perception_modules.perceivers.reflex import Reflex
 
@@ -42,3 +45,10 @@ def test_collisions_with_one_colour_teach_it_to_swerve_from_others(tmp_path):
         speed, turn_rate = taught.step(TICK, "me", view((220, 20, 20)), AHEAD, None)[3]
         assert (speed, abs(turn_rate)) == (0, SWERVE)
         assert taught.step(TICK, "me", view(), AHEAD, None)[3] == AHEAD
+
+
+def test_perceivers_of_another_camera_are_refused(tmp_path):
+    Perceivers().fit(np.zeros((1, 30)), [0]).save(tmp_path / "p.json")
+    reflex = Reflex("me", SWERVE, "collision", None, tmp_path / "p.json")
+    with pytest.raises(MmlError, match="frames of another size"):
+        reflex.step(TICK, "me", view(), AHEAD, None)
