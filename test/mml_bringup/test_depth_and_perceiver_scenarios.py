@@ -10,6 +10,8 @@ from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.records import SUCCESS, percent
+from perception_modules.depth import module as depth_module
+from perception_modules.depth.cues import CUES, read_cues
 
 PARTNER = 5  # the modules' numbers are their places in the scenario
 
@@ -44,11 +46,22 @@ def test_each_depth_module_alone_finds_raised_objects(number, module):
     assert percent(epochs, SUCCESS) > 50
 
 
-@pytest.mark.robots
-def test_the_gazebo_icub_reaches_raised_objects():
-    errors, epochs = measured_reaching(2, "stereo", 8, "gazebo")
+@pytest.mark.parametrize("world", ["embedded", pytest.param("gazebo", marks=pytest.mark.robots)])
+def test_all_cues_agree_on_the_objects_that_are_reached(world, monkeypatch):
+    """The fused position alone would be right even if only one cue worked."""
+    looks = []
+
+    def noted(*arguments):
+        looks.append(read_cues(*arguments))
+        return looks[-1]
+
+    monkeypatch.setattr(depth_module, "read_cues", noted)
+    errors, epochs = measured_reaching(2, "stereo", 8, world)
     assert len(errors) > 8 and np.median(errors) < 0.02
     assert percent(epochs, SUCCESS) >= 50
+    metres = np.array([[look[cue] for cue in CUES] for look in looks], dtype=float)
+    assert np.isfinite(metres).sum(axis=0).min() >= 4  # vergence misses an object that just moved
+    assert np.nanmedian(metres / metres[:, :1], axis=0) == pytest.approx(1, abs=0.15)
 
 
 def test_a_baseline_that_needs_the_trackers_is_refused():
