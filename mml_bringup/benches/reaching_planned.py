@@ -1,5 +1,10 @@
 """The thesis's reaching task, with the default policy and memory."""
 
+from dataclasses import replace
+
 from mml_bringup.benches._contest import contest
 
-EXPERIMENT = contest("reaching-planned", "reaching", "perfect", ["default-no-looking-again"])
+EXPERIMENT = replace(
+    contest("reaching-planned", "reaching", "perfect", ["default-no-looking-again"]),
+    methods=("round-robin", "cyclic", "mml", "default", "sprague-ballard", "whittle", "perfect"),
+)
