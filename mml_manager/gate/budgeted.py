@@ -69,7 +69,7 @@ class BudgetedResource(Resource):
     def done(self, name: str, now: float, stamp: Hashable = None) -> bool:
         """Whether this answers an input that the module was sent."""
         answers = self.runs[name].answer(stamp, now)
-        self._rests_until.pop(name, None)
+        self._rests_until[name] = self.runs[name].rests_until
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
             self._record(name)
@@ -106,6 +106,8 @@ class BudgetedResource(Resource):
             return f"input {NEVER_HEARD}"
         if not self._has_input(name, now):
             return "has no new input"
+        if now < self.runs[name].rests_until:
+            return "may still be busy with earlier inputs"
         behind = self._choice.name if self._choice else name
         waiting = "for the budget" if behind == name else f"for the budget, behind {behind}"
         return self._lock or self._excuse(name) or f"waits {waiting}"

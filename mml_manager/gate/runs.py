@@ -9,6 +9,8 @@ from mml_manager.gate.config import Worker
 
 RUNS_REMEMBERED = 8
 LEAST_COST = 1e-5
+LONGEST_BURST = 0.02  # seconds for the messages of one answer
+LISTENING_MARGIN = 1.25
 
 
 @dataclass(slots=True)
@@ -26,10 +28,13 @@ class Runs:
         self.known_cost = worker.cost  # stated, or the upper quartile of the latest runs
         self.current: Run | None = None
         self.silent = 0  # runs in a row
+        self.rests_until = float("-inf")  # while it may still be busy with earlier inputs
         self._worker, self._budget = worker, budget
         self._durations: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._unanswered: deque[Run] = deque(maxlen=RUNS_REMEMBERED)
         self._answered_at = float("-inf")
+        self._answered_stamp: Hashable = None
+        self._keeps_up = False  # so that a run with no answer was silent, and is over
 
     @property
     def cost(self) -> float:
@@ -50,20 +55,55 @@ class Runs:
 
     def answer(self, stamp: Hashable, now: float) -> bool:
         """Ends the run whose input had this stamp, or else the latest. False if there is none."""
-        if not self._unanswered:
+        named = [run for run in self._unanswered if run.stamp == stamp]
+        if self._continues_last_answer(stamp, bool(named), now):
             return False
-        run = next(
-            (r for r in reversed(self._unanswered) if r.stamp == stamp), self._unanswered[-1]
-        )
+        if not self._unanswered:
+            return self._ends_backlog(now)
+        possible = named or list(self._unanswered)
+        run = possible[-1]
         while self._unanswered.popleft() is not run:
             pass
         # A module that hung was not busy all that time. If it is just slow, patience grows.
         seconds = min(now - max(run.started, self._answered_at), 2 * run.patience)
-        self._durations.append(max(seconds, LEAST_COST))
-        self._answered_at, self.silent = now, 0
+        never_rests = self._worker.cost or self._worker.override or self._worker.max_wait
+        if len(possible) > 1 and not (self._keeps_up or never_rests):
+            self._listen(now - max(possible[0].started, self._answered_at), now)
+        self._keeps_up |= len(possible) > 1 or seconds < self._worker.timeout
+        self._measure(seconds, now)
+        self._answered_stamp = run.stamp
         if not self._worker.cost:
-            self.known_cost = sorted(self._durations)[(len(self._durations) - 1) * 3 // 4]
             self._budget.correct(run.charge, self._durations[-1], now)
         if run is self.current:
             self.current = None
         return True
+
+    def _continues_last_answer(self, stamp: Hashable, names_a_run: bool, now: float) -> bool:
+        """A detector may send a message for each thing found. Only the first ends a run."""
+        repeated = stamp == self._answered_stamp
+        if stamp is not None and repeated != names_a_run:
+            return repeated
+        burst = min(LONGEST_BURST, min(self._durations, default=0.0) / 4)
+        return now - self._answered_at < burst
+
+    def _listen(self, longest_run: float, now: float) -> None:
+        """Were the runs before silent, or is it working off a backlog? Then more answers come."""
+        self.rests_until = now + min(LISTENING_MARGIN * longest_run, self._budget.window)
+
+    def _ends_backlog(self, now: float) -> bool:
+        """It was busy from one answer to the next, so it is slower than was measured."""
+        seconds = now - self._answered_at
+        if now >= self.rests_until or seconds < self._worker.timeout:
+            return False
+        self._keeps_up = False
+        self._durations.clear()
+        self._measure(seconds, now)
+        self._budget.charge(seconds, now)
+        self._listen(seconds, now)
+        return True
+
+    def _measure(self, seconds: float, now: float) -> None:
+        self._durations.append(max(seconds, LEAST_COST))
+        self._answered_at, self.silent = now, 0
+        if not self._worker.cost:
+            self.known_cost = sorted(self._durations)[(len(self._durations) - 1) * 3 // 4]

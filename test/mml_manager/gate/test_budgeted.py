@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 
@@ -52,6 +54,47 @@ def test_a_detector_slower_than_its_timeout_is_charged_in_full(rig, cpu):
     r.seconds = {"a": 1.7}
     r.camera()
     assert busy(r.run(220), 20, 220) == pytest.approx(100, rel=0.1)
+
+
+def load_of_a_node(r, seconds, stamped, messages=1):
+    """The busy part of two minutes, for a node that takes its inputs one after another."""
+    ends = [0.0]
+
+    def relay(name, stamp):
+        ends.append(max(ends[-1], r.now) + seconds)
+        for number in range(messages):
+            answer = partial(r.gate.done, "cpu", name, stamp if stamped else None)
+            r.at(ends[-1] + number * 1e-3, answer)
+
+    r.gate.budgeted["cpu"].relay = relay
+    r.camera()
+    r.run(120)
+    return (len(ends) - 1) * seconds / 120
+
+
+@pytest.mark.parametrize("seconds", [0.8, 1.1, 2.05])
+def test_a_slow_detector_that_copies_no_stamp_stays_within_the_budget(rig, cpu, seconds):
+    assert 0.2 < load_of_a_node(rig({"cpu": cpu(0.5, {"a": {}})}), seconds, stamped=False) < 0.55
+
+
+@pytest.mark.parametrize("stamped", [True, False])
+def test_several_messages_for_one_input_end_one_run(rig, cpu, stamped):
+    load = load_of_a_node(rig({"cpu": cpu(0.5, {"a": {}})}), 0.1, stamped, messages=3)
+    assert load == pytest.approx(0.5, rel=0.1)
+
+
+def test_a_detector_that_is_often_silent_and_copies_no_stamp_rests_only_once(rig, cpu):
+    r = rig({"cpu": cpu(0.5, {"a": {}})})
+
+    def relay(name, stamp):
+        r.runs.append((r.now, name))
+        if r.now % 10 > 5:
+            r.at(r.now + 0.02, lambda: r.gate.done("cpu", name))
+
+    r.gate.budgeted["cpu"].relay = relay
+    r.camera()
+    r.run(40)
+    assert min(r.ran(start, start + 1)["a"] for start in range(12, 39)) >= 1
 
 
 def test_a_module_that_hangs_does_not_stall_the_others(rig, cpu):
