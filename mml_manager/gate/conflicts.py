@@ -18,13 +18,16 @@ def full_topic(topic: str, node: str) -> str:
 def conflicts(config: Config, node: str) -> Iterator[str]:
     """Each as `key: problem`. `node` is the full name against which topics resolve."""
     try:
-        Arbiter(["module"], config.learner, **config.learner_options)
+        Arbiter(["module"], config.learner, config.seed, **config.learner_options)
     except (MmlError, TypeError, ValueError) as error:
         yield f"learner: {error}"
     yield from _crossed_topics(config, node)
     for name, resource in config.resources.items():
         for problem in _of_resource(config, name, resource):
             yield f"resources.{name}.{problem}"
+    success, failure = config.reward.success, config.reward.failure
+    if success and failure and full_topic(success, node) == full_topic(failure, node):
+        yield f"reward.failure: {failure} is also reward.success, so the two would cancel"
     watched = (
         module.observations or getattr(module, "done", None)
         for resource in config.resources.values()

@@ -69,6 +69,9 @@ def _leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
     if isinstance(value, dict) and value:
         for name, inner in value.items():
             yield from _leaves(inner, (*key, *name.split(".")))
+    elif value is None and "stop" in key[-1:] and key[-3:-2] == ("resources",):
+        # As `{}` it would be the message of all zeros, which for a position is a move.
+        raise MmlError(f"{'.'.join(key[-3:])}: this key has no value. For all zeros, write {{}}")
     else:
         yield key, {} if value is None else value
 
