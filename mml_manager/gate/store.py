@@ -1,6 +1,7 @@
 """The folder in which a running arbiter keeps a strategy file for each resource."""
 
 import fcntl
+import json
 import os
 from itertools import count
 from pathlib import Path
@@ -28,6 +29,10 @@ class Store:
 
     def claim(self) -> None:
         """Until this process ends, however it does."""
+        written = {self.path(resource).resolve() for resource in self._config.resources}
+        for keys in self._config.resources.values():
+            if keys.strategy and keys.strategy.resolve() in written:
+                raise MmlError(f"Saving would overwrite {keys.strategy}. Move it out of state_dir")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._claim = (self.folder / ".lock").open("w")
@@ -48,11 +53,12 @@ class Store:
         return self.folder / f"{resource}.json"
 
     def resumed(self, resource: str) -> Arbiter | None:
-        """What was saved, unless the file now asks for another learner."""
+        """What was saved, unless the file now asks for another learner or other options."""
         if not self.path(resource).exists():
             return None
-        saved = self._loaded(resource, self.path(resource))
-        return saved if self._is_wanted(saved) else None
+        saved, wanted = self._loaded(resource, self.path(resource)), self.initial(resource)
+        same_options = saved.strategy().options == wanted.strategy().options
+        return saved if saved.learner_name == wanted.learner_name and same_options else None
 
     def initial(self, resource: str) -> Arbiter:
         if not (path := self._config.resources[resource].strategy):
@@ -60,19 +66,15 @@ class Store:
         arbiter = self._loaded(resource, path)
         if arbiter.learner_name != self._config.learner:
             raise MmlError(f"{path} needs `learner: {arbiter.learner_name}`")
+        options = arbiter.strategy().options
+        if self._config.learner_options not in ({}, options):
+            raise MmlError(f"{path} needs `learner_options: {json.dumps(options)}`")
         return arbiter
 
     def set_aside(self, resource: str) -> None:
         if (path := self.path(resource)).exists():
             names = (path.with_suffix(f".{number}.json") for number in count(1))
             path.rename(next(name for name in names if not name.exists()))
-
-    def _is_wanted(self, saved: Arbiter) -> bool:
-        config = self._config
-        same_options = not config.learner_options or (
-            saved.strategy().options == config.learner_options
-        )
-        return saved.learner_name == config.learner and same_options
 
     def _loaded(self, resource: str, path: Path) -> Arbiter:
         arbiter = Arbiter.load(path, self._config.seed)

@@ -83,6 +83,24 @@ def test_it_starts_from_a_given_strategy_and_leaves_that_file_alone(start, tmp_p
     assert (tmp_path / "given.json").read_text() == text
 
 
+def test_options_taken_out_of_the_file_stop_applying(start):
+    start(learner_options={"history": 2}).close()
+    (same := start(learner_options={"history": 2})).close()
+    assert (same.resumed, start().resumed) == (["gaze"], [])
+
+
+def test_a_given_strategy_with_other_options_is_refused(start, tmp_path):
+    Arbiter(["a"], "mml", history=2).save(given := tmp_path / "given.json")
+    with pytest.raises(MmlError, match=r'needs `learner_options: \{"history": 2'):
+        start(resource={"strategy": given}, learner_options={"history": 3})
+
+
+def test_a_given_strategy_that_saving_would_overwrite_is_refused(start, tmp_path):
+    start().close()
+    with pytest.raises(MmlError, match="would overwrite"):
+        start(resource={"strategy": tmp_path / "state/gaze.json"})
+
+
 def test_a_damaged_strategy_is_refused_and_left_as_it_is(start, tmp_path):
     (tmp_path / "state").mkdir()
     (tmp_path / "state/gaze.json").write_text('{"format": "mml-str')
