@@ -103,6 +103,7 @@ class ExclusiveResource(Resource):
 
     def restart_clock(self) -> None:
         self.release()
+        self._dwell_ends = -math.inf
         self._latest.clear()
         self._fresh_until.clear()
         self.locks.restart_clock()

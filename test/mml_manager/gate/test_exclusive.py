@@ -104,6 +104,13 @@ def test_when_time_jumps_back_requests_go_and_learning_stays(rig, gaze):
     assert learned["weights"][0] < 1
 
 
+def test_a_dwell_does_not_outlive_a_jump_back_in_time(rig, gaze):
+    r = rig({"gaze": gaze({"a": {}}, min_dwell=5)})
+    r.asks("a", 100, 101)
+    r.run(101).now = 0.0
+    assert r.gate.update() == 0.5
+
+
 def test_ticks_give_the_guarantees_too(gaze):
     keys = Exclusive.model_validate(
         gaze({"a": {}, "b": {"max_wait": 1.5}}, min_dwell=1, period=0.5)
