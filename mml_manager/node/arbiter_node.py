@@ -23,6 +23,7 @@ from std_msgs.msg import String
 from mml_core.errors import MmlError
 from mml_core.geometry import clamp
 from mml_manager.gate.background import SWITCH_INTERVAL
+from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
@@ -56,8 +57,13 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
             running.enter_context(ros_context())
         except RuntimeError as error:
             raise MmlError(f"ROS does not start: {error}") from error
-        node = Node(file.node, namespace=file.namespace)
+        node = Node(
+            file.node,
+            namespace=file.namespace,
+            automatically_declare_parameters_from_overrides=True,
+        )
         running.callback(node.destroy_node)
+        _refuse_parameters(node, file)
         config = file.config
         folder = config.state_dir or default_folder(file.path, node.get_fully_qualified_name())
         learning = Learning(config, Store(folder, config))
@@ -67,6 +73,13 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         running.enter_context(serving(node, {each.__name__: each for each in operations}))
         running.callback(shell.stop_outputs)
         shell.spin(should_stop)
+
+
+def _refuse_parameters(node: Node, file: ConfigFile) -> None:
+    """Ignored, `-p shadow:=true` would leave the arbiter in command of the robot."""
+    for name in node.get_parameters_by_prefix(""):
+        if name != "use_sim_time" and name.partition(".")[0] in Config.model_fields:
+            raise MmlError(f"{name} is not read as a ROS parameter. Set it in {file.path}")
 
 
 def _make_room_for_large_frames() -> None:
@@ -98,12 +111,11 @@ class ArbiterNode:
         self._logged: set[str] = set()
 
     def spin(self, should_stop: Callable[[], bool]) -> None:
-        resumed = ", ".join(self._learning.resumed)
-        self._node.get_logger().info(
-            f"Arbitrating {', '.join(self._gate.resources)}. "
-            f"{f'Resumed {resumed} from' if resumed else 'Strategies go to'} "
-            f"{self._learning.store.folder}"
-        )
+        resumed, folder = ", ".join(self._learning.resumed), self._learning.store.folder
+        state = f"Resumed {resumed} from {folder}" if resumed else f"Strategies go to {folder}"
+        if self._gate.config.shadow:
+            state = "In shadow mode: nothing is sent, learned or saved"
+        self._node.get_logger().info(f"Arbitrating {', '.join(self._gate.resources)}. {state}")
         executor = EventsExecutor()
         executor.add_node(self._node)
         chores, next_chore = self._chores(), 0.0

@@ -57,7 +57,11 @@ class Inlet:
             if not publishers or right is None:
                 return
             kind = right
-        self._subscribe(kind, [each.qos_profile for each in publishers])
+        try:
+            self._subscribe(kind, [each.qos_profile for each in publishers])
+        except RuntimeError as error:
+            # DDS refuses a second type until the executor has let go of the first. Try next time.
+            self.problem = f"{self.topic} cannot be read yet: {error}"
 
     @property
     def awaits_latched(self) -> bool:

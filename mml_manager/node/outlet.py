@@ -17,7 +17,7 @@ Relayed = tuple[str | None, bytes]  # with the name of its type
 
 
 class Outlet:
-    """Reliable, which suits every subscriber. In shadow mode it does not exist on the graph."""
+    """Reliable, and not latched. In shadow mode it does not exist on the graph."""
 
     def __init__(
         self,
@@ -47,6 +47,8 @@ class Outlet:
         live = [inlet for inlet in self.sources if inlet.published and inlet.type_name]
         # Among equals the present type stays.
         sent = sorted((str(inlet.type_name) for inlet in live), key=lambda k: k != self.type_name)
+        if self._latest and any(each.topic_type == self.type_name for each in listeners):
+            sent.insert(0, str(self.type_name))  # its module may have left, and a stop be owed
         kind = output_type(self._stated_type, sent, listeners) or self.type_name
         # Connected before any module appears, it does not lose that module's first message.
         kind = kind or next((listener.topic_type for listener in listeners), None)
@@ -60,7 +62,7 @@ class Outlet:
         if kind != self.type_name:
             try:
                 self._become(kind)
-            except MmlError as error:
+            except (MmlError, RuntimeError) as error:  # the second: see `Inlet.follow_graph`
                 self.problems.append(f"{self.topic} is closed: {error}")
 
     def send(self, relayed: Relayed) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from rclpy.qos import DurabilityPolicy
+
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Config, Requester, Worker
 from mml_manager.node.messages import BOOL, GOAL_STATUS, NUMBERS, message_class
@@ -74,11 +76,15 @@ def type_of(topic: str, publishers: Sequence[Any], wanted: Sequence[str] = ()) -
 
 
 def foreign_listeners(topic: str, kind: str, listeners: Sequence[Any]) -> list[str]:
-    """The problems of an output's subscribers that expect another type."""
+    """The problems of an output's subscribers that ROS would just not connect."""
     return [
         f"{topic} carries {kind}, but {listener.node_name} expects {listener.topic_type}"
         for listener in listeners
         if listener.topic_type != kind
+    ] + [
+        f"{topic} is not latched, but {listener.node_name} takes only transient_local messages"
+        for listener in listeners
+        if listener.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
     ]
 
 

@@ -2,6 +2,7 @@
 
 import signal
 from array import array
+from functools import partial
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from diagnostic_msgs.msg import DiagnosticArray
@@ -60,6 +61,45 @@ def test_it_forwards_stops_and_explains(graph):
     arbiter.send_signal(signal.SIGINT)
     graph.until(lambda: arbiter.poll() is not None and sent[-1] == STOP)
     assert arbiter.returncode == 0
+
+
+def test_the_stop_goes_out_when_only_a_module_of_another_type_is_left(graph):
+    graph.write(resources=base({"nav": {"timeout": 3600}, "odd": {}}))
+    nav = graph.node.create_publisher(Twist, "nav/cmd_vel", 10)
+    timer = graph.node.create_timer(0.03, lambda: nav.publish(drive(1.0)))
+    sent = graph.listen("cmd_vel", Twist)
+    arbiter = graph.arbitrate()
+    graph.more(sent, 1)
+    graph.node.destroy_timer(timer)
+    graph.node.destroy_publisher(nav)
+    graph.stream("odd/cmd_vel", TwistStamped())
+    graph.shows("base", "message", "TwistStamped")
+    graph.listen("cmd_vel", Twist, LATCHED)
+    graph.shows("base", "message", "user takes only transient_local")
+    arbiter.send_signal(signal.SIGINT)
+    graph.until(lambda: sent[-1] == STOP)
+
+
+def test_nodes_may_return_with_another_type(graph):
+    graph.write(resources=base({"nav": {}}))
+    graph.arbitrate()
+    for message in (drive(1.0), TwistStamped(twist=drive(2.0))):
+        nav, sent = graph.node.create_publisher(type(message), "nav/cmd_vel", 10), []
+        timer = graph.node.create_timer(0.03, partial(nav.publish, message))
+        robot = graph.node.create_subscription(type(message), "cmd_vel", sent.append, 10)
+        graph.more(sent, 1, message.__eq__)
+        graph.node.destroy_timer(timer)
+        graph.node.destroy_publisher(nav)
+        graph.node.destroy_subscription(robot)
+        graph.shows("base", "nav.state", "silent")
+
+
+def test_a_key_given_as_a_ros_parameter_is_refused(graph, mml):
+    graph.write(resources=base({"nav": {}}), state_dir="state")
+    parameters = ["-p", "use_sim_time:=true", "-p", "robot_name:=r2", "-p", "shadow:=true"]
+    refused = mml("arbitrate", graph.file, "--", "--ros-args", *parameters, timeout=90)
+    assert refused.returncode == 1
+    assert "shadow is not read as a ROS parameter" in refused.stderr
 
 
 def test_simulated_time_may_be_missing_zero_or_loop(graph):
