@@ -41,6 +41,7 @@ class _Summary(NamedTuple):
     contents: Contents
     channels: _Channels
     chunks_overlap: bool  # in time, so that the order of the file is not that of the messages
+    chunks: int
 
 
 class McapFile(Storage):
@@ -51,7 +52,8 @@ class McapFile(Storage):
     def read(self, topics: Collection[str] | None) -> Iterator[Message]:
         with self.path.open("rb") as file:
             if self._summary and self._summary.chunks_overlap:
-                for _, channel, message in SeekingReader(file).iter_messages(topics):
+                reader = SeekingReader(file, validate_crcs=True)
+                for _, channel, message in reader.iter_messages(topics):
                     yield self._summary.channels[channel.id], message.log_time, message.data
             else:
                 yield from self._scan(file, topics)
@@ -87,15 +89,19 @@ class McapFile(Storage):
         return None
 
     def _scan(self, file: BinaryIO, topics: Collection[str] | None) -> Iterator[Message]:
-        channels = _Channels()
+        channels, chunks = _Channels(), 0
         for record in self._records(file):
             channels.note(record)
             if isinstance(record, records.Chunk):
+                chunks += 1
                 yield from sorted(_unpacked(record, channels, topics), key=itemgetter(1))
             elif isinstance(record, records.Message):
                 stream = channels[record.channel_id]
                 if topics is None or stream.topic in topics:
                     yield stream, record.log_time, record.data
+        # A chunk whose opcode is damaged passes for a record of an unknown kind.
+        if self._summary and chunks < self._summary.chunks:
+            self.problems.report(f"{self.name} is damaged: some of its chunks cannot be found.")
 
 
 def _summarised(summary: Iterator[records.McapRecord]) -> _Summary | None:
@@ -115,7 +121,7 @@ def _summarised(summary: Iterator[records.McapRecord]) -> _Summary | None:
     if statistics.message_count:
         contents.times = [statistics.message_start_time, statistics.message_end_time]
     whole = contents.counts.total() == statistics.message_count
-    return _Summary(contents, channels, overlap) if whole else None
+    return _Summary(contents, channels, overlap, statistics.chunk_count) if whole else None
 
 
 def _unpacked(

@@ -67,6 +67,7 @@ class SqliteFile(Storage):
                 contents.times += times
         except (sqlite3.Error, KeyError):
             self._whole = False
+            self.report_damage()
         if not self._whole:
             contents = Contents.counted(self.messages())
         contents.counts.update(dict.fromkeys(self._streams.values(), 0))

@@ -5,6 +5,7 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 from mcap.writer import CompressionType, IndexType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
@@ -106,12 +107,32 @@ def test_messages_written_out_of_order_are_read_by_time(tmp_path, chunk_size):
     assert read(write_mcap(tmp_path / "bag", times, chunk_size)) == (TEXTS, "")
 
 
-def test_damage_inside_a_closed_file_is_reported(tmp_path):
-    path = write_mcap(tmp_path / "bag", compression=CompressionType.NONE)
+@pytest.mark.parametrize("times", [None, [199, *range(199)]], ids=["in order", "chunks overlap"])
+def test_damage_inside_a_closed_file_is_reported(tmp_path, times):
+    path = write_mcap(tmp_path / "bag", times, compression=CompressionType.NONE)
     path.write_bytes(path.read_bytes().replace(TEXTS[100].encode(), TEXTS[101].encode()))
     with Bag(path) as bag:
         assert 90 < len(list(bag.messages())) <= 100
         assert "damaged" in bag.problems[0]
+
+
+def test_a_chunk_that_passes_for_another_record_is_missed(tmp_path):
+    path = write_mcap(tmp_path / "bag")
+    with path.open("r+b") as file:
+        file.seek(make_reader(file).get_summary().chunk_indexes[3].chunk_start_offset)
+        file.write(b"\x86")
+    with Bag(path) as bag:
+        assert len(list(bag.messages())) < len(TEXTS)
+        assert "damaged" in bag.problems[0]
+
+
+def test_messages_whose_topic_is_lost_are_missed(tmp_path):
+    path = write_ros2(tmp_path / "bag")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE messages SET topic_id = 9 WHERE timestamp >= 150")
+    texts, problems = read(path)
+    assert texts == TEXTS[:150]
+    assert "damaged" in problems
 
 
 def test_messages_still_in_the_write_ahead_log_are_read_and_the_files_left_alone(tmp_path):
