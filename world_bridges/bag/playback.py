@@ -29,7 +29,7 @@ def recorded_steps(bag: Bag, wanted: Iterable[Topic]) -> Iterator[Signals]:
         try:
             step = {
                 topic: decode(*[arrived[name] for name in wires])
-                if wires[0] in arrived
+                if wires[0] in arrived or topic == topics.FRAME
                 else _empty_answer(topic)
                 for topic, decode, wires in decoders
             }

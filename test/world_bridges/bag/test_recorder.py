@@ -21,6 +21,7 @@ from world_bridges.bag import recorder_process
 from world_bridges.bag.playback import recorded_steps
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import Recorder
+from world_bridges.bag.writer import BagWriter
 
 SEEN, ASKED = topics.observations_of("a-b"), topics.request_of("a-b")
 TOPICS = [topics.TICK, topics.FRAME, topics.GRANT, SEEN, ASKED, topics.GAZE]
@@ -79,6 +80,13 @@ def test_every_value_comes_back_exactly(recorded):
         expected = dict(zip(TOPICS, values_at(number, seconds), strict=True))
         assert (step.pop(topics.FRAME).pixels == expected.pop(topics.FRAME).pixels).all()
         assert step == expected
+
+
+def test_a_recording_without_its_frames_names_what_it_lacks(tmp_path):
+    with closing(BagWriter(tmp_path / "bag", {})) as bag:
+        recorder_process.StepWriter(bag, [topics.TICK]).write([Tick(0.0, True)])
+    with pytest.raises(MmlError, match="lacks '/recorded/camera/image_raw'"):
+        steps_in(tmp_path / "bag")
 
 
 def test_another_library_reads_it_by_its_own_definitions_and_hashes(recorded):
