@@ -4,10 +4,13 @@ A module is one of the built-in detectors, which then runs, or a user's node who
 in the bag.
 """
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from mml_bringup.scenarios.reaching import HUES
@@ -23,6 +26,7 @@ from world_bridges.bag.storage import NANOSECONDS, Stream
 
 PERSON_WIDTH = 32 / pedestrians.WIDTH  # of the frame's
 INPUTS_AWAITING_AN_ANSWER = 100
+MOST_SECONDS_BACK, MOST_SECONDS_AHEAD = 1.0, 3600.0  # from one message to the next
 
 Detector = Callable[[Pixels], list[Observation]]
 
@@ -102,15 +106,28 @@ class _RecordedNode:
         return now - began
 
 
+@cache
+def _answer_class(stream: Stream) -> Any:
+    """A bag names the type, and importing runs code: so only a package of messages is imported."""
+    named = re.fullmatch(r"([a-z]\w*)/msg/[A-Z]\w*", stream.type)
+    if stream.serialization != "cdr" or not named:
+        raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
+    package = find_spec(named[1])
+    folders = (package and package.submodule_search_locations) or ()
+    if not any(Path(folder, "msg").is_dir() for folder in folders):
+        raise MmlError(
+            f"The type of {stream.topic}, {stream.type}, is not installed: source its workspace"
+        )
+    return message_class(stream.type)
+
+
 def _recorded(stream: Stream, data: bytes, seconds: float) -> Look:
     if problem := ros_problem():
         raise MmlError(problem)
     from rclpy.serialization import deserialize_message
 
-    if stream.serialization != "cdr" or "/msg/" not in stream.type:
-        raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
     try:
-        answer = deserialize_message(data, message_class(stream.type))
+        answer = deserialize_message(data, _answer_class(stream))
     except RuntimeError as error:
         raise MmlError(f"A message on {stream.topic} is damaged") from error
     return Look([Observation(*point) for point in points_in(answer)], seconds)
@@ -128,9 +145,7 @@ class Footage:
         nodes = {source: _RecordedNode() for source in sources if isinstance(source, Answers)}
         topics = {self.camera.topic, *(topic for source in nodes for topic in source)}
         looks: dict[Source, Callable[[], Look]] = {}
-        now = 0.0
-        for stream, nanoseconds, data in self.bag.messages(topics):
-            now = max(now, nanoseconds / NANOSECONDS)
+        for stream, now, data in self._on_a_steady_clock(topics):
             for source, node in nodes.items():
                 if stream.topic in source:
                     data = decompressed(data)
@@ -143,3 +158,22 @@ class Footage:
                 looks.update((name, _Once(_timed, d, frame)) for name, d in detectors.items())
                 yield Step(now, frame, looks)
                 looks = {}
+
+    def count(self, topic: str) -> int:
+        return sum(n for stream, n in self.bag.contents.counts.items() if stream.topic == topic)
+
+    def _on_a_steady_clock(self, topics: Collection[str]) -> Iterator[tuple[Stream, float, Any]]:
+        """Clocks get set and simulators restart. A budget earns nothing by that, and loses none."""
+        now: float | None = None
+        shift = 0.0
+        for stream, nanoseconds, data in self.bag.messages(topics):
+            stated = nanoseconds / NANOSECONDS + shift
+            now = stated if now is None else now
+            if -MOST_SECONDS_BACK <= stated - now <= MOST_SECONDS_AHEAD:
+                now = max(now, stated)
+            else:
+                shift += now - stated
+                self.bag.problems.report(
+                    f"The clock jumps by {stated - now:+.0f} s. The jump is taken out of all times."
+                )
+            yield stream, now, data

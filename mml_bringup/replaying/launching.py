@@ -20,6 +20,8 @@ OPTIONS = {
     "budget": "For footage: cores",
 }
 SECONDS_TO_WRITE_THE_REPORT = "30"
+# -P: the current folder may be the bag's, and nothing is imported from there.
+MML = (sys.executable, "-P", "-m", "mml_bringup.cli")
 
 
 def replay_launch() -> LaunchDescription:
@@ -36,7 +38,7 @@ def _start(context: LaunchContext) -> list[Any]:
     options = [f"--{name}={given[name]}" for name in OPTIONS if given[name]]
     return [
         ExecuteProcess(
-            cmd=[sys.executable, "-m", "mml_bringup.cli", "replay", *options, "--", given["bag"]],
+            cmd=[*MML, "replay", *options, "--", given["bag"]],
             name="replay",
             additional_env=node_environment(),
             output="screen",

@@ -11,6 +11,7 @@ from mml_manager.gate.conflicts import conflicts, full_topic
 from mml_manager.gate.loading import DEFAULT_NODE, load_config
 
 DEFAULT_BUDGET = 0.25
+LEAST_SHARE_RELAYED = 0.9  # a recorder meets some topics later than others
 TASK_REWARDS = ("topic", "success", "failure", "action")
 LIVE_RESOURCE_KEYS, LIVE_MODULE_KEYS = ("locks", "strategy"), ("activity", "hint", "observations")
 
@@ -103,6 +104,13 @@ def _source(footage: Footage, name: str, worker: Worker, node: str) -> Source:
     recorded = {stream.topic for stream in footage.bag.streams()}
     answers = Answers(full_topic(worker.input, node), full_topic(worker.done or "?", node))
     if worker.done and recorded.issuperset(answers):
+        relayed = footage.count(full_topic(worker.output, node))
+        offered = footage.count(answers.input)
+        if 0 < relayed < LEAST_SHARE_RELAYED * offered:
+            raise Unsound(
+                f"An arbiter gave {name} only {relayed} of its {offered} inputs, so its recorded "
+                "answers depend on those grants. Record while the nodes get every input"
+            )
         return answers
     if name in built_in_detectors():
         return name

@@ -95,8 +95,15 @@ def of_footage(
         for (name, plan), steps in zip(plans.items(), others, strict=True)
     }
     caveat = "The camera moves as it was recorded, whatever the grants."
-    if not all(isinstance(source, str) for source in sources.values()):
-        caveat += " Your nodes can be granted only the runs whose answers are in the bag."
+    if answered := [
+        f"{source.done} has {footage.count(source.done)} for {footage.count(source.input)} inputs"
+        for source in sources.values()
+        if not isinstance(source, str)
+    ]:
+        caveat += (
+            " Your nodes can be granted only the runs whose answers are in the bag, and recall is"
+            f" of those alone: {', '.join(answered)}."
+        )
     if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
         caveat += f" Not applied: {', '.join(left_out)}."
     radius = min(variant.radius for variant in variants.values())

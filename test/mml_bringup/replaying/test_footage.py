@@ -20,26 +20,27 @@ from std_msgs.msg import Header
 from mml_analysis.tables import read_table
 from mml_bringup.replaying import session
 from mml_bringup.replaying.budgeted_run import BudgetedRun
-from mml_bringup.replaying.footage import Footage
+from mml_bringup.replaying.footage import Footage, _recorded
 from mml_bringup.replaying.plans import Unsound, plan_for
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_ros.codecs import from_stamp, to_stamp
 from mml_ros.spinning import ros_context, spin
 from world_bridges.bag.reader import Bag
+from world_bridges.bag.storage import Stream
 from world_bridges.bag.writer import BagWriter
 
 BEGAN = 1000.0
 COSTS = {"walker": 0.02, "statue": 0.04}
 
 
-def write_footage(folder, frames=100, encodings=None):
+def write_footage(folder, frames=100, encodings=None, began=BEGAN):
     """A red square moves right at 10 Hz, and two nodes of a user answer each frame."""
     with closing(BagWriter(folder, {})) as bag:
         camera = bag.add_topic("/camera", "sensor_msgs/msg/Image")
         answers = {n: bag.add_topic(f"/{n}/seen", "geometry_msgs/msg/PointStamped") for n in COSTS}
         for number in range(frames):
-            now = BEGAN + number / 10
+            now = began + number / 10
             header, pixels = Header(stamp=to_stamp(now)), np.zeros((24, 128, 3), np.uint8)
             pixels[10:13, number : number + 3, 0] = 255
             image = Image(header=header, height=24, width=128, step=384)
@@ -75,7 +76,7 @@ def config_file(path, modules=COSTS, extra=None, **keys):
 
 def played(path, config, budget=None):
     with Bag(path) as bag:
-        source = Footage(bag)
+        source = Footage(bag, "/camera")
         plan = plan_for(source, config, "round-robin", budget)
         run = BudgetedRun(source.steps(plan.sources.values()), plan, source.radius)
         return run, list(run.moments()), bag.problems
@@ -122,6 +123,7 @@ def test_what_if_compares_budgets_and_explains_what_it_cannot(footage, tmp_path)
     page = (tmp_path / "out/report.html").read_text()
     assert "outcome of a task" in page
     assert "Not applied: resources.gaze." in page
+    assert "/walker/seen has 100 for 100 inputs" in page
 
 
 def test_keys_that_need_a_live_robot_are_named(footage, tmp_path):
@@ -142,6 +144,36 @@ def test_keys_that_need_a_live_robot_are_named(footage, tmp_path):
 def test_what_the_bag_cannot_tell_is_unsound(footage, tmp_path, keys, said):
     with pytest.raises(Unsound, match=said):
         played(footage, config_file(tmp_path / "a.yaml", **keys))
+
+
+def test_answers_that_an_arbiter_chose_give_no_figure(tmp_path):
+    bag = write_footage(tmp_path / "bag", 20)
+    with closing(BagWriter(tmp_path / "relayed", {})) as relayed:
+        relayed.write(relayed.add_topic("/walker/in", "sensor_msgs/msg/Image"), 0, b"")
+    (tmp_path / "relayed/relayed_0.mcap").rename(bag / "bag_1.mcap")
+    (bag / "metadata.yaml").unlink()
+    with pytest.raises(Unsound, match="gave walker only 1 of its 20 inputs"):
+        played(bag, config_file(tmp_path / "a.yaml"))
+
+
+@pytest.mark.parametrize("kind", ["planted/msg/Seen", "planted/inner/msg/Seen", "/msg/"])
+def test_a_type_name_in_a_bag_imports_nothing_but_messages(tmp_path, monkeypatch, kind):
+    (tmp_path / "planted.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(MmlError, match="/seen"):
+        _recorded(Stream("/seen", kind), b"", 0.0)
+
+
+@pytest.mark.parametrize("later", [5.0, 1.7e9])
+def test_a_clock_that_jumps_changes_neither_grants_nor_cores(tmp_path, later):
+    bag = write_footage(tmp_path / "bag", 30)
+    (write_footage(tmp_path / "next", 30, began=later) / "next_0.mcap").rename(bag / "bag_1.mcap")
+    (bag / "metadata.yaml").unlink()
+    run, moments, problems = played(bag, config_file(tmp_path / "a.yaml"), 0.3)
+    assert run.seconds == pytest.approx(6, abs=0.1)
+    assert run.cores() == pytest.approx(0.3, rel=0.15)
+    assert sum(len(moment.granted) for moment in moments[30:]) > 20
+    assert "clock jumps" in problems[0]
 
 
 def test_an_unknown_encoding_is_named_before_anything_is_written(tmp_path):
