@@ -19,6 +19,7 @@ def command(
 
     if world == "yarp" and not is_isolated():
         run_isolated([sys.executable, "-m", "mml_bringup.cli", *sys.argv[1:]])
+    del sys.argv[1:]  # rclpy would take the command's NAME:=VALUE for its own
     with stand_in(world, seed, gui) as (node, robot):
         exit_code = run_beside(node, then)
     if robot.outcomes:

@@ -23,6 +23,7 @@ from mml_bringup.stand_ins.icub_programs import (
 )
 from mml_bringup.stand_ins.icub_quirks import MixedModeRelay
 from mml_core.geometry import Lens, Vector
+from mml_core.icub import fixate
 from mml_core.records import SUCCESS
 from world_bridges.embedded.icub_world import EYE
 from world_bridges.gazebo.arm import Arm
@@ -32,7 +33,7 @@ from world_bridges.gazebo.protocol import Motion
 from world_bridges.gazebo.stage import Shape, description_for_gazebo, start_server
 from world_bridges.robot.conductor import State
 from world_bridges.robot.node import NAMESPACE, STATUS, STATUS_QOS
-from world_bridges.tabletop import FACE_RADIUS, Tabletop
+from world_bridges.tabletop import FACE_RADIUS, HAND_HEIGHT, HOME_GAZE, Tabletop
 from world_bridges.yarp.frames import head_joints
 from world_bridges.yarp.link import from_vector
 from world_bridges.yarp.streams import yarp_image
@@ -71,6 +72,7 @@ class StandInICub:
             self._start_robot(started)
             server = start_server("tabletop", urdf, [LEFT_EYE], scenery, gui, onlooker=None)
             self._server = started.enter_context(closing(server))
+            self._look_around()
             self.programs.wait_for_controllers()
             self._started = started.pop_all()
         node.create_subscription(DiagnosticArray, f"{NAMESPACE}/{STATUS}", self._watch, STATUS_QOS)
@@ -94,6 +96,12 @@ class StandInICub:
         programs.start_arm_controller()
         self._camera = started.enter_context(closing(yarp.BufferedPortImageRgb()))
         self._camera.open(f"{ROBOT}/camcalib/left/out")
+
+    def _look_around(self) -> None:
+        """The first sight of each material stalls the renderer for longer than a frame may take."""
+        arm = dict(zip(ARM_JOINTS, map(math.radians, BOARDS["left_arm"].start), strict=False))
+        for target in (HOME_GAZE, (0.2, 0.2, HAND_HEIGHT), *self.scene.setup.partners):
+            self._server.step(Motion(fixate(target)._asdict() | arm, jumps=True))
 
     def degrees(self, board: str) -> list[float] | None:
         readings = yarp.Vector(len(BOARDS[board].start))

@@ -95,7 +95,7 @@ class Pulse:
 
 def latency_finding(seconds: float) -> Finding:
     """From how far the latest frame's stamp is behind the latest pose's."""
-    advice = "" if abs(seconds) < OLDEST_FRAME else ". Are their clocks synchronised?"
+    advice = "" if abs(seconds) < OLDEST_FRAME else ". Check the load, and that their clocks agree"
     return Finding("latency", f"frames are {seconds:.2f} s behind the poses{advice}", not advice)
 
 

@@ -156,8 +156,9 @@ class Reach(Controller):
         require(self.control.setPosePriority("position"), "it refused its settings")
 
     def send(self, move: Move) -> bool:
+        """Not the Sync call, which waits for the solver: no stop could be sent meanwhile."""
         position, axis_angle = to_vector(move.target), to_vector(move.axis_angle)
-        return self.control.goToPoseSync(position, axis_angle, move.seconds)
+        return self.control.goToPose(position, axis_angle, move.seconds)
 
     def read(self, position: Any, axis_angle: Any, stamp: Any) -> bool:
         """Asked for by its axis. The streamed pose is all zeros until its first message."""
