@@ -197,7 +197,7 @@ class Brief(Problem):
         reward = 0.2 * (granted == self.roles[-1]) - self.costs @ (self.left == 1)
         self.left = np.maximum(self.left - 1, 0)
         self.left[(self.left == 0) & self.brief & (self.rng.random(self.modules) < 0.1)] = 2
-        self.activity = 1.0 * ((self.left > 0) | ~self.brief)
+        self.activity = ((self.left > 0) | ~self.brief).astype(np.float64)
         return reward
 
     def expert(self) -> int:
