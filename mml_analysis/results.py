@@ -84,5 +84,5 @@ def _curves(samples: Samples) -> list["Figure"]:
                 epochs, means - margins, means + margins, color=colour, alpha=0.1, lw=0
             )
         axes.set(xlabel="epoch", ylabel=name)
-        figures[-1].legend(loc="outside right", frameon=False)
+        figures[-1].legend(loc="outside right upper", frameon=False)
     return figures

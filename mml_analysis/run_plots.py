@@ -57,7 +57,10 @@ def shares(epochs: Sequence[EpochResult], window: int, colours: dict[str, str]) 
     largest = np.sort(np.argsort(-percent[-1])[:MOST_IN_A_LEGEND])[::-1]
     names = list(colours)
     figure.legend(
-        [areas[i] for i in largest], [names[i] for i in largest], loc="outside right", frameon=False
+        [areas[i] for i in largest],
+        [names[i] for i in largest],
+        loc="outside right upper",
+        frameon=False,
     )
     return figure
 

@@ -53,7 +53,7 @@ def _saved(path: Path, kind: str, version: int) -> dict[str, Any] | None:
     return load_versioned(path, kind, version) if path.is_file() else None
 
 
-def _outcome_table(epochs: Sequence[EpochResult], window: int) -> list[list[object]]:
+def _outcome_table(epochs: Sequence[EpochResult], window: int) -> list[list[str]]:
     spans = {
         f"first {window} epochs": epochs[:window],
         f"last {window}": epochs[-window:],

@@ -1,11 +1,13 @@
 """Runs an experiment's trials in parallel, keeps each as it ends, and writes the results."""
 
+import hashlib
 import math
 import shutil
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,15 @@ from mml_core.errors import MmlError, describe_invalid, unknown
 from mml_core.files import load_versioned, new_folder, save_versioned
 
 VERSION = 1
+PACKAGES = (
+    "mml_core",
+    "mml_manager",
+    "perception_modules",
+    "scene_memory",
+    "task_policies",
+    "world_bridges",
+    "mml_bringup",
+)
 TRIALS = "trials"
 SECONDS_TO_REACH_CLUSTER = 10
 
@@ -46,7 +57,11 @@ def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | Non
 
 def bench_folder(wanted: Path | None, name: str) -> Path:
     """A new folder, or one that an earlier bench began."""
-    if wanted and _stored_trials(wanted):
+    if wanted and (stored := _stored_trials(wanted)):
+        if any(trial.code != _code_fingerprint() for trial in stored.values()):
+            raise MmlError(
+                f"{wanted} holds trials of other code, and they must not mix with new ones"
+            )
         return wanted
     return new_folder(wanted, f"bench-{name}")
 
@@ -56,10 +71,12 @@ def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | Non
     if len(missing) < len(keys):
         print(f"Resuming: {len(keys) - len(missing)} of {len(keys)} trials are already in {folder}")
     if missing:
+        code = _code_fingerprint()
         with _backend(jobs, cluster):
             ended = track(_trials(missing), "trials", total=len(missing), refresh_per_second=1)
             for (name, method, seed), measured in ended:
-                content = {"bench": name, "method": method, "seed": seed, **measured._asdict()}
+                content = {"bench": name, "method": method, "seed": seed, "code": code}
+                content |= measured._asdict()
                 (folder / TRIALS).mkdir(exist_ok=True)
                 save_versioned(_trial_path(folder, (name, method, seed)), "trial", VERSION, content)
 
@@ -74,7 +91,7 @@ def write_outputs(folder: Path) -> Path:
         experiment = benches.load(name)
         rank = {m: n for n, m in enumerate([*experiment.methods, *experiment.other_methods])}
         keys = sorted((k for k in stored if k[0] == name), key=lambda k: (rank.get(k[1], -1), k))
-        trials = {key[1:]: stored[key] for key in keys}
+        trials = {key[1:]: Measured(stored[key].rows, stored[key].details) for key in keys}
         rows = [row for trial in trials.values() for row in trial.rows] + experiment.compare(trials)
         first, *others = tables = result_sections(rows, experiment.published)
         first.text = f"{experiment.about} Seeds: {len({seed for _, seed in trials})}."
@@ -126,15 +143,27 @@ def _trial_path(folder: Path, key: Key) -> Path:
     return folder / TRIALS / "{}.{}.{}.json".format(*key)
 
 
+@cache
+def _code_fingerprint() -> str:
+    """Of our packages' source, and of the settings that `mml search` stored."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for package in PACKAGES:
+        for path in sorted((root / package).rglob("*")):
+            if path.suffix in (".py", ".json"):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
 class _StoredTrial(BaseModel):
     bench: str
     method: str
     seed: int
+    code: str
     rows: list[Row] = Field(min_length=1)
     details: Any
 
 
-def _stored_trials(folder: Path) -> dict[Key, Measured]:
+def _stored_trials(folder: Path) -> dict[Key, _StoredTrial]:
     trials = {}
     for path in (folder / TRIALS).glob("*.json"):
         try:
@@ -142,14 +171,14 @@ def _stored_trials(folder: Path) -> dict[Key, Measured]:
         except (MmlError, ValidationError) as error:
             cause = error if isinstance(error, MmlError) else f"{path}: {describe_invalid(error)}"
             raise MmlError(f"{cause}. If you delete a trial's file, it runs again") from error
-        trials[trial.bench, trial.method, trial.seed] = Measured(trial.rows, trial.details)
+        trials[trial.bench, trial.method, trial.seed] = trial
     return trials
 
 
 def _print_table(cells: Sequence[Sequence[object]]) -> None:
     """A row for each method, with as many of the first metrics as the terminal has room for."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
-    columns = []
+    columns: list[list[str]] = []
     for column in cells:
         width = max(len(str(cell)) for cell in column) + 2
         if (room := room - width) < 0 and len(columns) > 1:

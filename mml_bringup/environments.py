@@ -124,4 +124,4 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
 
 
 for _name in PRESETS:
-    gymnasium.register(f"mml/{_name}-v0", AttentionEnv, kwargs={"scenario": _name})
+    gymnasium.register(f"mml/{_name}-v0", f"{__name__}:AttentionEnv", kwargs={"scenario": _name})

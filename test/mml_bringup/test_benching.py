@@ -27,6 +27,10 @@ def test_jobs_a_cluster_and_a_resumed_bench_give_the_same_results(mml, tmp_path)
     assert [header, *rows] == read_table(tmp_path / "jobs/results.csv")
     assert header == ["bench", "method", "seed", "metric", "value"]
     assert ["sequence-4", "best-fixed", "1", "success", "100.0"] in rows
+    trial = next((tmp_path / "jobs/trials").iterdir())
+    trial.write_text(json.dumps({**json.loads(trial.read_text()), "code": "older"}))
+    with pytest.raises(MmlError, match="other code"):
+        benching.bench_folder(tmp_path / "jobs", "sequence")
     assert "±" in (tmp_path / "resumed/report.html").read_text()
 
 
