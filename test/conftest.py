@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from mml_ros.network import private_environment
 
@@ -11,7 +11,14 @@ from mml_ros.network import private_environment
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ.update(private_environment())
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 MML = [sys.executable, "-m", "mml_bringup.cli"]

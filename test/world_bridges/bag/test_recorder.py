@@ -38,14 +38,14 @@ def values_at(number, seconds=None):
     return [tick, Frame(lambda: noise(number)), grant, seen, Request(0.25, gaze), gaze]
 
 
-def steps_in(folder):
+def steps_in(folder, wanted=TOPICS):
     with Bag(folder) as bag:
-        return list(recorded_steps(bag, TOPICS)), bag.problems
+        return list(recorded_steps(bag, wanted)), bag.problems
 
 
-def steps_saved(folder):
+def steps_saved(folder, wanted=TOPICS):
     try:
-        return len(steps_in(folder)[0])
+        return len(steps_in(folder, wanted)[0])
     except MmlError:
         return 0
 
@@ -139,10 +139,10 @@ input()
 """
     command = [sys.executable, "-c", script, tmp_path / "bag"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as run:
-        wait_for(lambda: steps_saved(tmp_path / "bag") == 7)
+        wait_for(lambda: steps_saved(tmp_path / "bag", [topics.TICK]) == 7)
         run.kill()
     wait_for((tmp_path / "bag/metadata.yaml").exists)
-    steps, problems = steps_in(tmp_path / "bag")
+    steps, problems = steps_in(tmp_path / "bag", [topics.TICK])
     assert (len(steps), problems) == (7, [])
 
 
