@@ -22,7 +22,9 @@ VALUES = {
     Carries.POINT: st.none() | point,
     Carries.REQUEST: st.builds(Request, real, st.none() | point),
     Carries.OBSERVATIONS: st.none() | st.lists(st.builds(Observation, *seen), max_size=3),
-    Carries.MEMORY: st.lists(st.builds(ProtoObject, *seen, whole, whole, whole), max_size=3),
+    Carries.MEMORY: st.lists(
+        st.builds(ProtoObject, *seen, whole, whole, whole, real, real), max_size=3
+    ),
     Carries.NUMBER: st.none() | real,
     Carries.TEXT: st.sampled_from([None, "success", "zoë"]),
     Carries.DRIVE: st.none() | st.builds(Drive, real, real),
