@@ -1,4 +1,4 @@
-"""One node of a run on a robot: `python -m` this, with RUN_FOLDER NODE and the flags below."""
+"""One node of a run on a robot: `python -m` this, with RUN_FOLDER SUPERVISOR_PID NODE FLAGS."""
 
 import os
 import sys
@@ -91,13 +91,13 @@ def _resumed(run: Settings) -> Settings:
 
 
 def main() -> None:
-    folder, name, *flags = sys.argv[1:]
-    parent = os.getppid()
+    # The supervisor is named, not looked up: it may have died during the imports above.
+    folder, supervisor, name, *flags = sys.argv[1:]
     cv2.setNumThreads(0)
     with stop_requests() as stop:
 
         def should_stop() -> bool:
-            return stop.is_set() or os.getppid() != parent
+            return stop.is_set() or os.getppid() != int(supervisor)
 
         try:
             run = Settings.load(Path(folder) / "run.json")

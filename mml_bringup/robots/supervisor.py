@@ -4,12 +4,14 @@
 """
 
 import os
+import signal
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from threading import Event
 
 from mml_bringup.processes import LAST_WORD, death_of, node_environment, stop_all
 from mml_bringup.robots.deployment import robot_graph
@@ -34,17 +36,20 @@ def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool
     command = [sys.executable, "-m", "mml_bringup.robots.node_process", str(settings.out)]
 
     def start(name: str, *flags: str) -> subprocess.Popen[bytes]:
-        arguments = [*command, name, *flags, *[MAY_MOVE] * may_move]
+        arguments = [*command, str(os.getpid()), name, *flags, *[MAY_MOVE] * may_move]
         return subprocess.Popen(arguments, env=environment, start_new_session=True)
 
     if not may_move:
         print("Motion is not enabled: the robot gets no command", file=sys.stderr)
     running: dict[str, subprocess.Popen[bytes]] = {}
     restarts: dict[str, list[float]] = defaultdict(list)
+    # Ctrl-Z would suspend this process alone, and leave a moving robot deaf to Ctrl-C.
+    suspended = Event()
+    on_suspend = signal.signal(signal.SIGTSTP, lambda *_: suspended.set())
     try:
         for node in robot_graph(settings):
             running[node.name] = start(node.name)
-        while not should_stop():
+        while not (should_stop() or suspended.is_set()):
             time.sleep(0.02)
             for name, process in running.items():
                 if (code := process.poll()) is None:
@@ -60,6 +65,7 @@ def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool
                 running[name] = start(name, RESTARTED)
     finally:
         stop_all(list(running.values()))
+        signal.signal(signal.SIGTSTP, on_suspend)
 
 
 def main() -> None:
