@@ -47,7 +47,7 @@ class MobileBase(Robot):
         self._start = Odometry(0.0, 0.0, 0.0)
         self._drive: Drive | None = None
         self._stops_to_send = 0
-        self._bumped = False
+        self._bumped = self._pressed = False
         listener.listen(settings.image, IMAGES, self._keep_image, latched=False)
         listener.listen(settings.odometry, ["nav_msgs/msg/Odometry"], self._keep_pose, False)
         listener.listen(settings.camera_info, ["sensor_msgs/msg/CameraInfo"], self._keep_info, True)
@@ -95,7 +95,8 @@ class MobileBase(Robot):
         return True
 
     def verdict(self) -> str | None:
-        bumped, self._bumped = self._bumped, False
+        """A bumper that publishes only its changes counts for as long as it is pressed."""
+        bumped, self._bumped = self._bumped or self._pressed, False
         return COLLISION if bumped else None
 
     def close(self) -> None:
@@ -114,6 +115,7 @@ class MobileBase(Robot):
         self._info = info
 
     def _keep_bump(self, pressed: Any) -> None:
+        self._pressed = pressed.data
         self._bumped |= pressed.data
 
     def _keep_pose(self, odometry: Any) -> None:

@@ -7,6 +7,7 @@ import pytest
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry as OdometryMessage
 from sensor_msgs.msg import CameraInfo, CompressedImage
+from std_msgs.msg import Bool
 
 from mml_bringup.robots.connection import Inlets
 from mml_core import topics
@@ -55,3 +56,15 @@ def test_late_jpeg_frames_come_in_and_stamped_twists_go_out(operator):
     assert commands[0].twist.angular.z == SETTINGS.max_turn_rate
     assert 100 <= commands[0].header.stamp.sec < 1000
     operator.until(lambda: commands[-1].twist.angular.z == 0)
+
+
+def test_a_bumper_that_publishes_only_its_changes_counts_until_it_is_released(operator):
+    node, settings = operator.node, SETTINGS.model_copy(update={"bumper": "/bumper"})
+    bumper = node.create_publisher(Bool, "/bumper", 1)
+    base = MobileBase(node, Inlets(node), settings, may_move=False)
+    operator.until(bumper.get_subscription_count)
+    bumper.publish(Bool(data=True))
+    operator.until(base.verdict)
+    assert base.verdict() == "collision"
+    bumper.publish(Bool(data=False))
+    operator.until(lambda: base.verdict() is None)
