@@ -1,6 +1,7 @@
 """The links to iKinGazeCtrl and the Cartesian controller, in the iCub's root frame."""
 
 import math
+import sys
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Sequence
@@ -75,8 +76,7 @@ class Controller(Link):
             require(self.control.stopControl(), "it refused to stop")
             context = self.control.storeContext()
             require(context >= 0, "it did not store its context")
-            connection.callback(self.control.restoreContext, context)
-            connection.callback(self._stop_for_good)
+            connection.callback(self._hand_back, context)
             require(self.control.setTrackingMode(False), "it refused its settings")
             self.configure()
 
@@ -99,11 +99,14 @@ class Controller(Link):
             self.poses.append(pose)
         return is_new
 
-    def _stop_for_good(self) -> None:
+    def _hand_back(self, context: int) -> None:
         for _ in range(STOP_ROUNDS):
             if not self.control.stopControl():
-                return
+                print(f"{self.remote} did not confirm its last stop", file=sys.stderr)
+                break
             yarp.delay(self.pause)
+        if not self.control.restoreContext(context):
+            print(f"{self.remote} did not restore its context", file=sys.stderr)
 
 
 class Gaze(Controller):

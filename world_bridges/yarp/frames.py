@@ -7,7 +7,7 @@ left, and lies as far below the real table as the simulated floor lies below the
 import math
 from collections.abc import Sequence
 
-from mml_core.geometry import Camera, Lens, Vector, clamp, compose
+from mml_core.geometry import Camera, Lens, Quaternion, Vector, clamp, compose
 from mml_core.icub import LEFT_SHOULDER
 from world_bridges.tabletop import TABLE_HEIGHT
 from world_bridges.yarp.settings import ICubSettings
@@ -38,13 +38,16 @@ class Workspace:
 
     def camera(self, lens: Lens, position: Sequence[float], axis_angle: Sequence[float]) -> Camera:
         """iKin's eye frame is an optical frame."""
-        x, y, z, angle = axis_angle
-        sine = math.sin(angle / 2)
-        in_root = x * sine, y * sine, z * sine, math.cos(angle / 2)
-        return Camera(lens, self.from_root(position), compose(HALF_TURN, in_root))
+        return Camera(lens, self.from_root(position), compose(HALF_TURN, _quaternion(axis_angle)))
 
     def holds(self, hand: Vector) -> bool:
         return math.dist(hand, self._boxed(hand)) <= BOX_SLACK
+
+    def twist(self, hand: Vector, axis_angle: Sequence[float]) -> float:
+        """By how many radians a command would turn a hand that has this orientation."""
+        now, wanted = _quaternion(axis_angle), _quaternion(self.palm_down(hand))
+        alignment = abs(sum(a * b for a, b in zip(now, wanted, strict=True)))
+        return 2 * math.acos(min(1.0, alignment))
 
     def stride(self, hand: Vector, target: Vector) -> Vector:
         """One step's way towards `target`, so that a hand left on its own soon stops."""
@@ -76,6 +79,12 @@ class Workspace:
     def _boxed(self, point: Vector) -> Vector:
         x, y, z = (clamp(value, *span) for value, span in zip(point, self._box, strict=True))
         return x, y, z
+
+
+def _quaternion(axis_angle: Sequence[float]) -> Quaternion:
+    x, y, z, angle = axis_angle
+    sine = math.sin(angle / 2)
+    return x * sine, y * sine, z * sine, math.cos(angle / 2)
 
 
 def head_joints(degrees: Sequence[float]) -> dict[str, float]:

@@ -26,6 +26,7 @@ from world_bridges.yarp.streams import CameraStream, HeadEncoders, NameServer
 SECONDS_TO_CLOSE = 3.0
 NEAREST_GAZE = 0.15  # metres ahead of the waist
 HAND_AT_HOME, GAZE_AT_HOME = 0.03, math.radians(3)
+MOST_TWIST = math.radians(45)  # from palm down; the next command takes it out within one step
 
 
 class YarpICub(Robot):
@@ -62,6 +63,11 @@ class YarpICub(Robot):
             inside = self._space.holds(self._hand())
             text = "in its box" if inside else "outside its box. Move it there, above the table"
             found.append(Finding("hand", text, inside or not self._may_move))
+            twist = self._space.twist(self._hand(), self._arm.poses[-1].axis_angle)
+            level = twist <= MOST_TWIST
+            text = f"{math.degrees(twist):.0f}° from palm down, with the fingers ahead and inward"
+            remedy = "" if level else ". Turn it so, or the fingers could sweep the table"
+            found.append(Finding("palm", text + remedy, level or not self._may_move))
         return found
 
     def senses(self) -> Signals:

@@ -51,6 +51,16 @@ def test_either_palm_faces_down_with_the_fingers_ahead_and_inward(arm, side):
     assert z == pytest.approx((0, 0, side))
 
 
+@pytest.mark.parametrize("arm", ["left", "right"])
+@pytest.mark.parametrize("degrees", [0, 20, 90, 180])
+def test_the_twist_is_the_angle_to_palm_down(arm, degrees):
+    space, hand = workspace(arm=arm), (0.3, 0.1, 0.75)
+    *axis, angle = space.palm_down(hand)
+    rolled = Rotation.from_rotvec(angle * np.array(axis)) * Rotation.from_euler("x", degrees, True)
+    measured = (*rolled.as_rotvec() / rolled.magnitude(), rolled.magnitude())
+    assert math.degrees(space.twist(hand, measured)) == pytest.approx(degrees, abs=1e-3)
+
+
 def test_a_hand_under_the_table_is_not_in_the_box():
     assert workspace().holds((0.3, 0.0, TABLE_HEIGHT + 0.06))
     assert not workspace().holds((0.3, 0.0, TABLE_HEIGHT))
