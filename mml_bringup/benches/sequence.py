@@ -30,7 +30,10 @@ def _epoch_reward(arbiter: Arbiter, goal: list[str]) -> float:
     everyone = dict.fromkeys(MODULES, 1.0)
     recent: deque[str | None] = deque(maxlen=len(goal))
     for step in range(1, TIME_LIMIT + 1):
-        recent.append(arbiter.grant(everyone))
+        granted = arbiter.grant(everyone)
+        # In the thesis a module is selected once, and then stays active.
+        if not recent or granted != recent[-1]:
+            recent.append(granted)
         if list(recent) == goal:
             return 1 + (TIME_LIMIT - step) / TIME_LIMIT
     return -1.0
@@ -78,6 +81,7 @@ def run(method: str, seed: int) -> Measured:
 
 EXPERIMENT = Experiment(
     about="An epoch succeeds when the hidden order of 3 or 4 modules is granted within 25 steps. "
+    "A module may hold its grant for several steps. "
     "The order changes at epoch 1,000. An order that is never learned counts as 1,000 epochs.",
     run=run,
     methods=(*OPTIONS, "random", "round-robin", "best-fixed", "default"),
