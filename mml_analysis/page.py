@@ -19,7 +19,17 @@ matplotlib.rcParams.update(
 )
 
 COLOUR_WORDS = {"red": "#d62728", "green": "#2ca02c", "blue": "#1f77b4"}
-PALETTE = ("#ff7f0e", "#9467bd", "#17becf", "#8c564b", "#e377c2", "#bcbd22", "#393b79", "#7f7f7f")
+PALETTE = (
+    "#ff7f0e",
+    "#9467bd",
+    "#17becf",
+    "#8c564b",
+    "#e377c2",
+    "#bcbd22",
+    "#393b79",
+    "#7f7f7f",
+    "#000000",
+)
 
 
 @dataclass
