@@ -1,0 +1,27 @@
+"""Files that a release wrote. They must open in every later release, so never write them again."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from mml_manager import Arbiter
+from task_policies.q_table import QTable, load_tables
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("learner", ["default", "mml"])
+def test_a_version_1_strategy_opens_whole(learner):
+    path = HERE / "version-1" / learner / "strategy.json"
+    stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
+    assert (arbiter.modules, arbiter.grants) == (stored["modules"], stored["grants"])
+    assert arbiter.strategy().worth == pytest.approx(stored["worth"])
+    assert arbiter.grant({"human": 1}) == "human"
+
+
+def test_a_version_1_policy_opens_whole():
+    path, table = HERE / "version-1/mml/policy.json", QTable(3)
+    load_tables(path, {"reaching": table})
+    stored = json.loads(path.read_text())["tables"]["reaching"]
+    assert table.rows == {tuple(state): row for state, row in stored}
