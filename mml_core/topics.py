@@ -33,3 +33,8 @@ def observations_of(module: str) -> Topic:
 
 def hint_for(module: str) -> Topic:
     return Topic(f"{module}/hint", Carries.NUMBER)
+
+
+def ros_name(name: str) -> str:
+    """ROS allows no hyphen in the name of a node or a topic."""
+    return name.replace("-", "_")

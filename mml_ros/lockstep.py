@@ -27,7 +27,7 @@ class LockStepNode(rclpy.node.Node):
 
     def __init__(self, node: Node, part: Part, delayed: Collection[Topic], namespace: str) -> None:
         super().__init__(
-            _ros_name(node.name),
+            topics.ros_name(node.name),
             namespace=namespace,
             start_parameter_services=False,
             enable_rosout=False,
@@ -45,7 +45,7 @@ class LockStepNode(rclpy.node.Node):
         self._empty_queues = sum(not queue for queue in self._queues)
         self.outputs = [(CODECS[topic.carries](), self._advertise(topic)) for topic in node.outputs]
         self._marker_outputs = [
-            (place, self.create_publisher(MarkerArray, f"{_ros_name(topic.name)}/markers", 1))
+            (place, self.create_publisher(MarkerArray, f"{topics.ros_name(topic.name)}/markers", 1))
             for place, topic in enumerate(node.outputs)
             if topic.carries is Carries.MEMORY
         ]
@@ -83,13 +83,13 @@ class LockStepNode(rclpy.node.Node):
         for name, kind in wires_of(topic):
             queues.append(deque([None] if delayed else []))
             receive = partial(self._receive, queues[-1])
-            self.create_subscription(kind, _ros_name(name), receive, LOCK_STEP_QOS)
+            self.create_subscription(kind, topics.ros_name(name), receive, LOCK_STEP_QOS)
         self._queues += queues
         return queues
 
     def _advertise(self, topic: Topic) -> list[Any]:
         return [
-            self.create_publisher(kind, _ros_name(name), LOCK_STEP_QOS)
+            self.create_publisher(kind, topics.ros_name(name), LOCK_STEP_QOS)
             for name, kind in wires_of(topic)
         ]
 
@@ -98,7 +98,3 @@ class LockStepNode(rclpy.node.Node):
         if len(queue) == 1:
             self._empty_queues -= 1
             self.step_while_ready()
-
-
-def _ros_name(name: str) -> str:
-    return name.replace("-", "_")

@@ -14,7 +14,7 @@ from mml_core import topics
 from mml_core.graph import Carries, Node, Part, Topic
 from mml_core.records import NO_REQUEST
 from mml_ros.codecs import CODECS, EPOCH_START, to_stamp, wires_of
-from mml_ros.lockstep import LockStepNode, _ros_name
+from mml_ros.lockstep import LockStepNode
 
 HEARTBEAT = "heartbeat"  # each node's name, as a String
 QUEUE = 50  # messages; none is latched, so that a restarted node replays no old step
@@ -101,7 +101,9 @@ class RealTimeNode(LockStepNode):
         wires = wires_of(topic)
         self._latest[topic] = [(-math.inf, None)] * len(wires)
         for wire, (name, kind) in enumerate(wires):
-            self.create_subscription(kind, _ros_name(name), partial(self._keep, topic, wire), QUEUE)
+            self.create_subscription(
+                kind, topics.ros_name(name), partial(self._keep, topic, wire), QUEUE
+            )
         return []
 
     def _keep(self, topic: Topic, wire: int, message: Any) -> None:

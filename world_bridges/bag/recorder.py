@@ -19,6 +19,7 @@ from threading import Event, Thread
 from typing import Any
 
 from mml_core.graph import Carries, Part, Topic
+from mml_core.topics import ros_name
 
 # Played back by any tool, a recording must not reach the topics that command a robot.
 NAMESPACE = "/recorded/"
@@ -30,7 +31,7 @@ MOST_BYTES_WAITING, LEAST_STEP_BYTES = 24 * 2**20, 2**15
 
 
 def recorded_name(wire: str) -> str:
-    return NAMESPACE + wire.replace("-", "_")
+    return NAMESPACE + ros_name(wire)
 
 
 class Recorder(Part):
