@@ -10,6 +10,7 @@ from mml_core.records import Frame, Pixels, hue_difference
 LEAST_SATURATION = 110
 LEAST_BRIGHTNESS = 40
 DEGREES_PER_HUE_LEVEL = 2  # OpenCV's 8-bit hue runs from 0 to 179
+HUE_LEVELS = 360 // DEGREES_PER_HUE_LEVEL
 COLOURLESS = 255
 
 
@@ -34,20 +35,54 @@ def hue_map(pixels: Pixels) -> Pixels:
     return hue
 
 
+class _Coloured(NamedTuple):
+    """The smallest part of a hue map that holds all its colour."""
+
+    levels: Pixels
+    corner: tuple[int, int]
+    present: set[int]
+
+
+def _coloured(pixels: Pixels) -> _Coloured:
+    levels = hue_map(pixels)
+    left, top, width, height = cv2.boundingRect(~levels)
+    levels = levels[top : top + height, left : left + width]
+    if not width:
+        return _Coloured(levels, (0, 0), set())
+    counts = cv2.calcHist([levels], [0], None, [HUE_LEVELS], [0, HUE_LEVELS])
+    return _Coloured(levels, (left, top), set(counts.nonzero()[0].tolist()))
+
+
 class HueFinder:
     def __init__(self, hue: float, tolerance: float = 12.0, least_area: int = 4) -> None:
         self.hue = hue
         self._least_area = least_area
+        self._levels = {
+            level
+            for level in range(HUE_LEVELS)
+            if hue_difference(level * DEGREES_PER_HUE_LEVEL, hue) <= tolerance
+        }
         self._matches = np.zeros(256, dtype=np.uint8)
-        for level in range(360 // DEGREES_PER_HUE_LEVEL):
-            if hue_difference(level * DEGREES_PER_HUE_LEVEL, hue) <= tolerance:
-                self._matches[level] = 255
+        self._matches[list(self._levels)] = 255
 
     def mask(self, frame: Frame) -> Pixels:
-        return cv2.LUT(frame.derived(hue_map), self._matches)
+        levels, (left, top), present = frame.derived(_coloured)
+        mask = np.zeros(frame.pixels.shape[:2], dtype=np.uint8)
+        if present:
+            height, width = levels.shape
+            mask[top : top + height, left : left + width] = cv2.LUT(levels, self._matches)
+        return mask
 
     def blobs(self, frame: Frame) -> list[Blob]:
         """Every patch of the hue, the largest first."""
-        outlines, _ = cv2.findContours(self.mask(frame), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        levels, corner, present = frame.derived(_coloured)
+        if present.isdisjoint(self._levels):
+            return []
+        outlines, _ = cv2.findContours(
+            cv2.LUT(levels, self._matches),
+            cv2.RETR_EXTERNAL,
+            cv2.CHAIN_APPROX_SIMPLE,
+            offset=corner,
+        )
         boxes = sorted(map(cv2.boundingRect, outlines), key=lambda box: -box[2] * box[3])
         return [Blob(*box) for box in boxes if box[2] * box[3] >= self._least_area]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ TEMPERATURE = 0.05
 Known = list[ProtoObject | None]
 
 
+@lru_cache
+def _nearest(hues: tuple[float, ...], hue: float) -> int:
+    differences = [hue_difference(each, hue) for each in hues]
+    return differences.index(min(differences))
+
+
 class ProgrammedReaching(Policy):
     """Picks any object in each step, and moves the hand if memory knows where that object is.
 
@@ -24,7 +31,7 @@ class ProgrammedReaching(Policy):
     """
 
     def __init__(self, hues: Sequence[float], rng: np.random.Generator) -> None:
-        self._hues = hues
+        self._hues = tuple(hues)
         self._rng = rng
         self.picks = [0] * len(hues)
 
@@ -60,8 +67,7 @@ class ProgrammedReaching(Policy):
         known: Known = [None] * len(self._hues)
         for thing in sorted(memory, key=lambda thing: -thing.age):
             if thing.kind == Kind.OBJECT:
-                differences = [hue_difference(hue, thing.hue) for hue in self._hues]
-                known[differences.index(min(differences))] = thing
+                known[_nearest(self._hues, thing.hue)] = thing
         return known
 
 

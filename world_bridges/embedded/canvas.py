@@ -14,6 +14,7 @@ from mml_core.records import Pixels
 Colour = tuple[int, int, int]  # blue, green, red
 
 NEAR_PLANE = 0.02
+ROUNDING_PIXELS = 2  # a ball farther than this outside the image leaves no mark in it
 SUBPIXEL_BITS = 4
 SUBPIXELS = 1 << SUBPIXEL_BITS
 
@@ -56,16 +57,20 @@ class Canvas:
 
     def balls(self, balls: Iterable[Ball]) -> None:
         """Balls, with the nearer in front."""
-        seen = [
-            (place[2], place, ball)
-            for ball in balls
-            if (place := self._camera.project(ball.centre)) and place[2] > NEAR_PLANE
-        ]
-        focal = self._camera.lens.fx
-        for _, (column, row, depth), ball in sorted(seen, reverse=True):
-            centre = int(column * SUBPIXELS), int(row * SUBPIXELS)
-            radius = int(focal * ball.radius / depth * SUBPIXELS)
-            cv2.circle(self.pixels, centre, radius, ball.colour, -1, cv2.LINE_8, SUBPIXEL_BITS)
+        to_optical = self._camera.to_optical
+        width, height, fx, fy, cx, cy = self._camera.lens
+        seen = []
+        for ball in balls:
+            x, y, depth = to_optical(ball.centre)
+            if depth > NEAR_PLANE:
+                column, row = cx + fx * x / depth, cy + fy * y / depth
+                radius = fx * ball.radius / depth
+                reach = radius + ROUNDING_PIXELS
+                if -reach < column < width + reach and -reach < row < height + reach:
+                    seen.append((depth, column, row, ball, radius))
+        for _, column, row, ball, radius in sorted(seen, reverse=True):
+            centre, size = (int(column * SUBPIXELS), int(row * SUBPIXELS)), int(radius * SUBPIXELS)
+            cv2.circle(self.pixels, centre, size, ball.colour, -1, cv2.LINE_8, SUBPIXEL_BITS)
 
 
 def _beyond_near_plane(corners: list[Vector]) -> list[Vector]:
