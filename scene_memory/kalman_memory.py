@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mml_core.records import Kind, Observation, ProtoObject, Tick
+from mml_core.records import UNKNOWN, Kind, Observation, ProtoObject, Tick
 from scene_memory.working_memory import WorkingMemory
 
 LEAST_SIGMA = 1e-4
@@ -63,14 +63,12 @@ class KalmanMemory(WorkingMemory):
         spread = Spread(position * (1 - gain), cross * (1 - gain), velocity - cross * velocity_gain)
         self._spreads[known.id] = spread
         dx, dy = seen.x - known.x, seen.y - known.y
-        sighted = super().corrected(known, seen, source)
-        return sighted._replace(
-            x=known.x + gain * dx,
-            y=known.y + gain * dy,
-            z=known.z + gain * (seen.z - known.z),
-            sigma=math.sqrt(spread.position),
-            vx=known.vx + velocity_gain * dx if sighted.moving else 0.0,
-            vy=known.vy + velocity_gain * dy if sighted.moving else 0.0,
+        moving = known.moving if seen.moving == UNKNOWN else seen.moving
+        x, y, z = known.x + gain * dx, known.y + gain * dy, known.z + gain * (seen.z - known.z)
+        vx, vy = known.vx + velocity_gain * dx, known.vy + velocity_gain * dy
+        sigma, speeds = math.sqrt(spread.position), (vx, vy) if moving else (0.0, 0.0)
+        return ProtoObject(
+            x, y, z, seen.kind, seen.hue, sigma, moving, known.id, 0, source, *speeds
         )
 
     def created(self, seen: Observation, source: int) -> ProtoObject:

@@ -9,9 +9,29 @@ from mml_core.graph import Part
 from mml_core.records import UNKNOWN, Observation, ProtoObject, Tick, hue_difference
 
 HUE_TOLERANCE = 12.0
-NEIGHBOURS = list(product((-1, 0, 1), repeat=2))
+FEW_OBJECTS = 6
+NEIGHBOURS = [complex(*offset) for offset in product((-1, 0, 1), repeat=2)]
 
-Grid = defaultdict[tuple[int, int], list[int]]
+
+class Grid:
+    """Finds the places in `objects` of what may lie within `reach` of an observation."""
+
+    def __init__(self, reach: float, objects: list[ProtoObject]) -> None:
+        self.unfiled = list(range(len(objects)))  # the places of new and of moved objects
+        self._reach, self._objects = reach, objects
+        self._cells: defaultdict[complex, set[int]] = defaultdict(set)
+
+    def around(self, seen: Observation) -> Sequence[int]:
+        if len(self._objects) <= FEW_OBJECTS:
+            return range(len(self._objects))
+        while self.unfiled:
+            place = self.unfiled.pop()
+            self._cells[self._cell(self._objects[place])].add(place)
+        cell, cells = self._cell(seen), self._cells
+        return [place for offset in NEIGHBOURS for place in cells.get(cell + offset, ())]
+
+    def _cell(self, thing: Observation | ProtoObject) -> complex:
+        return complex(thing.x // self._reach, thing.y // self._reach)
 
 
 class WorkingMemory(Part):
@@ -32,18 +52,15 @@ class WorkingMemory(Part):
     ) -> tuple[list[ProtoObject]]:
         remembered = [] if tick.starts_epoch else self.objects
         self.objects = [self.predicted(old) for old in remembered if old.age < self._max_age]
-        if any(sources):
-            grid: Grid = defaultdict(list)
-            for place, known in enumerate(self.objects):
-                grid[self._cell(known)].append(place)
-            for source, observations in enumerate(sources):
-                if observations:
-                    self._fuse(observations, source, grid)
+        grids: dict[float, Grid] = {}
+        for source, observations in enumerate(sources):
+            if observations:
+                self._fuse(observations, source, grids)
         return (self.objects,)
 
     def predicted(self, known: ProtoObject) -> ProtoObject:
         """The belief one step later. The thesis's memory leaves things where they were seen."""
-        return known._replace(age=known.age + 1)
+        return ProtoObject._make((*known[:8], known.age + 1, *known[9:]))
 
     def corrected(self, known: ProtoObject, seen: Observation, source: int) -> ProtoObject:
         moving = known.moving if seen.moving == UNKNOWN else seen.moving
@@ -53,34 +70,34 @@ class WorkingMemory(Part):
         self._next_id += 1
         return ProtoObject(*seen, self._next_id, 0, source)
 
-    def _cell(self, thing: Observation | ProtoObject) -> tuple[int, int]:
-        return math.floor(thing.x / self._gate), math.floor(thing.y / self._gate)
+    def _reaches(self) -> list[float]:
+        """Among many things, near pairs are settled first, and few are left to look farther."""
+        halvings = int(math.log(1 + len(self.objects) / FEW_OBJECTS, 4))
+        return [self._gate / 2**times for times in range(halvings, -1, -1)]
 
-    def _fuse(self, observations: list[Observation], source: int, grid: Grid) -> None:
-        pairs = sorted(
-            (distance, number, place)
-            for number, seen in enumerate(observations)
-            for distance, place in self._candidates(seen, grid)
-        )
+    def _fuse(self, observations: list[Observation], source: int, grids: dict[float, Grid]) -> None:
         unmatched = dict(enumerate(observations))
-        taken = set()
-        for _, number, place in pairs:
-            if number in unmatched and place not in taken:
-                self.objects[place] = self.corrected(
-                    self.objects[place], unmatched.pop(number), source
-                )
-                taken.add(place)
+        changed: set[int] = set()
+        for reach in self._reaches():
+            if not unmatched:
+                break
+            if reach not in grids:
+                grids[reach] = Grid(reach, self.objects)
+            pairs = [
+                (distance, number, place)
+                for number, seen in unmatched.items()
+                for place in grids[reach].around(seen)
+                if (distance := math.dist((known := self.objects[place])[:3], seen[:3])) <= reach
+                and known.kind == seen.kind
+                and hue_difference(known.hue, seen.hue) <= HUE_TOLERANCE
+            ]
+            for _, number, place in sorted(pairs):
+                if number in unmatched and place not in changed:
+                    known = self.objects[place]
+                    self.objects[place] = self.corrected(known, unmatched.pop(number), source)
+                    changed.add(place)
         for seen in unmatched.values():
-            grid[self._cell(seen)].append(len(self.objects))
+            changed.add(len(self.objects))
             self.objects.append(self.created(seen, source))
-
-    def _candidates(self, seen: Observation, grid: Grid) -> list[tuple[float, int]]:
-        column, row = self._cell(seen)
-        return [
-            (distance, place)
-            for across, along in NEIGHBOURS
-            for place in grid.get((column + across, row + along), ())
-            if (known := self.objects[place]).kind == seen.kind
-            and hue_difference(known.hue, seen.hue) <= HUE_TOLERANCE
-            and (distance := math.dist(known[:3], seen[:3])) <= self._gate
-        ]
+        for grid in grids.values():
+            grid.unfiled += changed

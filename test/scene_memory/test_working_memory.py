@@ -1,3 +1,7 @@
+import math
+
+import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,3 +58,28 @@ def test_identities_survive_small_moves_in_any_order(cells, random):
     moved = [red(thing.x + 0.02, thing.y - 0.02) for thing in before]
     after = remember(memory, random.sample(moved, len(moved)))
     assert [(thing.id, thing.x) for thing in after] == [(t.id, t.x + 0.02) for t in before]
+
+
+@pytest.mark.parametrize("things", [5, 40, 300])
+def test_in_a_crowd_the_nearest_pairs_are_matched_first(things):
+    rng, memory = np.random.default_rng(things), WorkingMemory(max_age=9, gate=1.0)
+
+    def crowd():
+        return [Observation(*place) for place in rng.uniform(-2, 2, (things, 3)).tolist()]
+
+    sources = [crowd(), crowd(), crowd()]
+    expected = []
+    for observations in sources:
+        pairs = sorted(
+            (math.dist(known, seen.position), number, place)
+            for number, seen in enumerate(observations)
+            for place, known in enumerate(expected)
+        )
+        unmatched, taken = dict(enumerate(observations)), set()
+        for distance, number, place in pairs:
+            if distance <= 1.0 and number in unmatched and place not in taken:
+                expected[place] = unmatched.pop(number).position
+                taken.add(place)
+        expected += [seen.position for seen in unmatched.values()]
+    (objects,) = memory.step(Tick(0.0, True), sources)
+    assert [known.position for known in objects] == expected
