@@ -17,7 +17,7 @@ SECONDS_TO_STOP = 20.0
 
 def node_commands(settings: Settings, namespace: str) -> dict[str, list[str]]:
     runner = [sys.executable, "-m", "mml_bringup.ros_graph", str(settings.out), namespace]
-    return {node.name: [*runner, node.name] for node in graph_of(settings)}
+    return {node.name: [*runner, str(os.getpid()), node.name] for node in graph_of(settings)}
 
 
 def node_environment() -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Runs a scenario's parts as ROS 2 nodes in this process.
 
-`python -m mml_bringup.ros_graph RUN_FOLDER NAMESPACE NODE` runs one of them, as launch does.
+`python -m mml_bringup.ros_graph RUN_FOLDER NAMESPACE STARTER_PID NODE` runs one, as launch does.
 """
 
 import os
@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import psutil
 
 from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
@@ -46,8 +48,10 @@ def run_nodes(
 
 
 def main() -> None:
-    folder, namespace, name = sys.argv[1:4]
+    folder, namespace, starter, name = sys.argv[1:5]
     parent = os.getppid()
+    if int(starter) not in (ancestor.pid for ancestor in psutil.Process().parents()):
+        return  # it died during the imports above, and nobody else would end this node
     with stop_requests() as stop, suppress(KeyboardInterrupt):
         try:
             graph = graph_of(Settings.load(Path(folder) / "run.json"))
