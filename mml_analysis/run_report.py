@@ -7,7 +7,7 @@ from typing import Any
 from mml_analysis import film, run_plots
 from mml_analysis.page import Section, colours_of, write_page
 from mml_analysis.tables import read_epochs
-from mml_core.files import load_versioned
+from mml_core.files import RUN_VERSION, STRATEGY_VERSION, load_versioned
 from mml_core.records import STEP_SECONDS, SUCCESS, EpochResult, percent
 
 SHORTEST_WINDOW, LONGEST_WINDOW = 10, 100
@@ -16,8 +16,8 @@ SHORTEST_WINDOW, LONGEST_WINDOW = 10, 100
 def write_run_report(folder: Path) -> Path:
     """Needs one completed epoch. What a dead node did not save is left out."""
     epochs = read_epochs(folder / "epochs.csv")
-    run = load_versioned(folder / "run.json", "run", 1)
-    strategy = _saved(folder / "strategy.json", "strategy", 1)
+    run = load_versioned(folder / "run.json", "run", RUN_VERSION)
+    strategy = _saved(folder / "strategy.json", "strategy", STRATEGY_VERSION)
     filmed = _saved(folder / "film.json", "film", film.VERSION)
     window = min(len(epochs), LONGEST_WINDOW, max(SHORTEST_WINDOW, len(epochs) // 5))
     colours = colours_of(list(epochs[0].grants))

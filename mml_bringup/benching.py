@@ -5,22 +5,26 @@ import math
 import shutil
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from textwrap import fill
+from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from pydantic import BaseModel, Field, ValidationError
+from rich.console import Console
 from rich.progress import track
 
 from mml_analysis.page import Section, write_page
 from mml_analysis.results import Row, result_sections, write_results
 from mml_bringup import benches
+from mml_bringup.benches._outside import fingerprint, import_parts, outside_parts
 from mml_bringup.experiment import Measured
 from mml_core.errors import MmlError, describe_invalid, unknown
 from mml_core.files import load_versioned, new_folder, save_versioned
+from mml_core.interrupts import stops_deferred
 
 VERSION = 1
 PACKAGES = (
@@ -34,18 +38,27 @@ PACKAGES = (
 )
 TRIALS = "trials"
 SECONDS_TO_REACH_CLUSTER = 10
+LINES_IN_A_LOG = 20
+TEXT_WIDTH = 100
 
 Key = tuple[str, str, int]  # bench, method, seed
+Keep = Callable[[Key, Measured], None]
+T = TypeVar("T")
 
 
 def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | None) -> list[Key]:
-    """Of `methods`, each experiment runs those that it has."""
+    """Of `methods`, each experiment runs those that it has. If it has `default`, it has users' own."""
     experiments = {name: benches.load(name) for name in names}
-    offered = {name: [*e.methods, *e.other_methods] for name, e in experiments.items()}
+    own = [method for method in methods or () if outside_parts("", method)]
+    offered = {
+        name: [*e.methods, *e.other_methods, *(own if "default" in e.methods else ())]
+        for name, e in experiments.items()
+    }
     known = dict.fromkeys(method for offer in offered.values() for method in offer)
     for method in methods or ():
         if method not in known:
-            raise unknown("method", method, known)
+            yours = "your learner as MODULE:CLASS" if "default" in known else ""
+            raise unknown("method", method, known, yours)
     return [
         (name, method, seed)
         for name, experiment in experiments.items()
@@ -55,10 +68,15 @@ def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | Non
     ]
 
 
-def bench_folder(wanted: Path | None, name: str) -> Path:
+def bench_folder(wanted: Path | None, name: str, keys: Collection[Key] = ()) -> Path:
     """A new folder, or one that an earlier bench began."""
+    outside = _outside_code({key[:2] for key in keys})
     if wanted and (stored := _stored_trials(wanted)):
-        if any(trial.code != _code_fingerprint() for trial in stored.values()):
+        if any(
+            trial.code != _code_fingerprint()
+            or {**trial.outside, **outside} != {**outside, **trial.outside}
+            for trial in stored.values()
+        ):
             raise MmlError(
                 f"{wanted} holds trials of other code, and they must not mix with new ones"
             )
@@ -71,14 +89,16 @@ def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | Non
     if len(missing) < len(keys):
         print(f"Resuming: {len(keys) - len(missing)} of {len(keys)} trials are already in {folder}")
     if missing:
-        code = _code_fingerprint()
+        print(f"Running {len(missing)} trials. Each is kept in {folder} as it ends", flush=True)
+        keep = partial(_keep, folder.resolve(), _code_fingerprint())
         with _backend(jobs, cluster):
-            ended = track(_trials(missing), "trials", total=len(missing), refresh_per_second=1)
-            for (name, method, seed), measured in ended:
-                content = {"bench": name, "method": method, "seed": seed, "code": code}
-                content |= measured._asdict()
-                (folder / TRIALS).mkdir(exist_ok=True)
-                save_versioned(_trial_path(folder, (name, method, seed)), "trial", VERSION, content)
+            for ended in _with_progress(_trials(missing, None if cluster else keep), len(missing)):
+                if cluster:
+                    keep(*ended)
+
+
+def has_trials(folder: Path) -> bool:
+    return any((folder / TRIALS).glob("*.json"))
 
 
 def write_outputs(folder: Path) -> Path:
@@ -90,31 +110,59 @@ def write_outputs(folder: Path) -> Path:
     for name in names:
         experiment = benches.load(name)
         rank = {m: n for n, m in enumerate([*experiment.methods, *experiment.other_methods])}
-        keys = sorted((k for k in stored if k[0] == name), key=lambda k: (rank.get(k[1], -1), k))
+        keys = sorted(
+            (k for k in stored if k[0] == name), key=lambda k: (rank.get(k[1], len(rank)), k)
+        )
         trials = {key[1:]: Measured(stored[key].rows, stored[key].details) for key in keys}
         rows = [row for trial in trials.values() for row in trial.rows] + experiment.compare(trials)
         first, *others = tables = result_sections(rows, experiment.published)
         first.text = f"{experiment.about} Seeds: {len({seed for _, seed in trials})}."
         sections += [first, *others, *experiment.sections(trials)]
         all_rows += rows
+        print(f"\n{fill(first.text, TEXT_WIDTH)}")
         for section in tables:
             _print_table(section.table)
     write_results(folder / "results.csv", all_rows)
     summary = "Means over seeds, with 95% intervals. Published figures stand in brackets."
+    print(f"\n{summary}")
     return write_page(folder / "report.html", f"mml bench: {', '.join(names)}", summary, sections)
 
 
-def _run_trial(key: Key) -> tuple[Key, Measured]:
+def _keep(folder: Path, code: str, key: Key, measured: Measured) -> None:
+    content = dict(zip(("bench", "method", "seed"), key, strict=True))
+    content |= {"code": code, "outside": _outside_code([key[:2]]), **measured._asdict()}
+    with stops_deferred():
+        (folder / TRIALS).mkdir(exist_ok=True)
+        save_versioned(_trial_path(folder, key), "trial", VERSION, content)
+
+
+def _run_trial(key: Key, keep: Keep | None) -> tuple[Key, Measured]:
+    """The worker keeps its own result, which Ctrl-C would drop from the queue to its parent."""
     name, method, seed = key
-    return key, benches.load(name).run(method, seed)
+    import_parts([(name, method)])
+    measured = benches.load(name).run(method, seed)
+    if keep:
+        keep(key, measured)
+    return key, measured
 
 
-def _trials(keys: Sequence[Key]) -> Iterator[tuple[Key, Measured]]:
+def _with_progress(ended: Iterator[T], total: int) -> Iterator[T]:
+    """A bar in a terminal, and plain lines in a log."""
+    if Console().is_terminal:
+        yield from track(ended, "trials", total=total, refresh_per_second=1)
+        return
+    for done, trial in enumerate(ended, start=1):
+        yield trial
+        if done * LINES_IN_A_LOG % total < LINES_IN_A_LOG:
+            print(f"trial {done}/{total}", flush=True)
+
+
+def _trials(keys: Sequence[Key], keep: Keep | None) -> Iterator[tuple[Key, Measured]]:
     timed = {name for name in {key[0] for key in keys} if benches.load(name).timed}
-    calls = [delayed(_run_trial)(key) for key in keys if key[0] not in timed]
+    calls = [delayed(_run_trial)(key, keep) for key in keys if key[0] not in timed]
     if calls:
         yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
-    yield from (_run_trial(key) for key in keys if key[0] in timed)
+    yield from (_run_trial(key, keep) for key in keys if key[0] in timed)
 
 
 @contextmanager
@@ -154,11 +202,16 @@ def _code_fingerprint() -> str:
     return digest.hexdigest()[:16]
 
 
+def _outside_code(trials: Collection[tuple[str, str]]) -> dict[str, str]:
+    return {package: fingerprint(package) for package in import_parts(trials)}
+
+
 class _StoredTrial(BaseModel):
     bench: str
     method: str
     seed: int
     code: str
+    outside: dict[str, str] = {}  # the fingerprints of users' packages
     rows: list[Row] = Field(min_length=1)
     details: Any
 

@@ -1,19 +1,25 @@
-"""The `mml` command. Each file in commands/ defines one `command`, named after the file."""
+"""The `mml` command. Each file in commands/ defines one `command`, named after the file.
+
+It imports next to nothing until `main` can answer Ctrl-C without a traceback.
+"""
 
 import os
+import signal
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
-
-import typer
-
-from mml_bringup import commands
-from mml_core.errors import MmlError
 
 INTERRUPTED = 130
 
 
-def build_app() -> typer.Typer:
+def run(arguments: list[str]) -> int | str | None:
+    """The exit code, or the message of an error that the user can fix."""
+    from importlib import import_module
+    from pkgutil import iter_modules
+
+    import typer
+
+    from mml_bringup import commands
+    from mml_core.errors import MmlError
+
     app = typer.Typer(
         help="Learn from task reward who gets the camera and the CPU.",
         add_completion=False,
@@ -22,22 +28,41 @@ def build_app() -> typer.Typer:
     )
     for found in iter_modules(commands.__path__):
         app.command(found.name)(import_module(f"{commands.__name__}.{found.name}").command)
-    return app
+    try:
+        return app(arguments or ["--help"], prog_name="mml", standalone_mode=False)
+    except (MmlError, OSError) as error:
+        return f"error: {error}"
+    except MemoryError:
+        return "error: This machine has too little memory for that"
+    except ModuleNotFoundError as error:
+        return f"error: {error}. `mml doctor` says how to get what is missing"
+    except typer.Abort:
+        return INTERRUPTED
+    except typer.TyperException as error:
+        return f"error: {error.format_message()}"
 
 
 def main() -> None:
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
     # After each small matrix product, idle BLAS threads spin on the other cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        sys.exit(build_app()(sys.argv[1:] or ["--help"], prog_name="mml", standalone_mode=False))
-    except (MmlError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except ModuleNotFoundError as error:
-        sys.exit(f"error: {error}. `mml doctor` says how to get what is missing")
-    except (KeyboardInterrupt, typer.Abort):
-        sys.exit(INTERRUPTED)
-    except typer.TyperException as error:
-        sys.exit(f"error: {error.format_message()}")
+        outcome = run(sys.argv[1:])
+    except (Exception, KeyboardInterrupt) as error:
+        # A library that is interrupted while it is imported may raise any error instead.
+        if not (interrupted or isinstance(error, KeyboardInterrupt)):
+            raise
+        outcome = INTERRUPTED
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.exit(INTERRUPTED if interrupted else outcome)
 
 
 if __name__ == "__main__":

@@ -9,14 +9,14 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from mml_bringup.scenarios import PRESETS, describe, graph_of
+from mml_bringup.scenarios import SCENARIOS, describe, graph_of
 from mml_bringup.settings import Settings, validated
 from mml_core import topics
 from mml_core.errors import MmlError, unknown
 from mml_core.graph import DirectLoop
 from mml_manager import Learner, Situation
 
-SETTINGS = ("parameters", "world", "policy", "policy_file", "memory", "gui")
+SETTINGS = ("parameters", "modules", "world", "policy", "policy_file", "memory", "gui")
 ENDLESS = 2**62
 STEPS_TO_HALF = 5.0  # counts of steps n are observed as n / (n + 5)
 
@@ -123,5 +123,5 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
         return np.concatenate([*known, times / (times + STEPS_TO_HALF)], dtype=np.float32)
 
 
-for _name in PRESETS:
+for _name in SCENARIOS.names():
     gymnasium.register(f"mml/{_name}-v0", f"{__name__}:AttentionEnv", kwargs={"scenario": _name})

@@ -23,7 +23,8 @@ SUPERVISOR = "supervisor"
 # An empty value leaves a setting at its default.
 ARGUMENTS = {
     "world": "embedded (the default), gazebo, or a real robot: base or yarp",
-    "learner": "default, mml, round-robin, random, ...",
+    "learner": "default, mml, round-robin, random, ..., or MODULE:CLASS",
+    "modules": "Your own perception modules, as [NAME=]MODULE:CLASS with commas between",
     "epochs": "How many epochs to run",
     "seed": "Decides the setup and every epoch",
     "strategy": "A strategy.json to go on from",
@@ -43,27 +44,39 @@ class Switches(Strict):
     enable_motion: bool = False
 
 
-def scenario_launch(scenario: str, robot: str) -> LaunchDescription:
+def scenario_launch(scenario: str | None = None, robot: str | None = None) -> LaunchDescription:
+    """With no `scenario`, a launch argument names it. `robot` is the model that RViz shows."""
     declared = [
         DeclareLaunchArgument(name, default_value="", description=description)
         for name, description in ARGUMENTS.items()
     ]
+    if scenario is None:
+        about = "A scenario's name, MODULE:NAME, or a scenario file"
+        declared.insert(0, DeclareLaunchArgument("scenario", description=about))
     return LaunchDescription([*declared, OpaqueFunction(function=_start, args=[scenario, robot])])
 
 
-def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
+def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> list[Any]:
     # Other names may be an including launch file's own, so only near misses are refused.
     for name in context.launch_configurations.keys() - ARGUMENTS.keys():
         if get_close_matches(name, ARGUMENTS, cutoff=0.8):
             raise unknown("argument", name, ARGUMENTS)
-    options = {name: context.launch_configurations[name] or None for name in ARGUMENTS}
+    options: dict[str, Any] = {
+        name: context.launch_configurations[name] or None for name in ARGUMENTS
+    }
     given = {name: options.pop(name) or False for name in Switches.model_fields}
     switches = validated(Switches, given, "argument")
-    on_robot = options["world"] in ROBOT_WORLDS
+    if switches.rviz:
+        from ament_index_python import get_package_prefix
+
+        for package in ("robot_state_publisher", "rviz2"):
+            get_package_prefix(package)  # names what is missing, before a folder is made
+    options["modules"] = options["modules"].split(",") if options["modules"] else ()
+    settings = prepare(scenario or context.launch_configurations["scenario"], **options)
+    on_robot = settings.world in ROBOT_WORLDS
     namespace = NAMESPACE if on_robot else private_namespace()
     environment = {**({} if on_robot else private_environment()), **node_environment()}
     viewers = _viewers(robot, namespace, environment) if switches.rviz else []
-    settings = prepare(scenario, **options)
     if on_robot:
         commands = {SUPERVISOR: supervisor_command(settings, switches.enable_motion)}
     else:
@@ -87,33 +100,27 @@ def _start(context: LaunchContext, scenario: str, robot: str) -> list[Any]:
     return [LogInfo(msg=where), *viewers, *nodes]
 
 
-def _viewers(robot: str, namespace: str, environment: dict[str, str]) -> list[Node]:
-    from ament_index_python import get_package_prefix
-
+def _viewers(robot: str | None, namespace: str, environment: dict[str, str]) -> list[Node]:
     from world_bridges.gazebo.description import robot_description
 
-    for package in ("robot_state_publisher", "rviz2"):
-        get_package_prefix(package)  # names what is missing, before a folder is made
-    shared = {
+    shared: dict[str, Any] = {
         "namespace": namespace,
         "additional_env": environment,
         "remappings": [("/tf", "tf"), ("/tf_static", "tf_static")],
     }
-    description = ParameterValue(robot_description(robot), value_type=str)
-    return [
-        Node(
-            package="robot_state_publisher",
-            executable="robot_state_publisher",
-            parameters=[{"robot_description": description}],
-            **shared,
-        ),
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            arguments=["-d", os.fspath(shared_file("config/scenario.rviz"))],
-            **shared,
-        ),
-    ]
+    view = ["-d", os.fspath(shared_file("config/scenario.rviz"))]
+    rviz = Node(package="rviz2", executable="rviz2", arguments=view, **shared)
+    if robot is None:
+        return [rviz]
+    model = Node(
+        package="robot_state_publisher",
+        executable="robot_state_publisher",
+        parameters=[
+            {"robot_description": ParameterValue(robot_description(robot), value_type=str)}
+        ],
+        **shared,
+    )
+    return [model, rviz]
 
 
 class _Ending:

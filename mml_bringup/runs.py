@@ -1,18 +1,21 @@
 """What comes before and after a run, whichever way its nodes are started."""
 
 import os
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mml_analysis.tables import read_epochs
 from mml_bringup.robots import ROBOT_WORLDS
-from mml_bringup.scenarios import PRESETS, graph_of
+from mml_bringup.scenarios import SCENARIOS, graph_of
+from mml_bringup.scenarios.own_modules import parse_modules
 from mml_bringup.settings import Settings, validated
 from mml_bringup.worlds import PROBLEM_OF_WORLD, require_world
 from mml_core.errors import MmlError, pick
 from mml_core.files import new_folder
 from mml_core.graph import Node
+from mml_core.plugins import allow
 from mml_core.yaml_files import load_yaml
 from world_bridges.gazebo.availability import require_display
 
@@ -21,20 +24,25 @@ RUN_FILES = ("run.json", "epochs.csv", "strategy.json", "policy.json", "film.jso
 PATH_SETTINGS = ("strategy", "policy_file", "out")
 
 
-def prepare(scenario: str, robot: str | Path | None = None, **options: Any) -> Settings:
+def prepare(
+    scenario: str, robot: str | Path | None = None, modules: Sequence[str] = (), **options: Any
+) -> Settings:
     """Check everything that can be checked, and only then make the run's folder.
 
     `scenario` is a name or a scenario file, and `robot` a file of robot settings. Options that
-    are None keep their defaults.
+    are None keep their defaults. The arguments are the user's own words, and may import code.
     """
+    typed_modules = parse_modules(modules)
+    allow(scenario, options.get("learner"), *typed_modules.values())
     values = _from_file(Path(scenario)) if scenario.endswith(SCENARIO_FILE_ENDINGS) else {}
     values = values or {"scenario": scenario}
     values.update({key: value for key, value in options.items() if value is not None})
+    values["modules"] = values.get("modules", {}) | typed_modules
     if robot:
         values["robot"] = load_yaml(_expanded(robot))
     settings = _completed(validated(Settings, values, "setting"))
     for node in _trial_graph(settings.model_copy(update={"out": None, "record": False})):
-        if node.name in ("arbiter", "policy"):
+        if node.name in ("arbiter", "policy", *settings.modules):
             node.build()
     require_world(settings.world)
     if settings.gui:
@@ -85,7 +93,7 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 
 def _completed(settings: Settings) -> Settings:
-    preset = pick("scenario", settings.scenario, PRESETS)
+    preset = SCENARIOS.find(settings.scenario)
     update: dict[str, Any] = {
         key: _expanded(path).resolve() for key in PATH_SETTINGS if (path := getattr(settings, key))
     }

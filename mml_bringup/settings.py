@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from mml_core.errors import MmlError, describe_invalid, unknown
-from mml_core.files import load_versioned, save_versioned
+from mml_core.files import RUN_VERSION, load_versioned, save_versioned
 
-VERSION = 1
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -30,6 +29,7 @@ def validated(model: type[Model], values: dict[str, Any], what: str) -> Model:
 class Settings(Strict):
     scenario: str
     parameters: dict[str, Any] = {}  # the scenario's own
+    modules: dict[str, str] = {}  # users' own, by the name that each adds or replaces
     world: str = "embedded"
     robot: dict[str, Any] = {}  # a real robot's own settings
     learner: str | None = None  # None: the stored strategy's, or else `default`
@@ -48,10 +48,10 @@ class Settings(Strict):
         return self.out and self.out / name
 
     def save(self, path: Path) -> None:
-        save_versioned(path, "run", VERSION, self.model_dump(mode="json"))
+        save_versioned(path, "run", RUN_VERSION, self.model_dump(mode="json"))
 
     @classmethod
     def load(cls, path: Path) -> "Settings":
-        content = load_versioned(path, "run", VERSION)
+        content = load_versioned(path, "run", RUN_VERSION)
         del content["version"]
         return validated(cls, content, f"setting in {path}:")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from mml_core.errors import MmlError
 
 MOST_JSON_BYTES = 256 * 2**20
 SECONDS_BETWEEN_SAVES = 10.0
+# Of the formats that one package writes and another reads.
+RUN_VERSION = 1
+STRATEGY_VERSION = 1
 
 
 def shared_file(relative: str) -> Path:
@@ -26,7 +30,8 @@ def new_folder(wanted: Path | None, name: str) -> Path:
     """An empty folder for results: `wanted`, or else a new one under runs/."""
     try:
         if wanted is None:
-            return _first_free(Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}").resolve())
+            stem = f"{name.replace(':', '.')}-{time.strftime('%Y%m%d-%H%M%S')}"
+            return _first_free(Path("runs", stem).resolve())
         wanted.mkdir(parents=True, exist_ok=True)
         if any(wanted.iterdir()):
             raise MmlError(
@@ -77,7 +82,13 @@ class Autosave:
 
 def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
     document = {"format": f"mml-{kind}", "version": version, **content}
-    write_atomically(path, json.dumps(document, allow_nan=False) + "\n")
+    try:
+        text = json.dumps(document, allow_nan=False, default=methodcaller("tolist"))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise MmlError(
+            f"Cannot write {path}: a {kind} holds only finite JSON values and arrays ({error})"
+        ) from error
+    write_atomically(path, text + "\n")
 
 
 def load_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:

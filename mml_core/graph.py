@@ -6,6 +6,7 @@ carries that producer's answer of the step before, and None in the first step. T
 therefore the same whether parts run by direct calls or as ROS nodes.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -13,6 +14,10 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
+
+from mml_core.errors import MmlError, shown
+
+NODE_NAME = re.compile(r"[A-Za-z]([_-]?[A-Za-z0-9]){0,99}")
 
 
 class Carries(IntEnum):
@@ -82,6 +87,28 @@ def _gather(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
     if len(slots) > 1:
         return itemgetter(*slots)
     return lambda values: [values[slot] for slot in slots]
+
+
+def check_wiring(nodes: Sequence[Node]) -> None:
+    """Under ROS, an input that nobody answers would leave the whole graph waiting."""
+    names: set[str] = set()
+    producers: dict[Topic, str] = {}
+    for node in nodes:
+        if not NODE_NAME.fullmatch(node.name):
+            raise MmlError(
+                f"'{shown(node.name)}' cannot name a node: use up to 100 letters and digits, "
+                "a letter first, and single underscores between them"
+            )
+        if node.name in names:
+            raise MmlError(f"Two nodes are called '{node.name}'")
+        names.add(node.name)
+        for topic in node.outputs:
+            if producers.setdefault(topic, node.name) != node.name:
+                raise MmlError(f"'{producers[topic]}' and '{node.name}' both output '{topic.name}'")
+    for node in nodes:
+        for topic in node.subscriptions():
+            if topic not in producers:
+                raise MmlError(f"'{node.name}' reads '{topic.name}', which no node outputs")
 
 
 def delayed_inputs(nodes: Sequence[Node], node: Node) -> set[Topic]:

@@ -25,3 +25,13 @@ def stop_requests() -> Iterator[Event]:
     stop = Event()
     with on_stop_signals(lambda *_: stop.set()):
         yield stop
+
+
+@contextmanager
+def stops_deferred() -> Iterator[None]:
+    """A signal to stop that comes meanwhile is acted on afterwards."""
+    arrived: list[int] = []
+    with on_stop_signals(lambda number, _: arrived.append(number)):
+        yield
+    for number in arrived:
+        signal.raise_signal(number)

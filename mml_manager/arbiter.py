@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mml_core.errors import MmlError, UnknownNameError, unknown
+from mml_core.errors import MmlError, blaming, unknown
 from mml_core.geometry import clamp
+from mml_core.plugins import reference_to
 from mml_core.sampling import stream
-from mml_manager.learners import Situation, find_learner
+from mml_manager.learners import Learner, Situation, find_learner
 from mml_manager.learners.base import Floats
 from mml_manager.strategy import Strategy
 
@@ -32,7 +33,7 @@ class Arbiter:
     def __init__(
         self,
         modules: Iterable[str],
-        learner: str = "default",
+        learner: str | type[Learner] = "default",
         seed: int = 0,
         run_times: Mapping[str, int] | None = None,
         **options: Any,
@@ -44,7 +45,7 @@ class Arbiter:
             raise MmlError(f"Give the modules as a list of names, such as ['{modules}']")
         for name in modules:
             self._register(name)
-        self.learner_name = learner
+        self.learner_name = reference_to(learner) if isinstance(learner, type) else learner
         self._options = {
             name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
             for name, value in options.items()
@@ -52,12 +53,11 @@ class Arbiter:
         self._run_times: dict[str, int] = {}
         for name, steps in (run_times or {}).items():
             self._set_run_time(name, steps)
+        kind = learner if isinstance(learner, type) else find_learner(learner)
         try:
-            self.learner = find_learner(learner)(
-                len(self.modules), stream(seed, "arbiter"), **self._options
-            )
+            self.learner = kind(len(self.modules), stream(seed, "arbiter"), **self._options)
         except TypeError as error:
-            raise MmlError(f"Wrong options for learner '{learner}': {error}") from error
+            raise MmlError(f"Wrong options for learner '{self.learner_name}': {error}") from error
         self._holder: int | None = None
         self._steps_owed = 0
 
@@ -97,6 +97,10 @@ class Arbiter:
             winner = (
                 self.learner.choose(situation) if np.count_nonzero(situation.activity) else None
             )
+        if winner is not None and not (
+            0 <= winner < len(self.modules) and situation.activity[winner]
+        ):
+            raise MmlError(f"'{self.learner_name}' chose {winner}, which is no module that asks")
         return None if winner is None else self.modules[winner]
 
     def record(self, situation: Situation, granted: str | None) -> None:
@@ -162,15 +166,9 @@ class Arbiter:
     @classmethod
     def load(cls, path: str | Path, seed: int = 0) -> "Arbiter":
         stored = Strategy.load(Path(path))
-        try:
+        with blaming(path):
             arbiter = cls(stored.modules, stored.learner, seed, stored.run_times, **stored.options)
             arbiter.learner.restore(stored.state)
-        except KeyError as error:
-            raise MmlError(f"{path} is damaged: its state lacks {error}") from error
-        except UnknownNameError as error:
-            raise MmlError(f"Cannot use {path}: {error}") from error
-        except (MmlError, TypeError, ValueError, OverflowError) as error:
-            raise MmlError(f"{path} is damaged: {error}") from error
         arbiter.grants = {name: stored.grants.get(name, 0) for name in stored.modules}
         return arbiter
 

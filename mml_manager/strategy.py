@@ -6,9 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from mml_core.errors import MmlError, describe_invalid
-from mml_core.files import load_versioned, save_versioned
-
-VERSION = 1
+from mml_core.files import STRATEGY_VERSION, load_versioned, save_versioned
 
 
 class Strategy(BaseModel):
@@ -23,11 +21,11 @@ class Strategy(BaseModel):
     state: dict[str, Any]
 
     def save(self, path: Path) -> None:
-        save_versioned(path, "strategy", VERSION, dict(self))
+        save_versioned(path, "strategy", STRATEGY_VERSION, dict(self))
 
     @classmethod
     def load(cls, path: Path) -> "Strategy":
-        content = load_versioned(path, "strategy", VERSION)
+        content = load_versioned(path, "strategy", STRATEGY_VERSION)
         del content["version"]
         try:
             return cls.model_validate(content)

@@ -18,6 +18,8 @@ class ComputeModule(Part):
     Without the grant it does not touch the frame. With `name=None` it needs no grant.
     """
 
+    run_time = 1  # what `--module` builds it with
+
     def __init__(self, name: str | None, run_time: int) -> None:
         self.run_time = run_time
         self._name = name

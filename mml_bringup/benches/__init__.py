@@ -18,6 +18,11 @@ def names() -> list[str]:
 
 
 def load(name: str) -> "Experiment":
-    if name not in names():
-        raise unknown("bench", name, [*names(), "thesis", "all"])
-    return import_module(f"{__name__}.{name.replace('-', '_')}").EXPERIMENT
+    """Ours, or the comparison of learners on a user's scenario."""
+    if name in names():
+        return import_module(f"{__name__}.{name.replace('-', '_')}").EXPERIMENT
+    from mml_bringup.benches._outside import SCENARIOS, scenario_bench
+
+    if not SCENARIOS.is_outside(name):
+        raise unknown("bench", name, [*names(), "thesis", "all"], "your scenario as MODULE:NAME")
+    return scenario_bench(name)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mml_analysis.results import Row
-from mml_bringup.benches._methods import EARLY_EPOCHS, settings_for, success_curve
+from mml_bringup.benches._methods import EARLY_EPOCHS, parse_method, settings_for, success_curve
 from mml_bringup.direct import Trial, run_direct
 from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
 from mml_core.records import STEP_SECONDS, SUCCESS
+from mml_manager.learners import LEARNERS
 
 PEERS = ("round-robin", "cyclic", "mml", "mml-tuned")
 INDEX_EXPERTS = ("sprague-ballard", "whittle")
@@ -69,7 +70,9 @@ def trial_of(method: str, scenario: str, seed: int, epochs: int) -> Trial:
 
 
 def _run(bench: str, scenario: str, method: str, seed: int) -> Measured:
-    epochs = PPO_EPOCHS if method == "ppo" else EPOCHS if method in LEARNING else STEADY_EPOCHS
+    learner = parse_method(method)[0]
+    learns = learner in LEARNING or LEARNERS.is_outside(learner)
+    epochs = PPO_EPOCHS if method == "ppo" else EPOCHS if learns else STEADY_EPOCHS
     trial = trial_of(method, scenario, seed, epochs)
     metrics = {
         "success": trial.percent(first=epochs - LATE_EPOCHS),

@@ -5,6 +5,7 @@ from typing import Any
 
 from mml_analysis.results import CURVE_MARK
 from mml_bringup.direct import Trial
+from mml_bringup.scenarios.own_modules import parse_modules
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_core.files import load_versioned
@@ -18,8 +19,15 @@ def search_file(scenario: str, policy: str, method: str) -> Path:
     return Path(__file__).with_name("searched") / f"{scenario}.{policy}.{method}.json"
 
 
+def parse_method(method: str) -> tuple[str, dict[str, str]]:
+    """`LEARNER+[NAME=]MODULE+...` as the learner, and the setting `modules`."""
+    learner, *modules = method.split("+")
+    return learner, parse_modules(modules)
+
+
 def settings_for(method: str, scenario: str, policy: str, seed: int, **more: Any) -> Settings:
     """`policy` names the memory too: "thesis" or "default". `more` overrides any setting."""
+    method, modules = parse_method(method)
     values = {"scenario": scenario, "learner": method, "policy": policy, "memory": policy}
     if method in SEARCHED_LEARNERS:
         path = search_file(scenario, policy, method)
@@ -27,7 +35,7 @@ def settings_for(method: str, scenario: str, policy: str, seed: int, **more: Any
             raise MmlError(f"First run: mml search {scenario} {method} --policy {policy}")
         found = load_versioned(path, "search", SEARCH_VERSION)
         more = {"learner": SEARCHED_LEARNERS[method], "learner_options": found["options"], **more}
-    return Settings.model_validate({**values, "seed": seed, **more})
+    return Settings.model_validate({**values, "modules": modules, "seed": seed, **more})
 
 
 def replaying_frequencies(settings: Settings, learned: Trial, first: int) -> Settings:

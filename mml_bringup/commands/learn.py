@@ -14,8 +14,10 @@ def command(
     from mml_bringup.replaying.offline import OfflineFit
     from mml_core.errors import MmlError
     from mml_core.files import new_folder
+    from mml_core.plugins import allow
     from world_bridges.bag.reader import Bag
 
+    allow(learner)
     fit = OfflineFit(learner, strategy)
     for path in bags:
         with Bag(path) as bag:

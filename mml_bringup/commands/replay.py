@@ -18,5 +18,7 @@ def command(
 ) -> None:
     """Run modules, arbiter and memory on a recording, and write a report with CSV tables."""
     from mml_bringup.replaying.session import replay
+    from mml_core.plugins import allow
 
+    allow(learner)
     replay(bag, out, camera, rate, seconds, config, learner, budget)

@@ -12,12 +12,23 @@ class Runner(StrEnum):
 
 
 def command(
-    scenario: Annotated[str, Argument(help="reaching, navigation, another name, or a YAML file.")],
+    scenario: Annotated[
+        str, Argument(help="reaching, navigation, another name, MODULE:NAME or a YAML file.")
+    ],
     out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
     world: Annotated[
         str | None, Option(help="embedded (the default), gazebo, base or yarp.")
     ] = None,
-    learner: Annotated[str | None, Option(help="default, mml, round-robin, random, ...")] = None,
+    learner: Annotated[
+        str | None, Option(help="default, mml, round-robin, random, ..., or MODULE:CLASS.")
+    ] = None,
+    module: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]MODULE:CLASS",
+            help="Add your perception module, or replace NAME. Repeatable.",
+        ),
+    ] = None,
     epochs: Annotated[int | None, Option(help="[default: the scenario's]")] = None,
     seed: Annotated[int | None, Option(help="Decides the setup and every epoch.")] = None,
     strategy: Annotated[Path | None, Option(help="Go on from this strategy.json.")] = None,
@@ -53,6 +64,7 @@ def command(
     settings = prepare(
         scenario,
         robot=robot,
+        modules=module or (),
         out=out,
         world=world,
         learner=learner,

@@ -3,25 +3,31 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from mml_bringup.commands.bench import MOST_JOBS
+
 
 def command(
     scenario: Annotated[str, Argument()],
     method: Annotated[str, Argument(help="best-fixed or mml-tuned.")],
     policy: Annotated[str, Option(help="The policy and memory: default or thesis.")] = "default",
-    candidates: Annotated[int, Option(min=2)] = 27,
-    seeds: Annotated[int, Option(min=1, help="For each candidate in the first round.")] = 4,
+    candidates: Annotated[int, Option(min=2, max=10_000)] = 27,
+    seeds: Annotated[
+        int, Option(min=1, max=10_000, help="For each candidate in the first round.")
+    ] = 4,
     epochs: Annotated[int, Option(min=2, help="Of each run; the later half is scored.")] = 200,
-    jobs: Annotated[int | None, Option(min=1, help="[default: one for each core]")] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, max=MOST_JOBS, help="[default: one for each core]")
+    ] = None,
     out: Annotated[Path | None, Option(help="A new file. [default: where benches look]")] = None,
 ) -> None:
     """Search for the best fixed schedule, or the best rates for the thesis's rule."""
     import os
-    from importlib.util import find_spec
 
     from mml_bringup.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
     from mml_bringup.settings import Settings
-    from mml_core.errors import MmlError, install_hint, pick
+    from mml_core.errors import MmlError, pick, require_extra
     from mml_core.files import save_versioned
+    from mml_core.plugins import allow
 
     pick("method", method, SEARCHED_LEARNERS)
     path = out or search_file(scenario, policy, method)
@@ -29,8 +35,8 @@ def command(
         raise MmlError(f"{path} exists, and results are never overwritten. Pass another --out")
     if not os.access(path.parent, os.W_OK):
         raise MmlError(f"Cannot write in {path.parent}. Pass another --out")
-    if not find_spec("joblib"):
-        raise MmlError(f"joblib is missing. {install_hint('bench')}")
+    require_extra("bench", "joblib")
+    allow(scenario)
     from mml_bringup.search import search
 
     settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)

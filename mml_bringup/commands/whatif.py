@@ -17,5 +17,7 @@ def command(
 ) -> None:
     """Run a recording again under other learners, budgets or configs, side by side."""
     from mml_bringup.replaying.session import compare
+    from mml_core.plugins import allow
 
+    allow(*learner or [])
     compare(bag, out, camera, seconds, config or [], learner or [], budget or [])

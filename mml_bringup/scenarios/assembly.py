@@ -10,16 +10,17 @@ from mml_analysis.journal import Journal
 from mml_analysis.tables import epochs_writer
 from mml_bringup.settings import Settings
 from mml_core import topics
-from mml_core.errors import MmlError, UnknownNameError, unknown
+from mml_core.errors import MmlError
 from mml_core.graph import Carries, Node, Part, Topic
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart
-from mml_manager.learners import find_learner
+from mml_manager.learners import LEARNERS
 from task_policies.policy import Policy, SavedPolicy
 from task_policies.q_table import load_tables
 from world_bridges.world import World, WorldPart
 
 FILMED = Topic("film/epochs_done", Carries.NUMBER)
+NO_POLICY = Node("policy", Policy, [], [])  # for a task that attention alone decides
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Scenario:
     modules: Sequence[Node]  # each outputs its request, then its observations
     memory: Callable[[], Part]
     monitor: Node
-    policy: Node
+    policy: Node = NO_POLICY
     hinted: Sequence[str] = ()  # the modules for which the policy outputs a hint
     useful: Sequence[str] = ()  # which modules matter, if not all: for experts, never learners
     run_times: Mapping[str, int] = field(default_factory=dict)
@@ -73,7 +74,8 @@ class Scenario:
             ],
             [topics.GRANT, topics.GAZE],
         )
-        working = [world, *self.modules, memory, self.monitor, self.policy, arbiter]
+        policies = [] if self.policy is NO_POLICY else [self.policy]
+        working = [world, *self.modules, memory, self.monitor, *policies, arbiter]
         observers = self._observers(settings, working)
         awaited = [*self.commands, *(node.outputs[0] for node in observers)]
         journal = Node(
@@ -88,15 +90,18 @@ class Scenario:
         """Nodes that only watch. The journal waits for each one's answer, so none falls behind."""
         if settings.out is None:
             return []
+        observers = []
         body = topics.HAND if topics.HAND in self.senses else topics.ODOMETRY
         filmed = [topics.FRAME, topics.CAMERA, topics.MEMORY, topics.TRUTH, body]
-        inputs = [topics.TICK, *filmed, topics.GRANT, topics.OUTCOME]
-        film = Node("film", partial(Film, settings.out / "film.json"), inputs, [FILMED])
-        if not settings.record:
-            return [film]
-        from mml_bringup.recording import recorder_node
+        if set(filmed) <= {*self.senses, topics.MEMORY}:
+            inputs = [topics.TICK, *filmed, topics.GRANT, topics.OUTCOME]
+            film = partial(Film, settings.out / "film.json")
+            observers.append(Node("film", film, inputs, [FILMED]))
+        if settings.record:
+            from mml_bringup.recording import recorder_node
 
-        return [film, recorder_node(settings, working)]
+            observers.append(recorder_node(settings, working))
+        return observers
 
     def _arbiter(self, settings: Settings) -> ArbiterPart:
         names = self.module_names
@@ -104,10 +109,8 @@ class Scenario:
             arbiter = _resumed_arbiter(settings, names, self.run_times)
         else:
             learner = settings.learner or "default"
-            try:
-                find_learner(learner)
-            except UnknownNameError as error:
-                raise unknown("learner", learner, [*error.choices, *self.baselines]) from None
+            if learner not in LEARNERS.built_in and not LEARNERS.is_outside(learner):
+                raise LEARNERS.unknown(learner, *self.baselines)
             options = {**self.learner_defaults.get(learner, {}), **settings.learner_options}
             if taken := options.keys() & {"modules", "learner", "seed", "run_times"}:
                 raise MmlError(f"'{taken.pop()}' is no option of a learner")

@@ -51,8 +51,9 @@ class ReflexScenario(Scenario):
     def nodes(self, settings: Settings) -> list[Node]:
         """The perceiver vets the policy's command, so unlike other modules it comes after it."""
         nodes = super().nodes(settings)
-        nodes.remove(self.modules[-1])
-        nodes.insert(nodes.index(self.policy) + 1, self.modules[-1])
+        reflex = self.modules[self.module_names.index(PERCEIVER)]
+        nodes.remove(reflex)
+        nodes.insert(nodes.index(self.policy) + 1, reflex)
         return nodes
 
 

@@ -225,7 +225,8 @@ def describe(settings: Settings) -> Scenario:
 
 def _apply_baseline(scenario: Scenario, settings: Settings, partners: list[str]) -> None:
     """The thesis's comparisons that are no learner, and so need their own wiring."""
-    names, rng = scenario.module_names, stream(settings.seed, "arbiter")
+    names = list(dict.fromkeys([*scenario.module_names, *settings.modules]))
+    rng = stream(settings.seed, "arbiter")
     if settings.learner == "perfect":
         partner_only = Arbiter(names, "fixed", schedule=list(map(names.index, partners)))
         scenario.memory_sources = [topics.TRUTH]

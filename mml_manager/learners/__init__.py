@@ -1,17 +1,14 @@
-"""The learners by name. Other packages add theirs under the entry point group below."""
+"""The learners by name. Other packages add theirs as `mml_core.plugins` describes."""
 
-from importlib.metadata import entry_points
-
-from mml_core.errors import unknown
+from mml_core.plugins import Registry
 from mml_manager.learners.base import Learner, Situation
 from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
 from mml_manager.learners.default import RuleLearner
 from mml_manager.learners.experts import SpragueBallard, Whittle
 from mml_manager.learners.mml import ModuleManagement
 
-__all__ = ["Learner", "Situation", "find_learner"]
+__all__ = ["LEARNERS", "Learner", "Situation", "find_learner"]
 
-ENTRY_POINT_GROUP = "mml_attention.learners"
 BUILT_IN: dict[str, type[Learner]] = {
     "default": RuleLearner,
     "mml": ModuleManagement,
@@ -21,12 +18,10 @@ BUILT_IN: dict[str, type[Learner]] = {
     "whittle": Whittle,
     "sprague-ballard": SpragueBallard,
 }
-
-
-def find_learner(name: str) -> type[Learner]:
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    plugins = entry_points(group=ENTRY_POINT_GROUP)
-    if name not in plugins.names:
-        raise unknown("learner", name, [*BUILT_IN, *sorted(plugins.names)])
-    return plugins[name].load()
+LEARNERS = Registry(
+    "learner",
+    BUILT_IN,
+    "a subclass of mml_manager.Learner",
+    lambda found: isinstance(found, type) and issubclass(found, Learner),
+)
+find_learner = LEARNERS.find

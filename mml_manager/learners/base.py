@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mml_core.arrays import checked_array as checked_array
+
 Floats = NDArray[np.float64]
 
 
@@ -57,11 +59,3 @@ class Learner(ABC):
 
     def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
         """The inverse of `state`. Raises KeyError, TypeError or ValueError if it is damaged."""
-
-
-def checked_array(values: Any, *shape: int) -> Floats:
-    """A stored array, refused unless it is finite and has this shape."""
-    array = np.array(values, dtype=np.float64)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"expected {' x '.join(map(str, shape))} finite numbers")
-    return array

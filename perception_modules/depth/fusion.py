@@ -1,15 +1,19 @@
 """Learns how each cue errs at each range, and weighs the cues accordingly."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mml_core.errors import MmlError, unknown
+from mml_core.arrays import checked_array
+from mml_core.errors import MmlError, blaming, unknown
+from mml_core.files import load_versioned, save_versioned
 
 Readings = Mapping[str, float | None]  # by cue, in metres; None where it gave nothing
 
+KIND, VERSION = "fusion", 1
 KNOTS = 7
 FEWEST_LOOKS = 10
 OUTLIER = 4.0  # standard deviations
@@ -75,6 +79,26 @@ class Fusion:
         """Each cue's weight at this distance. They sum to one."""
         weights = np.linalg.solve(self.covariance(distance), np.ones(len(self.cues)))
         return dict(zip(self.cues, (weights / weights.sum()).tolist(), strict=True))
+
+    def save(self, path: str | Path) -> None:
+        learned = {"knots": self._knots, "biases": self._biases, "covariances": self._covariances}
+        save_versioned(Path(path), KIND, VERSION, {"cues": self.cues, **learned})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        fusion = cls.__new__(cls)
+        stored = load_versioned(Path(path), KIND, VERSION)
+        with blaming(path):
+            cues = fusion.cues = stored["cues"]
+            if not (cues and cues == list(dict.fromkeys(map(str, cues)))):
+                raise ValueError("its cues are no list of different names")
+            fusion._knots = checked_array(stored["knots"], KNOTS)
+            fusion._biases = checked_array(stored["biases"], len(cues), 3)
+            fusion._covariances = checked_array(stored["covariances"], KNOTS, len(cues), len(cues))
+            if not (np.diff(fusion._knots, prepend=0) > 0).all():
+                raise ValueError("its knots do not rise from above zero")
+            np.linalg.cholesky(fusion._covariances)
+        return fusion
 
     def _vector(self, look: Readings) -> NDArray[np.float64]:
         for cue in look.keys() - self.cues:
