@@ -47,7 +47,7 @@ T = TypeVar("T")
 
 
 def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | None) -> list[Key]:
-    """Of `methods`, each experiment runs those that it has. If it has `default`, it has users' own."""
+    """Each experiment runs those `methods` that it has; with `default` it has users' own."""
     experiments = {name: benches.load(name) for name in names}
     own = [method for method in methods or () if outside_parts("", method)]
     offered = {

@@ -18,7 +18,8 @@ def parse_seeds(text: str) -> range:
     seeds = range(int(match[1]), int(match[2])) if match else range(0)
     if not 0 < len(seeds) <= MOST_SEEDS:
         raise MmlError(
-            f"--seeds takes FIRST:STOP, such as 0:20, for 1 to {MOST_SEEDS} seeds, not '{shown(text)}'"
+            f"--seeds takes FIRST:STOP, such as 0:20, for 1 to {MOST_SEEDS} seeds, "
+            f"not '{shown(text)}'"
         )
     return seeds
 

@@ -34,7 +34,7 @@ def parse_modules(typed: Iterable[str]) -> dict[str, str]:
 
 
 def module_node(name: str, kind: Any, *arguments: Any, always_runs: bool = False) -> Node:
-    """Builds a `GazeModule` as `kind(*arguments)`, a `ComputeModule` as `kind(name, *arguments)`."""
+    """A `GazeModule` is `kind(*arguments)`, and a `ComputeModule` `kind(name, *arguments)`."""
     outputs = [topics.request_of(name), topics.observations_of(name)]
     if issubclass(kind, GazeModule):
         return Node(

@@ -10,7 +10,7 @@ from mml_core.interrupts import stop_requests
 def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path):
     path = tmp_path / "kept.json"
     save_versioned(path, "thing", 1, {"value": 1})
-    with pytest.raises(ValueError, match="JSON"):
+    with pytest.raises(MmlError, match="JSON"):
         save_versioned(path, "thing", 1, {"value": float("nan")})
     assert load_versioned(path, "thing", 1)["value"] == 1
     assert list(tmp_path.iterdir()) == [path]
