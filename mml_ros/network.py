@@ -9,6 +9,12 @@ LARGE_FRAMES_PROFILE = Path(__file__).with_name("fastdds_large_frames.xml")
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 # Higher domains use ports that Linux also hands out to other programs.
 PRIVATE_DOMAINS = range(1, 102)
+TRANSPORT_SETTINGS = (
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_STATIC_PEERS",
+)
 
 
 def private_environment() -> dict[str, str]:
@@ -27,6 +33,17 @@ def private_environment() -> dict[str, str]:
         "RMW_FASTRTPS_USE_QOS_FROM_XML": "0",
         PROFILE_VARIABLE: str(PRIVATE_PROFILE),
     }
+
+
+def make_room_for_large_frames() -> None:
+    """Unless the user has any say of their own in how DDS travels."""
+    if (
+        not any(map(os.getenv, TRANSPORT_SETTINGS))
+        and os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
+        and os.getenv("ROS_LOCALHOST_ONLY") != "1"
+        and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
+    ):
+        os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
 
 
 def private_namespace() -> str:

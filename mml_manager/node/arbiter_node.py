@@ -1,13 +1,11 @@
 """The arbiter as a ROS 2 node."""
 
-import os
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -31,7 +29,7 @@ from mml_manager.gate.store import Store, default_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.status import Status
 from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY, Wiring
-from mml_ros.network import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
+from mml_ros.network import make_room_for_large_frames
 from mml_ros.spinning import ros_context
 
 SECONDS_BETWEEN_SURVEYS = 0.25, 3.0  # the least and the most
@@ -41,16 +39,10 @@ TOPICS_AT_A_TIME = 8
 SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_BETWEEN_CLOCK_READINGS = 0.02
 SECONDS_TO_DELIVER_STOP = 0.5
-TRANSPORT_SETTINGS = (
-    "FASTDDS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_BUILTIN_TRANSPORTS",
-    "ROS_DISCOVERY_SERVER",
-    "ROS_STATIC_PEERS",
-)
 
 
 def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
-    _make_room_for_large_frames()
+    make_room_for_large_frames()
     sys.setswitchinterval(SWITCH_INTERVAL)
     with ExitStack() as running:
         try:
@@ -80,17 +72,6 @@ def _refuse_parameters(node: Node, file: ConfigFile) -> None:
     for name in node.get_parameters_by_prefix(""):
         if name != "use_sim_time" and name.partition(".")[0] in Config.model_fields:
             raise MmlError(f"{name} is not read as a ROS parameter. Set it in {file.path}")
-
-
-def _make_room_for_large_frames() -> None:
-    """Unless the user has any say of their own in how DDS travels."""
-    if (
-        not any(map(os.getenv, TRANSPORT_SETTINGS))
-        and os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
-        and os.getenv("ROS_LOCALHOST_ONLY") != "1"
-        and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
-    ):
-        os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
 
 
 class ArbiterNode:
