@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -34,7 +35,9 @@ def _recorder(settings: Settings, recorded: list[Topic]) -> Recorder:
     notes = {"version": str(VERSION), "settings": settings.model_dump_json(exclude=LOCAL_SETTINGS)}
     if settings.strategy:
         notes["strategy"] = settings.strategy.read_text(encoding="utf-8-sig")
-    return Recorder(Path(str(settings.output("bag"))), recorded, notes)
+    # On a robot, a recorder that has died is started again.
+    folders = (Path(str(settings.out), f"bag-{n}" if n > 1 else "bag") for n in count(1))
+    return Recorder(next(folder for folder in folders if not folder.exists()), recorded, notes)
 
 
 @contextmanager
