@@ -36,8 +36,8 @@ FIXED_ANGLES = {
         for knuckle in (1, 2, 3)
     },
 }
-# The red covers of the left arm would pass for the red object, so they are painted grey.
-REPAINTED_LINKS = ("l_upper_arm", "l_forearm")
+# The arms' red covers would pass for the red object, so they are painted grey.
+REPAINTED_LINKS = ("l_upper_arm", "l_forearm", "r_upper_arm", "r_forearm")
 GREY = "0.6 0.6 0.6 1"
 WHEEL_RADIUS, WHEEL_TRACK = 0.06, 0.26  # of the rover
 
