@@ -1,6 +1,7 @@
 """The shell that makes a part a ROS 2 node on a robot, where nobody can wait for a module."""
 
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Collection
@@ -22,6 +23,7 @@ SECONDS_BETWEEN_BEATS = 0.05
 MODULE_DEADLINE = 0.2  # seconds after the tick
 # An answer may overtake the tick that caused it. One that came earlier is a late one of the last.
 OVERTAKING = 0.05
+LONGEST_WRITE = 0.5  # seconds
 
 
 def _empty_answer(topic: Topic) -> list[Any]:
@@ -35,6 +37,8 @@ class RealTimeNode(LockStepNode):
     An `optional` input that misses the deadline counts as empty. Without one of the others the
     step is left out, and so the robot gets no command.
     """
+
+    deadline, queue = MODULE_DEADLINE, QUEUE
 
     def __init__(
         self,
@@ -52,7 +56,7 @@ class RealTimeNode(LockStepNode):
         self._topics = list(self._latest)
         if topics.TICK not in self._latest:
             self._subscribe(topics.TICK, delayed=False)
-        self._deadline = self.create_timer(MODULE_DEADLINE, self._at_deadline, autostart=False)
+        self._deadline = self.create_timer(self.deadline, self._at_deadline, autostart=False)
         self._ended = Event()
         self._heart = Thread(target=self._beat, args=[node.name], daemon=True)
         self._heartbeat = self.create_publisher(String, HEARTBEAT, QUEUE)
@@ -91,7 +95,7 @@ class RealTimeNode(LockStepNode):
         return None
 
     def _is_overdue(self, ticked_at: float) -> bool:
-        return time.monotonic() - ticked_at > MODULE_DEADLINE
+        return time.monotonic() - ticked_at > self.deadline
 
     def _at_deadline(self) -> None:
         self._deadline.cancel()
@@ -102,7 +106,7 @@ class RealTimeNode(LockStepNode):
         self._latest[topic] = [(-math.inf, None)] * len(wires)
         for wire, (name, kind) in enumerate(wires):
             self.create_subscription(
-                kind, topics.ros_name(name), partial(self._keep, topic, wire), QUEUE
+                kind, topics.ros_name(name), partial(self._keep, topic, wire), self.queue
             )
         return []
 
@@ -117,4 +121,45 @@ class RealTimeNode(LockStepNode):
     def _beat(self, name: str) -> None:
         """In a thread, since a part may compute for longer than the robot may go unwatched."""
         while not self._ended.wait(SECONDS_BETWEEN_BEATS):
-            self._heartbeat.publish(String(data=name))
+            if self._is_well():
+                self._heartbeat.publish(String(data=name))
+
+    def _is_well(self) -> bool:
+        return True
+
+
+class WritingNode(RealTimeNode):
+    """The shell of a part that writes the run down, and so must have every step.
+
+    It waits for `optional` inputs until the next step begins. While its part waits for the disk,
+    steps queue up and its heartbeat ceases, which stops the robot before the queue can fill.
+    """
+
+    deadline, queue = 24 * 3600.0, 1000
+    _writing_since, _was_held_up = math.inf, False
+
+    def answer(self, arrived: list[list[Any]]) -> None:
+        self._writing_since = time.monotonic()
+        try:
+            super().answer(arrived)
+        finally:
+            self._writing_since = math.inf
+
+    def destroy_node(self) -> None:
+        self.step_while_ready(overdue=True)
+        super().destroy_node()
+
+    def _keep(self, topic: Topic, wire: int, message: Any) -> None:
+        _, earlier = self._latest[topic][wire]
+        if earlier is not None and topic not in self._optional:  # so the next step has begun
+            self.step_while_ready(overdue=True)
+        if topic == topics.TICK and self._ticked_at is not None and self._has_stepped:
+            print(f"warning: a step did not reach node '{self.get_name()}'", file=sys.stderr)
+        super()._keep(topic, wire, message)
+
+    def _is_well(self) -> bool:
+        is_held_up = time.monotonic() - self._writing_since > LONGEST_WRITE
+        if is_held_up and not self._was_held_up:
+            print(f"Node '{self.get_name()}' is waiting for the disk", file=sys.stderr)
+        self._was_held_up = is_held_up
+        return not is_held_up

@@ -12,7 +12,8 @@ from task_policies.reaching_monitor import FAILURE_REWARD, TIME_OUT, ReachingMon
 Judgement = tuple[float, str | None]  # the reward, and the outcome if the epoch ends
 
 SURE_SHARE = 0.9  # of the pick-up radius, which leaves room for memory's error
-OLDEST_TOUCHED = 3  # steps since the object was seen; an older sighting proves no touch
+OLDEST_TOUCHED = 9  # steps since the object was seen; an older sighting proves no touch
+WANDER = 0.02  # metres that an unseen object may have moved, times the root of those steps
 
 
 def _told(verdict: str) -> Judgement:
@@ -65,6 +66,7 @@ class SensedReachingMonitor(Part):
             return _told(verdict)
         if people := [thing for thing in memory if thing.kind == Kind.PERSON]:
             self._partner = min(people, key=lambda person: person.age).position
+        radius = self._monitor.task.reach_radius
         objects = [
             Observation(*thing.position, Kind.OBJECT, hue)
             for thing in memory
@@ -72,6 +74,7 @@ class SensedReachingMonitor(Part):
             if self._judges
             and thing.kind == Kind.OBJECT
             and thing.age <= OLDEST_TOUCHED
+            and math.dist(hand, thing.position) + WANDER * math.sqrt(thing.age) < radius
             and hue_difference(thing.hue, hue) <= SAME_HUE
         ]
         scene = [*objects, Observation(*self._partner, Kind.PERSON)]

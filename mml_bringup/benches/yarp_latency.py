@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from mml_bringup.benches._stand_ins import icub_problem
 from mml_bringup.experiment import Experiment, Measured, rows_of
 from mml_bringup.stand_ins.hosting import stand_in
-from mml_bringup.stand_ins.isolation import is_isolated
-from mml_bringup.worlds import PROBLEM_OF_WORLD
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
@@ -65,12 +64,6 @@ def run(method: str, seed: int) -> Measured:
     return Measured(rows_of(BENCH, method, seed, metrics))
 
 
-def _problem() -> str | None:
-    missing = PROBLEM_OF_WORLD["gazebo"]() or PROBLEM_OF_WORLD["yarp"]()
-    how = f"Run it as: python -m mml_bringup.stand_ins.isolation mml bench {BENCH}"
-    return missing or (None if is_isolated() else how)
-
-
 EXPERIMENT = Experiment(
     about="From the camera's write of a 320x240 frame to its publication on ROS, so with YARP's "
     f"own transport. {FRAMES} frames at {RATE} Hz.",
@@ -78,5 +71,5 @@ EXPERIMENT = Experiment(
     methods=("bridge",),
     seeds=range(3),
     timed=True,
-    problem=_problem,
+    problem=lambda: icub_problem(BENCH),
 )

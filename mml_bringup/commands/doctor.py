@@ -18,12 +18,17 @@ def command(
         str | None, Option(help="Check this world alone; fail if it cannot run.")
     ] = None,
     robot: Annotated[Path | None, Option(help="The settings of the robot to check.")] = None,
+    frame: Annotated[
+        Path | None, Option(help="Save the robot's view as this PNG file, for `mml calibrate`.")
+    ] = None,
 ) -> None:
     """Say which worlds can run here, and how to get the rest."""
     from mml_bringup.robots import ROBOT_WORLDS
     from mml_bringup.worlds import PROBLEM_OF_WORLD, ros_problem
-    from mml_core.errors import install_hint, pick
+    from mml_core.errors import MmlError, install_hint, pick
 
+    if (robot or frame) and world not in ROBOT_WORLDS:
+        raise MmlError(f"--robot and --frame need --world {' or '.join(ROBOT_WORLDS)}")
     problems = {"ROS 2": ros_problem()}
     for name in [world] if world else PROBLEM_OF_WORLD:
         problems[f"world {name}"] = pick("world", name, PROBLEM_OF_WORLD)()
@@ -39,16 +44,21 @@ def command(
     if world and any(problems.values()):
         raise Exit(1)
     if world in ROBOT_WORLDS:
-        _check_robot(str(world), robot)
+        _check_robot(str(world), robot, frame)
 
 
-def _check_robot(world: str, file: Path | None) -> None:
-    from mml_bringup.robots.connection import checkup
+def _check_robot(world: str, file: Path | None, frame: Path | None) -> None:
+    import cv2
+
+    from mml_bringup.robots.checkup import checkup
     from mml_bringup.robots.deployment import robot_settings
     from mml_core.yaml_files import load_yaml
 
-    findings = checkup(world, robot_settings(world, load_yaml(file) if file else {}))
-    for subject, text, ok in findings:
+    findings, pixels = checkup(world, robot_settings(world, load_yaml(file) if file else {}))
+    for subject, text, ok, *_ in findings:
         print(f"{'ok' if ok else 'missing':9}{subject}: {text}")
+    if frame and pixels is not None:
+        with frame.open("xb") as picture:
+            picture.write(cv2.imencode(".png", pixels)[1].tobytes())
     if not all(finding.ok for finding in findings):
         raise Exit(1)

@@ -1,5 +1,6 @@
 """Navigation on a mobile base."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from mml_bringup.scenarios.assembly import Scenario
 from mml_core import topics
 from task_policies.sensed_monitors import SensedNavigationMonitor
 from world_bridges.base.settings import BaseSettings
-from world_bridges.robot.robot import VERDICT, Robot
+from world_bridges.robot.robot import VERDICT, Brake, Robot
 
 
 def _adapt(scenario: Scenario, settings: BaseSettings) -> Scenario:
@@ -27,4 +28,10 @@ def _connect(*arguments: Any) -> Robot:
     return MobileBase(*arguments)
 
 
-DEPLOYMENT = Deployment("navigation", "base.yaml", BaseSettings, _adapt, _connect)
+def _brake(node: Any, settings: BaseSettings) -> Brake:
+    from world_bridges.base.wheels import Wheels
+
+    return Wheels(node, settings.cmd_vel, True, time.time)
+
+
+DEPLOYMENT = Deployment("navigation", "base.yaml", BaseSettings, _adapt, _connect, _brake)

@@ -1,6 +1,5 @@
 """Connects to a robot, to run it or only to check it."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
@@ -8,13 +7,15 @@ from typing import Any
 import rclpy.node
 
 from mml_bringup.robots import deployment_of
+from mml_bringup.scenarios.reaching import HUES
+from mml_core.records import Pixels
 from mml_manager.node.inlet import Inlet
-from mml_ros.spinning import ros_context, spin
+from mml_ros.spinning import ros_context
+from perception_modules.colour_correction import ColourCorrection
 from world_bridges.robot.node import NAMESPACE
-from world_bridges.robot.robot import Finding, Robot, RobotSettings
+from world_bridges.robot.robot import Robot, RobotSettings
 
 SECONDS_BETWEEN_GRAPH_CHECKS = 0.25
-SECONDS_TO_FIND, SECONDS_TO_MEASURE = 6.0, 2.0
 
 
 class Inlets:
@@ -34,34 +35,43 @@ class Inlets:
     def problem_of(self, topic: str) -> str | None:
         return self._inlets[topic].problem if topic in self._inlets else None
 
+    def alternatives(self, topic: str) -> list[str]:
+        """The topics of the right type, if nobody publishes `topic` itself."""
+        inlet = self._inlets.get(topic)
+        if inlet is None or inlet.published:
+            return []
+        return sorted(
+            name
+            for name, kinds in self._node.get_topic_names_and_types()
+            if set(kinds) & set(inlet.wanted) and self._node.count_publishers(name)
+        )
+
     def _follow_graph(self) -> None:
         for inlet in self._inlets.values():
             inlet.follow_graph()
 
 
 @contextmanager
-def connected(
-    name: str, world: str, settings: RobotSettings, may_move: bool
-) -> Iterator[tuple[rclpy.node.Node, Inlets, Robot]]:
+def own_node(name: str) -> Iterator[rclpy.node.Node]:
     with ros_context():
         node = rclpy.node.Node(
             name, namespace=NAMESPACE, start_parameter_services=False, enable_rosout=False
         )
-        inlets = Inlets(node)
-        with closing(deployment_of(world).connect(node, inlets, settings, may_move)) as robot:
-            yield node, inlets, robot
+        yield node
         node.destroy_node()
 
 
-def checkup(world: str, settings: RobotSettings) -> list[Finding]:
-    with connected("doctor", world, settings, may_move=False) as (node, _, robot):
-        until = time.monotonic() + SECONDS_TO_FIND
+@contextmanager
+def connected(
+    name: str, world: str, settings: RobotSettings, may_move: bool
+) -> Iterator[tuple[rclpy.node.Node, Inlets, Robot]]:
+    with own_node(name) as node:
+        inlets = Inlets(node)
+        with closing(deployment_of(world).connect(node, inlets, settings, may_move)) as robot:
+            yield node, inlets, robot
 
-        def has_seen_enough() -> bool:
-            nonlocal until
-            if not robot.problem():
-                until = min(until, time.monotonic() + SECONDS_TO_MEASURE)
-            return time.monotonic() > until
 
-        spin([node], has_seen_enough)
-        return robot.findings()
+def colour_corrector(settings: RobotSettings) -> Callable[[Pixels], Pixels]:
+    if not settings.colours:
+        return lambda pixels: pixels
+    return ColourCorrection({HUES[name]: hue for name, hue in settings.colours.items()})

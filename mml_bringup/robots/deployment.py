@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mml_bringup.processes import LAST_WORD
 from mml_bringup.robots import deployment_of
 from mml_bringup.scenarios import describe
 from mml_bringup.scenarios.assembly import Scenario
@@ -12,7 +13,7 @@ from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.graph import Node
-from world_bridges.robot.robot import VERDICT, Robot, RobotSettings
+from world_bridges.robot.robot import GUARD, VERDICT, Brake, Robot, RobotSettings
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Deployment:
     settings: type[RobotSettings]
     adapt: Callable[[Scenario, Any], Scenario]  # replaces the parts that are told the truth
     connect: Callable[..., Robot]  # from a ROS node, a listener, the settings and `may_move`
+    brake: Callable[..., Brake]  # from a ROS node and the settings
 
 
 def robot_settings(world: str, values: dict[str, Any]) -> Any:
@@ -43,4 +45,10 @@ def robot_graph(settings: Settings) -> list[Node]:
     if topics.TRUTH in (scenario.memory_sources or ()):
         raise MmlError(f"'{settings.learner}' needs the ground truth, which a robot does not have")
     scenario = replace(deployment.adapt(scenario, robot), senses=[*scenario.senses, VERDICT])
-    return scenario.nodes(settings)
+    if GUARD in scenario.module_names:
+        raise MmlError(f"On a robot, '{GUARD}' is the name of a node of our own. Choose another")
+    # In lock-step the journal holds a step back until every node has answered. Here none can be.
+    return [
+        replace(node, inputs=[*node.inputs[:-1], []]) if node.name == LAST_WORD else node
+        for node in scenario.nodes(settings)
+    ]

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,51 +11,50 @@ from typing import Any
 import cv2
 
 from mml_bringup.processes import LAST_WORD
-from mml_bringup.robots.connection import connected
+from mml_bringup.recording import RECORDER
+from mml_bringup.robots import deployment_of
+from mml_bringup.robots.connection import colour_corrector, connected, own_node
 from mml_bringup.robots.deployment import robot_graph, robot_settings
-from mml_bringup.robots.supervisor import MAY_MOVE, RESTARTED, WORLD
+from mml_bringup.robots.supervisor import MAY_MOVE, RESTARTED
 from mml_bringup.ros_graph import run_nodes
-from mml_bringup.scenarios.reaching import HUES
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
-from mml_core.graph import Carries, Node, Topic
+from mml_core.graph import Carries, Node
 from mml_core.interrupts import stop_requests
 from mml_core.records import Frame
-from mml_ros.realtime import RealTimeNode
+from mml_ros.realtime import RealTimeNode, WritingNode
 from mml_ros.spinning import spin
-from perception_modules.colour_correction import ColourCorrection
 from world_bridges.robot.conductor import Wiring
+from world_bridges.robot.guard import Guard
 from world_bridges.robot.node import NAMESPACE, RobotNode
-from world_bridges.robot.robot import RobotSettings
+from world_bridges.robot.robot import GUARD, WORLD, RobotSettings
 from world_bridges.world import Signals
 
 
-def _optional_inputs(graph: Sequence[Node], name: str) -> set[Topic]:
-    """Nobody waits for a module, and the journal waits only for what it writes down."""
-    if name == LAST_WORD:
-        everything = {topic for node in graph for topic in node.outputs}
-        return everything - {topics.GRANT, topics.REWARD, topics.OUTCOME}
+def _shell(graph: Sequence[Node], name: str) -> Callable[..., RealTimeNode]:
+    """Nobody waits for a module. What writes the run down needs only the senses of a step."""
+    if name in (LAST_WORD, RECORDER):
+        return partial(WritingNode, optional={t for node in graph[1:] for t in node.outputs})
     modules = (node for node in graph if node.outputs[0].carries is Carries.REQUEST)
-    return {topic for module in modules for topic in module.outputs}
+    return partial(RealTimeNode, optional={topic for node in modules for topic in node.outputs})
 
 
-def _wiring(graph: Sequence[Node]) -> Wiring:
+def _wiring(graph: Sequence[Node], may_move: bool) -> Wiring:
     world, *others = graph
     commands = [t for t in world.subscriptions() if t not in (topics.OUTCOME, topics.EPOCHS_DONE)]
     awaited = {*commands, topics.GRANT, topics.OUTCOME}
+    names = [*(node.name for node in others), *[GUARD] * may_move]
     return Wiring(
-        nodes=[node.name for node in others],
-        watched=[node.name for node in others if node.name != LAST_WORD],  # its end ends the run
+        nodes=names,
+        watched=[name for name in names if name != LAST_WORD],  # its end ends the run
         commands=commands,
         awaited={t: node.name for node in others for t in node.outputs if t in awaited},
     )
 
 
 def _corrector(settings: RobotSettings) -> Callable[[Signals], Signals]:
-    if not settings.colours:
-        return lambda senses: senses
-    correct = ColourCorrection({HUES[name]: hue for name, hue in settings.colours.items()})
+    correct = colour_corrector(settings)
     return lambda senses: {
         **senses,
         topics.FRAME: Frame(partial(correct, senses[topics.FRAME].pixels)),
@@ -70,7 +70,7 @@ def _run_world(run: Settings, flags: Collection[str], should_stop: Callable[[], 
             inlets,
             robot,
             settings,
-            _wiring(graph),
+            _wiring(graph, may_move),
             graph[0].outputs,
             _corrector(settings),
             may_move,
@@ -79,6 +79,13 @@ def _run_world(run: Settings, flags: Collection[str], should_stop: Callable[[], 
         spin([node], lambda: should_stop() or world.ending is not None)
     if world.ending:
         raise world.ending
+
+
+def _run_guard(run: Settings, should_stop: Callable[[], bool]) -> None:
+    settings = robot_settings(run.world, run.robot)
+    with own_node(GUARD) as node, closing(deployment_of(run.world).brake(node, settings)) as brake:
+        Guard(node, brake)
+        spin([node], should_stop)
 
 
 def _resumed(run: Settings) -> Settings:
@@ -103,10 +110,11 @@ def main() -> None:
             run = Settings.load(Path(folder) / "run.json")
             if name == WORLD:
                 _run_world(run, flags, should_stop)
+            elif name == GUARD:
+                _run_guard(run, should_stop)
             else:
                 graph = robot_graph(_resumed(run))
-                shell = partial(RealTimeNode, optional=_optional_inputs(graph, name))
-                run_nodes(graph, NAMESPACE, should_stop, name, shell)
+                run_nodes(graph, NAMESPACE, should_stop, name, _shell(graph, name))
         except MmlError as error:
             sys.exit(f"error: {error}")
 

@@ -1,6 +1,6 @@
 """Runs a process for each node on a robot, and restarts those that die.
 
-`python -m` this with RUN_FOLDER, and the flag that enables motion, is what `ros2 launch` starts.
+`python -m` this with RUN_FOLDER LAUNCH_PID and the flag for motion is what `ros2 launch` starts.
 """
 
 import os
@@ -13,25 +13,30 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
-from mml_bringup.processes import LAST_WORD, death_of, node_environment, stop_all
+import psutil
+
+from mml_bringup.processes import LAST_WORD, SECONDS_TO_STOP, death_of, node_environment, stop_all
+from mml_bringup.recording import RECORDER
 from mml_bringup.robots.deployment import robot_graph
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_core.interrupts import stop_requests
+from mml_ros.network import make_room_for_large_frames
+from world_bridges.robot.robot import GUARD, WORLD
 
-WORLD = "world"
 # Flags, and never settings: no file that is copied or run again can enable motion.
 MAY_MOVE, RESTARTED = "--enable-motion", "--restarted"
-NEVER_RESTARTED = (LAST_WORD, "recorder")  # they would overwrite what they have written
 MOST_RESTARTS, RESTART_WINDOW = 3, 60.0  # of one node, within so many seconds
 GAVE_UP = 1  # the exit code after an error that the node has explained
 
 
 def supervisor_command(settings: Settings, may_move: bool) -> list[str]:
-    return [sys.executable, "-m", __name__, str(settings.out), *[MAY_MOVE] * may_move]
+    arguments = [str(settings.out), str(os.getpid()), *[MAY_MOVE] * may_move]
+    return [sys.executable, "-m", __name__, *arguments]
 
 
 def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool]) -> None:
+    make_room_for_large_frames()
     environment = {**os.environ, **node_environment()}
     command = [sys.executable, "-m", "mml_bringup.robots.node_process", str(settings.out)]
 
@@ -47,8 +52,8 @@ def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool
     suspended = Event()
     on_suspend = signal.signal(signal.SIGTSTP, lambda *_: suspended.set())
     try:
-        for node in robot_graph(settings):
-            running[node.name] = start(node.name)
+        for name in [*(node.name for node in robot_graph(settings)), *[GUARD] * may_move]:
+            running[name] = start(name)
         while not (should_stop() or suspended.is_set()):
             time.sleep(0.02)
             for name, process in running.items():
@@ -57,20 +62,35 @@ def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool
                 now = time.monotonic()
                 restarts[name] = [at for at in restarts[name] if now - at < RESTART_WINDOW] + [now]
                 hopeless = len(restarts[name]) > MOST_RESTARTS or (name, code) == (WORLD, GAVE_UP)
-                if hopeless or name in NEVER_RESTARTED:
+                if hopeless or name == LAST_WORD:
                     if death := death_of(name, code):
                         raise death
                     return
                 print(f"Node '{name}' died (exit code {code}); restarting it", file=sys.stderr)
                 running[name] = start(name, RESTARTED)
     finally:
-        stop_all(list(running.values()))
+        _end(running)
         signal.signal(signal.SIGTSTP, on_suspend)
 
 
+def _end(running: dict[str, subprocess.Popen[bytes]]) -> None:
+    """The recorder is never killed: it may hold steps that a slow disk has yet to take."""
+    recorder = running.pop(RECORDER, None)
+    if recorder:
+        recorder.terminate()
+    stop_all(list(running.values()))
+    try:
+        if recorder:
+            recorder.wait(SECONDS_TO_STOP)
+    except subprocess.TimeoutExpired as late:
+        print(f"The bag is still being written, {late.timeout:g} s after the run", file=sys.stderr)
+
+
 def main() -> None:
-    folder, *flags = sys.argv[1:]
+    folder, launch, *flags = sys.argv[1:]
     parent = os.getppid()
+    if int(launch) not in (ancestor.pid for ancestor in psutil.Process().parents()):
+        sys.exit("error: `ros2 launch` has ended, so the robot was not started")
     with stop_requests() as stop:
         try:
             settings = Settings.load(Path(folder) / "run.json")

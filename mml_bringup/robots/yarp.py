@@ -1,7 +1,9 @@
 """Reaching on an iCub."""
 
+import math
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +15,38 @@ from mml_bringup.scenarios.reaching import PARTNER
 from mml_bringup.worlds import require_world
 from mml_core import topics
 from mml_core.errors import MmlError
+from mml_core.geometry import Vector
+from mml_core.graph import Part
+from mml_core.icub import LEFT_SHOULDER
+from mml_core.records import ProtoObject, Tick
 from perception_modules.faces import FaceFinder
+from perception_modules.human import HumanInteraction
 from task_policies.reaching_monitor import EYE_CONTACT
 from task_policies.sensed_monitors import SensedReachingMonitor
-from world_bridges.robot.robot import VERDICT, Robot
+from world_bridges.robot.robot import VERDICT, Brake, Robot
 from world_bridges.tabletop import TABLE_HEIGHT
+from world_bridges.yarp.frames import Workspace
 from world_bridges.yarp.settings import ICubSettings
+
+
+class FromShoulder(Part):
+    """Shows a policy the scene as the simulated left arm would have it, wherever `shoulder` is."""
+
+    def __init__(self, policy: Part, shoulder: Vector) -> None:
+        self._policy = policy
+        self._side, self._rise = math.copysign(1, shoulder[1]), LEFT_SHOULDER[2] - shoulder[2]
+
+    def step(self, tick: Tick, memory: list[ProtoObject], hand: Vector, *rest: Any) -> list[Any]:
+        side, rise = self._side, self._rise
+        shown = [it._replace(y=side * it.y, z=it.z + rise, vy=side * it.vy) for it in memory]
+        target, *hints = self._policy.step(tick, shown, self._moved(hand, rise), *rest)
+        return [target and self._moved(target, -rise), *hints]
+
+    def close(self) -> None:
+        self._policy.close()
+
+    def _moved(self, point: Sequence[float], rise: float) -> Vector:
+        return point[0], self._side * point[1], point[2] + rise
 
 
 def _adapt(scenario: Scenario, settings: ICubSettings) -> Scenario:
@@ -33,8 +61,13 @@ def _adapt(scenario: Scenario, settings: ICubSettings) -> Scenario:
         inputs=[topics.TICK, VERDICT, topics.MEMORY, topics.HAND, topics.CAMERA],
     )
     finder = partial(FaceFinder, seat, EYE_CONTACT)
-    modules = [replace(m, build=finder) if m.name == PARTNER else m for m in scenario.modules]
-    return replace(scenario, monitor=monitor, modules=modules)
+    modules = [  # a user's own module for the partner stays
+        replace(m, build=finder) if getattr(m.build, "func", None) is HumanInteraction else m
+        for m in scenario.modules
+    ]
+    build, shoulder = scenario.policy.build, Workspace(settings).shoulder
+    policy = replace(scenario.policy, build=lambda: FromShoulder(build(), shoulder))
+    return replace(scenario, monitor=monitor, modules=modules, policy=policy)
 
 
 def use_installed_yarp() -> None:
@@ -54,4 +87,11 @@ def _connect(node: Any, _listener: Any, settings: ICubSettings, may_move: bool) 
     return YarpICub(node, settings, may_move)
 
 
-DEPLOYMENT = Deployment("reaching", "icub.yaml", ICubSettings, _adapt, _connect)
+def _brake(_node: Any, settings: ICubSettings) -> Brake:
+    use_installed_yarp()
+    from world_bridges.yarp.icub import ICubBrake
+
+    return ICubBrake(settings)
+
+
+DEPLOYMENT = Deployment("reaching", "icub.yaml", ICubSettings, _adapt, _connect, _brake)

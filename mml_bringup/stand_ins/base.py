@@ -37,7 +37,7 @@ class StandInBase:
 
     def __init__(self, node: rclpy.node.Node, seed: int, first_epoch: int, gui: bool) -> None:
         self.outcomes: list[str] = []
-        self.camera_is_on = True
+        self.camera_is_on = self.driver_is_on = True
         self.rearms = False  # after a fault, too
         self.faults = 0
         self._task = Parameters.model_validate({})
@@ -96,7 +96,8 @@ class StandInBase:
         reading = self._server.step(Motion(speeds=wheel_speeds(drive), places=places))
         x, y, _, heading = reading.place
         pose, stamp = Odometry.at(x, y, heading), to_stamp(time.time())
-        self._odometry.publish(*self._odometry_codec.encode(pose, stamp))
+        if self.driver_is_on:
+            self._odometry.publish(*self._odometry_codec.encode(pose, stamp))
         self._info.publish(self._camera_codec.encode(rover_camera(pose, LENS), stamp)[0])
         if self.camera_is_on:
             frame = Frame(reading.frames[CAMERA].view)

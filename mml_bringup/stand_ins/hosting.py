@@ -20,7 +20,7 @@ SECONDS_TO_END = 60
 
 @contextmanager
 def stand_in(
-    world: str, seed: int, gui: bool = False, first_epoch: int = 0
+    world: str, seed: int, gui: bool = False, first_epoch: int = 0, **options: str
 ) -> Iterator[tuple[Any, Any]]:
     """Its ROS node, and itself. It runs while the node is spun."""
     if world not in ROBOT_WORLDS:
@@ -36,7 +36,7 @@ def stand_in(
     build = import_module(f"{__package__}.{world}").STAND_IN
     with ros_context():
         node = rclpy.node.Node("stand_in", start_parameter_services=False)
-        with closing(build(node, seed, first_epoch, gui)) as robot:
+        with closing(build(node, seed, first_epoch, gui, **options)) as robot:
             yield node, robot
         node.destroy_node()
 

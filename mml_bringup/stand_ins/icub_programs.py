@@ -47,20 +47,22 @@ class Board(NamedTuple):
           </device>"""
 
 
+ARM = Board(
+    (-94, 1, -36, 16, -59, -79, -19), (9, 159, 79, 105, 59, 24, 24), (-25, 35, 0, 85, 40, 0, 0)
+)
 BOARDS = {
     "torso": Board((-50, -30, -20), (50, 30, 70), (0, 0, 0)),
     "head": Board((-38, -18, -48, -28, -28, 0), (20, 18, 48, 28, 28, 45), (0, 0, 0, 0, 0, 5)),
-    "left_arm": Board(
-        (-94, 1, -36, 16, -59, -79, -19), (9, 159, 79, 105, 59, 24, 24), (-25, 35, 0, 85, 40, 0, 0)
-    ),
+    "left_arm": ARM,
+    "right_arm": ARM,
 }
-ARM_BOARDS = f"""
-  <device name="torso" type="remote_controlboard">
-    <param name="remote">{ROBOT}/torso</param><param name="local">/cartesian/torso</param>
-  </device>
-  <device name="left_arm" type="remote_controlboard">
-    <param name="remote">{ROBOT}/left_arm</param><param name="local">/cartesian/left_arm</param>
-  </device>"""
+
+
+def _remote_board(name: str) -> str:
+    return f"""
+      <device name="{name}" type="remote_controlboard">
+        <param name="remote">{ROBOT}/{name}</param><param name="local">/cartesian/{name}</param>
+      </device>"""
 
 
 def wait_for(condition: Callable[[], object], what: str) -> None:
@@ -84,7 +86,8 @@ def open_board(name: str) -> Any:
 class Programs:
     """`processes` holds them by name. Each dies with this process."""
 
-    def __init__(self) -> None:
+    def __init__(self, arm: str) -> None:
+        self._arm, self._boards = arm, ("torso", "head", arm)
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._temporary = tempfile.TemporaryDirectory(prefix="mml_yarp_")
         self._folder = Path(self._temporary.name)
@@ -102,9 +105,9 @@ class Programs:
 
     def start_boards(self, attempts: int = 3) -> None:
         """On a busy machine yarprobotinterface now and then crashes while it sets them up."""
-        self._start_devices("boards", "".join(board.xml(name) for name, board in BOARDS.items()))
+        self._start_devices("boards", "".join(BOARDS[name].xml(name) for name in self._boards))
         try:
-            for name in BOARDS:
+            for name in self._boards:
                 self._wait_for_port(f"{ROBOT}/{name}/stateExt:o")
         except MmlError:
             if attempts == 1 or self.processes["boards"].poll() is None:
@@ -115,14 +118,18 @@ class Programs:
         self._start("gaze controller", "iKinGazeCtrl", "--context", CONTEXT, "--from", GAZE)
 
     def start_arm_controller(self) -> None:
-        file = Path(sys.prefix, "share/iCub/contexts", CONTEXT, "cartesian/left_arm_cartesian.xml")
+        """With its solver: neither takes up with a new one of the other."""
+        arm = self._arm
+        file = Path(sys.prefix, "share/iCub/contexts", CONTEXT, f"cartesian/{arm}_cartesian.xml")
         controller = ElementTree.tostring(ElementTree.parse(file).findall("device")[0], "unicode")
-        self._start("solver", "iKinCartesianSolver", "--context", CONTEXT, "--part", "left_arm")
-        self._start_devices("arm controller", ARM_BOARDS + controller)
+        self._start("solver", "iKinCartesianSolver", "--context", CONTEXT, "--part", arm)
+        self._start_devices(
+            "arm controller", _remote_board("torso") + _remote_board(arm) + controller
+        )
 
     def wait_for_controllers(self) -> None:
         self._wait_for_port("/iKinGazeCtrl/rpc")
-        self._wait_for_port(f"{ROBOT}/cartesianController/left_arm/rpc:i")
+        self._wait_for_port(f"{ROBOT}/cartesianController/{self._arm}/rpc:i")
 
     def close(self) -> None:
         for process in self.processes.values():
@@ -141,6 +148,9 @@ class Programs:
         self._start(name, "yarprobotinterface", "--config", str(file))
 
     def _start(self, name: str, program: str, *arguments: str) -> None:
+        if earlier := self.processes.get(name):
+            earlier.kill()
+            earlier.wait()
         path = Path(sys.prefix, "bin", program)
         with (self._folder / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(

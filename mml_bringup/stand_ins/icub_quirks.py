@@ -1,5 +1,6 @@
 """What YARP's motorless boards lack. None of it is known to the bridge."""
 
+from collections.abc import Callable
 from threading import Thread
 
 import yarp
@@ -7,17 +8,14 @@ import yarp
 from mml_core.errors import MmlError
 
 
-class MixedModeRelay:
-    """Stands between a board and those who call it, and turns MIXED mode into VELOCITY.
+class Relay:
+    """Stands between a port and those who connect from now on, and lets `edit` see each call."""
 
-    iKinGazeCtrl drives the eyes in MIXED mode, in which these boards do not move.
-    """
-
-    def __init__(self, board: str) -> None:
-        public = f"{board}/rpc:i"
-        self._callers, self._board = yarp.Port(), yarp.RpcClient()
-        opened = self._callers.open(f"{board}/relay:i") and self._board.open(f"{board}/relay:o")
-        if not (opened and self._board.addOutput(public)):
+    def __init__(self, public: str, edit: Callable[[yarp.Bottle], None]) -> None:
+        self._edit = edit
+        self._callers, self._server = yarp.Port(), yarp.RpcClient()
+        opened = self._callers.open(f"/relay{public}/i") and self._server.open(f"/relay{public}/o")
+        if not (opened and self._server.addOutput(public)):
             raise MmlError(f"The stand-in cannot relay {public}")
         address = self._callers.where()
         address.setName(public)
@@ -27,20 +25,21 @@ class MixedModeRelay:
 
     def close(self) -> None:
         self._callers.interrupt()
-        self._board.interrupt()
+        self._server.interrupt()
         self._thread.join(5)
         self._callers.close()
-        self._board.close()
+        self._server.close()
 
     def _relay(self) -> None:
         call, answer = yarp.Bottle(), yarp.Bottle()
         while self._callers.read(call, True):
-            _unmix(call)
+            self._edit(call)
             answer.clear()
-            self._board.write(call, answer)
+            self._server.write(call, answer)
             self._callers.reply(answer)
 
 
-def _unmix(bottle: yarp.Bottle) -> None:
+def unmix(bottle: yarp.Bottle) -> None:
+    """iKinGazeCtrl drives the eyes in MIXED mode, in which these boards do not move."""
     if "mix" in (text := bottle.toString()):
         bottle.fromString(text.replace("[mix]", "[vel]"))

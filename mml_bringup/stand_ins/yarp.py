@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ import cv2
 import rclpy.node
 import yarp
 from diagnostic_msgs.msg import DiagnosticArray
+from std_srvs.srv import Trigger
 
 from mml_bringup.scenarios.reaching import Parameters, draw_setup
 from mml_bringup.stand_ins.icub_programs import (
@@ -21,7 +22,7 @@ from mml_bringup.stand_ins.icub_programs import (
     take_start_pose,
     wait_for,
 )
-from mml_bringup.stand_ins.icub_quirks import MixedModeRelay
+from mml_bringup.stand_ins.icub_quirks import Relay, unmix
 from mml_core.geometry import Lens, Vector
 from mml_core.icub import fixate
 from mml_core.records import SUCCESS
@@ -32,7 +33,7 @@ from world_bridges.gazebo.icub_world import LEFT_EYE, PALM, shapes
 from world_bridges.gazebo.protocol import Motion
 from world_bridges.gazebo.stage import Shape, description_for_gazebo, start_server
 from world_bridges.robot.conductor import State
-from world_bridges.robot.node import NAMESPACE, STATUS, STATUS_QOS
+from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
 from world_bridges.tabletop import FACE_RADIUS, HAND_HEIGHT, HOME_GAZE, Tabletop
 from world_bridges.yarp.frames import head_joints
 from world_bridges.yarp.link import from_vector
@@ -42,6 +43,7 @@ PERIOD = 0.1  # seconds between frames
 PERIODS_IN_STEP = 10
 LENS = Lens.with_view(320, 240, 50.0)  # as icub-main's calibration of a simulated iCub has it
 NO_TOUCH = "no touch"
+HANGING = (0.0, 0.25, 0.0, 0.3)  # radians, of the arm that is not used
 
 
 def _features(face: Vector) -> Iterator[Shape]:
@@ -55,18 +57,24 @@ def _features(face: Vector) -> Iterator[Shape]:
 
 
 class StandInICub:
-    """`outcomes` says whether the simulated palm truly came within reach of an object."""
+    """`outcomes` says whether the palm was truly within reach of an object as each epoch ended."""
 
-    def __init__(self, node: rclpy.node.Node, seed: int, first_epoch: int, gui: bool) -> None:
+    def __init__(
+        self, node: rclpy.node.Node, seed: int, first_epoch: int, gui: bool, arm: str = "left"
+    ) -> None:
         self.outcomes: list[str] = []
         self.camera_is_on = True
+        self.rearms = False  # after a fault
+        self.faults = 0
+        self.arm_board = f"{arm}_arm"
+        self._arm_joints = [arm[0] + name[1:] for name in (*ARM_JOINTS, *WRIST_JOINTS)]
         setup, self._task = draw_setup(Parameters.model_validate({}), seed)
         self.scene = Tabletop(replace(setup, lens=LENS), seed)
         self.scene.epoch = first_epoch - 1
         self.scene.reset()
         self._state, self._periods, self._touched = "", 0, False
-        urdf = description_for_gazebo("icub", LENS, PERIOD, ("neck_roll", *WRIST_JOINTS))
-        self._arm = Arm(urdf, PALM)
+        urdf = description_for_gazebo("icub", LENS, PERIOD, ("neck_roll", *self._arm_joints))
+        self._arm = Arm(urdf, arm[0] + PALM[1:])
         scenery = [*shapes(setup), *_features(setup.partners[0])]
         with ExitStack() as started:
             self._start_robot(started)
@@ -76,22 +84,23 @@ class StandInICub:
             self.programs.wait_for_controllers()
             self._started = started.pop_all()
         node.create_subscription(DiagnosticArray, f"{NAMESPACE}/{STATUS}", self._watch, STATUS_QOS)
+        self._arming = node.create_client(Trigger, f"{NAMESPACE}/{ARM}")
         node.create_timer(PERIOD, self._advance)
 
     def close(self) -> None:
         self._started.close()
 
     def _start_robot(self, started: ExitStack) -> None:
-        self.programs = programs = started.enter_context(closing(Programs()))
+        self.programs = programs = started.enter_context(closing(Programs(self.arm_board)))
         programs.start_name_server()
         programs.start_boards()
         self._boards: dict[str, Any] = {}
-        for name in ("head", "left_arm"):
+        for name in ("head", self.arm_board):
             board = started.enter_context(closing(open_board(name)))
             take_start_pose(board, BOARDS[name])
             self._boards[name] = board
             wait_for(lambda name=name: self.degrees(name), f"{name} encoders")  # type: ignore[misc]
-        started.enter_context(closing(MixedModeRelay(f"{ROBOT}/head")))
+        started.enter_context(closing(Relay(f"{ROBOT}/head/rpc:i", unmix)))
         programs.start_gaze_controller()
         programs.start_arm_controller()
         self._camera = started.enter_context(closing(yarp.BufferedPortImageRgb()))
@@ -99,9 +108,13 @@ class StandInICub:
 
     def _look_around(self) -> None:
         """The first sight of each material stalls the renderer for longer than a frame may take."""
-        arm = dict(zip(ARM_JOINTS, map(math.radians, BOARDS["left_arm"].start), strict=False))
+        arm = self._arm_angles(BOARDS[self.arm_board].start)
         for target in (HOME_GAZE, (0.2, 0.2, HAND_HEIGHT), *self.scene.setup.partners):
             self._server.step(Motion(fixate(target)._asdict() | arm, jumps=True))
+
+    def _arm_angles(self, degrees: Sequence[float]) -> dict[str, float]:
+        used = zip(self._arm_joints, map(math.radians, degrees), strict=True)
+        return dict(zip(ARM_JOINTS, HANGING, strict=True)) | dict(used)
 
     def degrees(self, board: str) -> list[float] | None:
         readings = yarp.Vector(len(BOARDS[board].start))
@@ -110,30 +123,32 @@ class StandInICub:
 
     def _watch(self, report: DiagnosticArray) -> None:
         before, self._state = self._state, report.status[0].name
+        self.faults += self._state == State.STOPPED != before
         if (before, self._state) == (State.RUNNING, State.HOMING):
             self.outcomes.append(SUCCESS if self._touched else NO_TOUCH)
             self.scene.reset()
         elif (before, self._state) == (State.HOMING, State.RUNNING):
-            self._touched, self._periods = False, 0
+            self._periods = 0
 
     def _advance(self) -> None:
-        now, head, arm = time.time(), self.degrees("head"), self.degrees("left_arm")
+        now, head, arm = time.time(), self.degrees("head"), self.degrees(self.arm_board)
         if head is None or arm is None:
             return
         if self.programs.processes["gaze controller"].poll() is not None:
             # A real board drops a velocity that is not renewed; these have that switched off.
             self._boards["head"].viewIVelocityControl().stop()
+        if self.rearms and self._state == State.STOPPED:
+            self._arming.call_async(Trigger.Request())
         self._periods += 1
         if self._state == State.RUNNING and self._periods % PERIODS_IN_STEP == PERIODS_IN_STEP // 2:
             self.scene.advance(None)
-        arm_angles = dict(zip((*ARM_JOINTS, *WRIST_JOINTS), map(math.radians, arm), strict=True))
         places = {f"object_{n}": (*centre, 0.0) for n, centre in enumerate(self.scene.objects)}
-        motion = Motion(head_joints(head) | arm_angles, places=places, jumps=True)
+        motion = Motion(head_joints(head) | self._arm_angles(arm), places=places, jumps=True)
         reading = self._server.step(motion)
         self.frame = reading.frames[LEFT_EYE]
         self.palm = self._arm.position([reading.angles[name] for name in self._arm.joints])
         nearest = min((math.dist(self.palm, at) for at in self.scene.objects), default=math.inf)
-        self._touched |= nearest < self._task.reach_radius
+        self._touched = nearest < self._task.reach_radius
         if self.camera_is_on:
             rgb = cv2.cvtColor(self.frame, cv2.COLOR_BGR2RGB)
             self._camera.prepare().copy(yarp_image(rgb))

@@ -40,9 +40,12 @@ def reaching_monitor():
     return monitor
 
 
-def test_only_an_object_that_was_seen_lately_counts_as_touched():
+def test_the_longer_an_object_was_unseen_the_nearer_the_palm_must_be():
     monitor, camera = reaching_monitor(), looking_at(SEAT)
-    assert monitor.step(LATER, None, [remembered((0.3, 0, 0.7), age=9)], HAND, camera)[1] is None
+    at_the_edge = (0.41, 0, 0.75)
+    assert monitor.step(LATER, None, [remembered(at_the_edge, age=1)], HAND, camera)[1] is None
+    assert monitor.step(LATER, None, [remembered(at_the_edge)], HAND, camera)[1] == "success"
+    assert monitor.step(LATER, None, [remembered((0.3, 0, 0.7), age=10)], HAND, camera)[1] is None
     assert monitor.step(LATER, None, [remembered((0.3, 0, 0.7))], HAND, camera)[1] == "success"
 
 

@@ -19,6 +19,8 @@ def lens_of(info: Any, rectified: bool) -> Lens:
     (fx, _, cx), (_, fy, cy) = np.reshape(info.p if rectified else info.k, (3, -1))[:2, :3].tolist()
     if not (fx > 0 and fy > 0 and info.width and info.height and np.isfinite(fx + fy + cx + cy)):
         raise MmlError("the camera is not calibrated. Run camera_calibration")
+    if not (0 < cx < info.width and 0 < cy < info.height):
+        raise MmlError("the calibration's centre is outside the frame. Run camera_calibration")
     if _is_distorted(info, rectified) and info.distortion_model not in (
         *RADIAL_MODELS,
         FISHEYE_MODEL,

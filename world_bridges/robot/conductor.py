@@ -9,7 +9,7 @@ from typing import Any
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.graph import Topic
-from world_bridges.robot.robot import STALE_SECONDS, VERDICT, Robot, RobotSettings
+from world_bridges.robot.robot import STALE_SECONDS, VERDICT, WORLD, Robot, RobotSettings
 from world_bridges.world import Signals
 
 ANSWER_DEADLINE = 0.4  # seconds after the tick; without a decision by then, the robot stands still
@@ -55,19 +55,20 @@ class Conductor:
         self._robot, self._settings, self._wiring = robot, settings, wiring
         self._publish, self._may_move = publish, may_move
         self._heard = dict.fromkeys(wiring.nodes, -math.inf)
-        self._since = self._troubled_at = self._ticked_at = math.nan
+        self._since = self._troubled_at = self._ticked_at = self._updated_at = math.nan
         self._awaited: set[Topic] = set()
         self._missed_steps = 0
         self._starts_epoch = True
         self._verdict: str | None = None
         if restarted:
-            self.halt("node 'world' was restarted")
+            self.halt(f"node '{WORLD}' was restarted")
 
     def heard_from(self, node: str, now: float) -> None:
         if node in self._heard:
             self._heard[node] = now
 
-    def answered(self, topic: Topic, value: Any) -> None:
+    def answered(self, topic: Topic, value: Any, now: float) -> None:
+        self._notice_a_stall(now)
         if topic == topics.OUTCOME and value:
             self._end_epoch(value)
         elif topic in self._awaited:
@@ -92,15 +93,21 @@ class Conductor:
 
     def arm(self, now: float) -> str | None:
         """Returns why not, if it cannot."""
+        if self._notice_a_stall(now):  # so the call may be an old one
+            return self.reason
         if self.state not in (State.STOPPED, State.WAITING):
             return f"it is {self.state}"
-        if problem := self._problem(now, self._wiring.watched):
+        # A node that has never been heard, such as the journal, is still starting.
+        unheard = [node for node, at in self._heard.items() if at == -math.inf]
+        if problem := self._problem(now, [*self._wiring.watched, *unheard]):
             return problem
         self._go_on(now)
         return None
 
     def update(self, now: float) -> None:
         """Call at least every 20 ms."""
+        self._notice_a_stall(now)
+        self._updated_at = now
         verdict = self._robot.verdict()
         if self.state is State.CONNECTING:
             self._connect(now)
@@ -120,6 +127,15 @@ class Conductor:
             if verdict:
                 self.judge(verdict)
             self._run(now)
+
+    def _notice_a_stall(self, now: float) -> bool:
+        """After one, queued messages make everything look fresh, though the robot was unwatched."""
+        stalled = (gap := now - self._updated_at) > STALE_SECONDS
+        if stalled and self.state in (State.HOMING, State.RUNNING):
+            self.halt(f"node '{WORLD}' was held up for {gap:.1f} s")
+        elif stalled:
+            self._troubled_at = now
+        return stalled
 
     def _connect(self, now: float) -> None:
         if math.isnan(self._since):

@@ -18,9 +18,9 @@ from mml_core.graph import Topic
 from mml_core.records import SUCCESS, Tick
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.lockstep import LOCK_STEP_QOS
-from mml_ros.realtime import HEARTBEAT, QUEUE
+from mml_ros.realtime import HEARTBEAT, QUEUE, SECONDS_BETWEEN_BEATS
 from world_bridges.robot.conductor import Conductor, State, Wiring
-from world_bridges.robot.robot import Robot, RobotSettings
+from world_bridges.robot.robot import WORLD, Robot, RobotSettings
 from world_bridges.world import Signals
 
 NAMESPACE = "/mml"
@@ -81,6 +81,8 @@ class RobotNode:
         self._status = node.create_publisher(DiagnosticArray, STATUS, STATUS_QOS)
         self._reported, self._reported_at = (State.CONNECTING, ""), time.monotonic()
         node.create_timer(SECONDS_BETWEEN_UPDATES, self._update)
+        heartbeat = node.create_publisher(String, HEARTBEAT, QUEUE)
+        node.create_timer(SECONDS_BETWEEN_BEATS, lambda: heartbeat.publish(String(data=WORLD)))
 
     def _serve(self, name: str, act: Callable[[], str | None]) -> None:
         def answer(_request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -100,7 +102,8 @@ class RobotNode:
 
     def _answered(self, topic: Topic, decode: Callable[[Any], Any], message: Any) -> None:
         if not hasattr(message, "header") or message.header.stamp == self._stamp:
-            self._conductor.answered(topic, decode(message))
+            self._conductor.answered(topic, decode(message), time.monotonic())
+            self._report(self._conductor.state, self._conductor.reason)  # it may last one update
 
     def _publish(self, starts_epoch: bool, senses: Signals) -> None:
         tick = Tick(round(time.time(), 3), starts_epoch)

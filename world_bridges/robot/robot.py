@@ -14,6 +14,7 @@ from mml_core.graph import Carries, Topic
 from mml_core.records import Pixels
 from world_bridges.world import Signals
 
+WORLD, GUARD = "world", "guard"  # the nodes that can stop a robot
 VERDICT = Topic("verdict", Carries.TEXT)  # an outcome that an operator or a bumper has decided
 STALE_SECONDS = 0.3  # leaves the rest of half a second to stop in
 OLDEST_FRAME = 0.5  # seconds
@@ -35,16 +36,36 @@ class Finding(NamedTuple):
     subject: str
     text: str
     ok: bool
+    for_motion: bool = False  # whether a robot that only watches can do without it
+    rate: float | None = None  # of a stream, in Hz
+
+
+class Brake(ABC):
+    """A second way to stop a robot, for a process other than the one that drives it."""
+
+    @abstractmethod
+    def is_ready(self) -> bool: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 class Robot(ABC):
     """No method but `close` may block: the thread that calls them is also the one that stops."""
 
+    may_move = True
     needs_operator: bool  # between epochs; otherwise it goes home and on by itself
 
     @abstractmethod
     def findings(self) -> list[Finding]:
         """The state of each port or topic."""
+
+    @abstractmethod
+    def picture(self) -> Pixels | None:
+        """The latest frame as it came, if any has."""
 
     @abstractmethod
     def senses(self) -> Signals:
@@ -69,8 +90,8 @@ class Robot(ABC):
     def close(self) -> None: ...
 
     def problem(self) -> str | None:
-        failed = (f"{each.subject}: {each.text}" for each in self.findings() if not each.ok)
-        return next(failed, None)
+        needed = (each for each in self.findings() if self.may_move or not each.for_motion)
+        return next((f"{each.subject}: {each.text}" for each in needed if not each.ok), None)
 
 
 class Pulse:
@@ -88,15 +109,21 @@ class Pulse:
         if not arrivals:
             return Finding(self._subject, f"nothing has arrived. {self._remedy}", False)
         if time.monotonic() - arrivals[-1] > STALE_SECONDS:
-            return Finding(self._subject, f"nothing new for over {STALE_SECONDS} s", False)
+            text = f"nothing new for over {STALE_SECONDS} s. {self._remedy}"
+            return Finding(self._subject, text, False)
         rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0] or math.inf)
-        return Finding(self._subject, f"{rate:.0f} Hz", True)
+        return Finding(self._subject, f"{rate:.0f} Hz", True, rate=rate)
 
 
 def latency_finding(seconds: float) -> Finding:
     """From how far the latest frame's stamp is behind the latest pose's."""
     advice = "" if abs(seconds) < OLDEST_FRAME else ". Check the load, and that their clocks agree"
     return Finding("latency", f"frames are {seconds:.2f} s behind the poses{advice}", not advice)
+
+
+def described(lens: Lens) -> str:
+    view = math.degrees(2 * math.atan2(lens.width / 2, lens.fx))
+    return f"calibrated, {lens.width}x{lens.height}, {view:.0f}° wide"
 
 
 def scaled_down(pixels: Pixels, lens: Lens, width: int) -> tuple[Pixels, Lens]:

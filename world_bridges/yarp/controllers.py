@@ -2,20 +2,31 @@
 
 import math
 import sys
+import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import yarp
 
 from mml_core.geometry import Lens, Vector
+from world_bridges.robot.robot import STALE_SECONDS
 from world_bridges.yarp.link import Link, from_vector, require, time_of, to_vector
 
-STOP_ROUNDS = 5  # a solver may still deliver a target just after the first stop
+# The Cartesian controller ignores a stop while its solver is at work, and then sets off.
+SECONDS_OF_STOPS = 1.0
+SECONDS_BETWEEN_SOLVER_CHECKS = 0.1
 NECK_SECONDS, EYES_SECONDS = 0.75, 0.25  # the gaze controller's own defaults
 TORSO_JOINTS, HAND_AXIS = 3, 9
+
+
+class Access(Enum):
+    READ = auto()
+    STOP = auto()
+    MOVE = auto()
 
 
 class Move(NamedTuple):
@@ -31,24 +42,27 @@ class Pose(NamedTuple):
 
 
 class Controller(Link):
-    """Unless it `may_move`, it only reads. Otherwise it leaves the controller as it found it."""
+    """It does no more than its `access` allows, and leaves the controller as it found it."""
 
     pause = 0.02
     device: str
     rpc_suffix: str
 
-    def __init__(self, remote: str, remedy: str, may_move: bool) -> None:
+    def __init__(self, remote: str, remedy: str, access: Access) -> None:
         super().__init__(remote, remedy)
         self.poses: deque[Pose] = deque(maxlen=50)
-        self._may_move = may_move
-        self._orders: deque[Move | None] = deque(maxlen=1)  # the latest alone; None is a stop
-        self._stops_owed = 0
+        self._access = access
+        # The latest alone, with its time. None is a stop.
+        self._orders: deque[tuple[Move | None, float]] = deque(maxlen=1)
+        self._stops_until = self._moved_at = -math.inf
 
     def move(self, move: Move) -> None:
-        self._orders.append(move)
+        if self._access is Access.MOVE:
+            self._orders.append((move, time.monotonic()))
 
     def stop(self) -> None:
-        self._orders.append(None)
+        if self._access is not Access.READ:
+            self._orders.append((None, time.monotonic()))
 
     @abstractmethod
     def view(self, driver: Any) -> Any: ...
@@ -62,6 +76,9 @@ class Controller(Link):
     @abstractmethod
     def read(self, position: Any, axis_angle: Any, stamp: Any) -> bool: ...
 
+    def watch(self) -> None:
+        """Called in every round, and before anything is changed."""
+
     def connect(self, connection: ExitStack) -> None:
         require(yarp.Network.queryName(self.remote + self.rpc_suffix).isValid(), "no such port")
         options, driver = yarp.Property(), yarp.PolyDriver()
@@ -71,8 +88,8 @@ class Controller(Link):
         require(driver.open(options), "cannot connect")
         connection.callback(driver.close)
         self.control = self.view(driver)
-        self._orders.clear()  # they were meant for an earlier moment
-        if self._may_move:
+        self.watch()
+        if self._access is Access.MOVE:
             require(self.control.stopControl(), "it refused to stop")
             context = self.control.storeContext()
             require(context >= 0, "it did not store its context")
@@ -81,13 +98,17 @@ class Controller(Link):
             self.configure()
 
     def work(self) -> bool:
-        if self._orders and self._may_move:
-            move = self._orders.pop()
-            self._stops_owed = 0 if move else STOP_ROUNDS
-            require(move is None or self.send(move), "it refused a target")
-        if self._stops_owed:
-            self._stops_owed -= 1
+        now = time.monotonic()
+        if self._orders:
+            move, ordered_at = self._orders.pop()
+            if move is None:
+                self._stops_until = now + SECONDS_OF_STOPS
+            elif now - ordered_at < STALE_SECONDS:  # or it was meant for an earlier moment
+                self._stops_until, self._moved_at = -math.inf, now
+                require(self.send(move), "it refused a target")
+        if now < self._stops_until:
             require(self.control.stopControl(), "it refused to stop")
+        self.watch()
         position, axis_angle, stamp = yarp.Vector(), yarp.Vector(), yarp.Stamp()
         require(self.read(position, axis_angle, stamp), "no answer")
         pose = Pose(time_of(stamp), from_vector(position), from_vector(axis_angle))
@@ -100,11 +121,12 @@ class Controller(Link):
         return is_new
 
     def _hand_back(self, context: int) -> None:
-        for _ in range(STOP_ROUNDS):
-            if not self.control.stopControl():
-                print(f"{self.remote} did not confirm its last stop", file=sys.stderr)
+        while stopped := self.control.stopControl():
+            if time.monotonic() - self._moved_at > SECONDS_OF_STOPS:
                 break
-            yarp.delay(self.pause)
+            time.sleep(self.pause)
+        if not stopped:
+            print(f"{self.remote} did not confirm its last stop", file=sys.stderr)
         if not self.control.restoreContext(context):
             print(f"{self.remote} did not restore its context", file=sys.stderr)
 
@@ -112,8 +134,8 @@ class Controller(Link):
 class Gaze(Controller):
     device, rpc_suffix = "gazecontrollerclient", "/rpc"
 
-    def __init__(self, remote: str, may_move: bool) -> None:
-        super().__init__(remote, "Start iKinGazeCtrl, or set `gaze_controller`", may_move)
+    def __init__(self, remote: str, access: Access) -> None:
+        super().__init__(remote, "Start iKinGazeCtrl, or set `gaze_controller`", access)
         self.lens: Lens | None = None
 
     def view(self, driver: Any) -> Any:
@@ -141,16 +163,38 @@ class Gaze(Controller):
 
 
 class Reach(Controller):
+    """It stops the arm at once on its way to a pose of the solver's that `allows` refuses."""
+
     device, rpc_suffix = "cartesiancontrollerclient", "/rpc:i"
 
-    def __init__(self, remote: str, may_move: bool) -> None:
+    def __init__(
+        self, remote: str, access: Access, allows: Callable[[list[float], list[float]], bool]
+    ) -> None:
         remedy = "Start the Cartesian controller and iKinCartesianSolver, or set `arm_controller`"
-        super().__init__(remote, remedy, may_move)
+        super().__init__(remote, remedy, access)
+        self._allows = allows
+        self._goal: tuple[list[float], list[float]] | None = None
+        self._solver_checked_at = -math.inf
 
     def view(self, driver: Any) -> Any:
         control = driver.viewICartesianControl()
         require(control, "it is no Cartesian controller")
         return control
+
+    def watch(self) -> None:
+        """Without its solver, the controller goes on taking targets and giving poses."""
+        if time.monotonic() - self._solver_checked_at > SECONDS_BETWEEN_SOLVER_CHECKS:
+            passed_on = self.control.getRestWeights(yarp.Vector())
+            require(passed_on, "no answer from it, or from its solver")
+            self._solver_checked_at = time.monotonic()
+        if self._access is Access.MOVE:
+            position, axis_angle = yarp.Vector(), yarp.Vector()
+            require(self.control.getDesired(position, axis_angle, yarp.Vector()), "no answer")
+            before, goal = self._goal, (from_vector(position), from_vector(axis_angle))
+            self._goal, is_ours = goal, time.monotonic() - self._moved_at < 2 * SECONDS_OF_STOPS
+            if is_ours and goal != before and not self._allows(*goal):
+                require(self.control.stopControl(), "it refused to stop")
+                print("The arm stays: the solver found no pose with the palm down", file=sys.stderr)
 
     def configure(self) -> None:
         """The torso stays still: it would carry the head along, and lean on the table."""

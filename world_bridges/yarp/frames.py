@@ -15,7 +15,9 @@ from world_bridges.yarp.settings import ICubSettings
 HALF_TURN = (0.0, 0.0, 1.0, 0.0)
 BOX_SLACK = 0.04  # metres by which the measured hand may be outside its box
 SHOULDER_HEIGHT = 0.175  # above the waist
-EASY_REACH = (0.26, 0.315)  # from shoulder to palm, with the palm down
+EASY_REACH = (0.27, 0.315)  # from shoulder to palm, with the palm down
+EASY_BEARING = 0.48  # radians to either side of the shoulder; farther, the arm is at its limits
+ANSWER_SLACK, ANSWER_TWIST = 0.02, math.radians(20)  # by which the solver may miss
 FINGERS_INWARD = 0.5  # radians
 
 
@@ -27,7 +29,7 @@ class Workspace:
         inner, outer = (side * distance for distance in settings.hand_outward)
         height = TABLE_HEIGHT + settings.hand_above_table
         self._box = settings.hand_ahead, (min(inner, outer), max(inner, outer)), (height, height)
-        self._shoulder = LEFT_SHOULDER[0], side * LEFT_SHOULDER[1], self._waist + SHOULDER_HEIGHT
+        self.shoulder = LEFT_SHOULDER[0], side * LEFT_SHOULDER[1], self._waist + SHOULDER_HEIGHT
         self.hand_home = self._in_reach((settings.hand_ahead[0], outer, height))
 
     def from_root(self, point: Sequence[float]) -> Vector:
@@ -43,6 +45,15 @@ class Workspace:
     def holds(self, hand: Vector) -> bool:
         return math.dist(hand, self._boxed(hand)) <= BOX_SLACK
 
+    def allows(self, position: Sequence[float], axis_angle: Sequence[float]) -> bool:
+        """Whether the arm may go to a pose in the root frame that the solver has come up with."""
+        hand = self.from_root(position)
+        in_box = math.dist(hand, self._boxed(hand)) <= ANSWER_SLACK
+        return in_box and self.twist(hand, axis_angle) <= ANSWER_TWIST
+
+    def is_in_reach(self) -> bool:
+        return math.dist(self.shoulder, self.hand_home) <= EASY_REACH[1] + ANSWER_SLACK
+
     def twist(self, hand: Vector, axis_angle: Sequence[float]) -> float:
         """By how many radians a command would turn a hand that has this orientation."""
         now, wanted = _quaternion(axis_angle), _quaternion(self.palm_down(hand))
@@ -56,7 +67,7 @@ class Workspace:
 
     def palm_down(self, hand: Vector) -> tuple[float, float, float, float]:
         """An axis and angle in the root frame, with the fingers in line with the forearm."""
-        (x, y, _), side = self._shoulder, self._side
+        (x, y, _), side = self.shoulder, self._side
         heading = math.atan2(hand[1] - y, hand[0] - x) - side * FINGERS_INWARD
         if side > 0:  # the left hand's z leaves its back, and the right hand's its palm
             return 0.0, 0.0, 1.0, math.pi + heading
@@ -70,11 +81,12 @@ class Workspace:
     def _in_reach(self, point: Vector) -> Vector:
         """Sent a place that it cannot reach, the solver twists the wrist about at random."""
         x, y, z = self._boxed(point)
-        x0, y0, z0 = self._shoulder
+        x0, y0, z0 = self.shoulder
         least, most = (math.sqrt(max(0.0, r**2 - (z - z0) ** 2)) for r in EASY_REACH)
-        distance = math.hypot(x - x0, y - y0)
-        scale = clamp(distance, least, most) / distance
-        return self._boxed((x0 + scale * (x - x0), y0 + scale * (y - y0), z))
+        distance = clamp(math.hypot(x - x0, y - y0), least, most)
+        bearing = clamp(math.atan2(y - y0, x - x0), -EASY_BEARING, EASY_BEARING)
+        x, y = x0 + distance * math.cos(bearing), y0 + distance * math.sin(bearing)
+        return self._boxed((x, y, z))
 
     def _boxed(self, point: Vector) -> Vector:
         x, y, z = (clamp(value, *span) for value, span in zip(point, self._box, strict=True))

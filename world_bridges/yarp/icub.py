@@ -14,16 +14,24 @@ from mml_core.geometry import Camera, Vector
 from mml_core.graph import Topic
 from mml_core.records import Frame, Pixels
 from mml_ros.codecs import CameraCodec, FrameCodec, to_stamp
-from world_bridges.robot.robot import Finding, Robot, latency_finding, resized, scaled_down
+from world_bridges.robot.robot import (
+    Brake,
+    Finding,
+    Robot,
+    described,
+    latency_finding,
+    resized,
+    scaled_down,
+)
 from world_bridges.tabletop import HOME_GAZE
 from world_bridges.world import Signals
-from world_bridges.yarp.controllers import Gaze, Move, Reach
+from world_bridges.yarp.controllers import Access, Gaze, Move, Reach
 from world_bridges.yarp.frames import Workspace
-from world_bridges.yarp.link import start_yarp
+from world_bridges.yarp.link import close_links, start_yarp
 from world_bridges.yarp.settings import ICubSettings
 from world_bridges.yarp.streams import CameraStream, HeadEncoders, NameServer
 
-SECONDS_TO_CLOSE = 3.0
+SECONDS_BETWEEN_BRAKE_ROUNDS = 0.04
 NEAREST_GAZE = 0.15  # metres ahead of the waist
 HAND_AT_HOME, GAZE_AT_HOME = 0.03, math.radians(3)
 MOST_TWIST = math.radians(45)  # from palm down; the next command takes it out within one step
@@ -35,7 +43,7 @@ class YarpICub(Robot):
     needs_operator = False
 
     def __init__(self, node: rclpy.node.Node, settings: ICubSettings, may_move: bool) -> None:
-        self._settings, self._may_move = settings, may_move
+        self._settings, self.may_move = settings, may_move
         self._space = Workspace(settings)
         self._strode_home_at = -math.inf
         self._frame_codec, self._camera_codec = FrameCodec(), CameraCodec()
@@ -45,8 +53,9 @@ class YarpICub(Robot):
         start_yarp()
         self._camera = CameraStream(settings.camera_port, settings.carrier, self._relay)
         self._encoders = HeadEncoders(settings.encoder_port)
-        self._gaze = Gaze(settings.gaze_controller, may_move)
-        self._arm = Reach(settings.arm_port, may_move)
+        access = Access.MOVE if may_move else Access.READ
+        self._gaze = Gaze(settings.gaze_controller, access)
+        self._arm = Reach(settings.arm_port, access, self._space.allows)
         self._links = [NameServer(), self._camera, self._encoders, self._gaze, self._arm]
         for link in self._links:
             link.start()
@@ -56,19 +65,27 @@ class YarpICub(Robot):
         if self._camera.latest and self._gaze.poses and (lens := self._gaze.lens):
             pixels, stamp = self._camera.latest
             height, width, _ = pixels.shape
-            text = f"for {lens.width}x{lens.height}, and frames are {width}x{height}"
-            found.append(Finding("calibration", text, width * lens.height == height * lens.width))
+            text = f", and frames are {width}x{height}"
+            fits = width * lens.height == height * lens.width
+            remedy = "" if fits else ". Give iKinGazeCtrl the calibration of these frames"
+            found.append(Finding("calibration", f"{described(lens)}{text}{remedy}", fits))
             found.append(latency_finding(self._gaze.poses[-1].time - stamp))
+        if not self._space.is_in_reach():
+            text = "out of the arm's reach. Check `table_above_waist`, or move the table"
+            found.append(Finding("box", text, False, for_motion=True))
         if self._arm.poses:
             inside = self._space.holds(self._hand())
             text = "in its box" if inside else "outside its box. Move it there, above the table"
-            found.append(Finding("hand", text, inside or not self._may_move))
+            found.append(Finding("hand", text, inside, for_motion=True))
             twist = self._space.twist(self._hand(), self._arm.poses[-1].axis_angle)
             level = twist <= MOST_TWIST
             text = f"{math.degrees(twist):.0f}° from palm down, with the fingers ahead and inward"
             remedy = "" if level else ". Turn it so, or the fingers could sweep the table"
-            found.append(Finding("palm", text + remedy, level or not self._may_move))
+            found.append(Finding("palm", text + remedy, level, for_motion=True))
         return found
+
+    def picture(self) -> Pixels | None:
+        return self._camera.latest[0] if self._camera.latest else None
 
     def senses(self) -> Signals:
         pixels, stamp = self._latest_frame()
@@ -108,11 +125,7 @@ class YarpICub(Robot):
         )
 
     def close(self) -> None:
-        for link in self._links:
-            link.end()
-        deadline = time.monotonic() + SECONDS_TO_CLOSE
-        for link in reversed(self._links):
-            link.wait(max(0.0, deadline - time.monotonic()))
+        close_links(self._links)
 
     def _hand(self) -> Vector:
         return self._space.from_root(self._arm.poses[-1].position)
@@ -134,3 +147,25 @@ class YarpICub(Robot):
         self._images.publish(*self._frame_codec.encode(Frame(pixels.view), when))
         if self._gaze.poses:
             self._infos.publish(self._camera_codec.encode(self._eye_at(stamp, pixels), when)[0])
+
+
+class ICubBrake(Brake):
+    def __init__(self, settings: ICubSettings) -> None:
+        start_yarp()
+        self._links = [
+            Gaze(settings.gaze_controller, Access.STOP),
+            Reach(settings.arm_port, Access.STOP, Workspace(settings).allows),
+        ]
+        for link in self._links:
+            link.pause = SECONDS_BETWEEN_BRAKE_ROUNDS
+            link.start()
+
+    def is_ready(self) -> bool:
+        return all(link.finding().ok for link in self._links)
+
+    def stop(self) -> None:
+        for link in self._links:
+            link.stop()
+
+    def close(self) -> None:
+        close_links(self._links)

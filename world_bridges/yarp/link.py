@@ -1,9 +1,10 @@
 """One connection to the robot, in a thread of its own, since YARP's calls have no time limit."""
 
 import os
+import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from threading import Event, Thread
 from typing import Any
@@ -13,6 +14,7 @@ import yarp
 from world_bridges.robot.robot import Finding, Pulse
 
 SECONDS_BETWEEN_ATTEMPTS = 0.5
+SECONDS_TO_CLOSE = 4.0
 
 
 class LinkError(Exception):
@@ -81,6 +83,8 @@ class Link(ABC):
 
     def wait(self, seconds: float) -> None:
         self._thread.join(seconds)
+        if self._thread.is_alive():
+            print(f"{self.remote} hangs, and was left as it is", file=sys.stderr)
 
     def _run(self) -> None:
         while not self._ended.is_set():
@@ -94,3 +98,11 @@ class Link(ABC):
                 except LinkError as error:
                     self._failure = str(error)
             self._ended.wait(SECONDS_BETWEEN_ATTEMPTS)
+
+
+def close_links(links: Sequence[Link]) -> None:
+    for link in links:
+        link.end()
+    deadline = time.monotonic() + SECONDS_TO_CLOSE
+    for link in links:
+        link.wait(max(0.0, deadline - time.monotonic()))

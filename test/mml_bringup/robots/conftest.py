@@ -56,9 +56,15 @@ class Operator:
             if self.state == "stopped":
                 self.call("arm")
                 self.watch(0.2)
-            return self.state == "running" and condition()
+            return self.state in ("homing", "running") and condition()
 
         self.until(holds)
+
+    def is_told(self, cause):
+        """A busy machine may have stopped it just before. It then names `cause` to the arm call."""
+        self.until(lambda: self.state == "stopped")
+        self.watch(0.1)
+        return cause in self.reason or cause in self.call("arm").message
 
     @contextmanager
     def mml(self, *arguments):

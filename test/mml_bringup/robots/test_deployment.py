@@ -7,6 +7,7 @@ from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
+from mml_core.records import ProtoObject, Tick
 from mml_core.yaml_files import load_yaml
 
 BASE = shared_file("config/base.yaml")
@@ -52,3 +53,16 @@ def test_a_wrong_setting_is_named(line, message, tmp_path):
     file.write_text(f"camera_position: [0, 0, 1]\ncamera_tilt_degrees: 30\n{line}\n")
     with pytest.raises(MmlError, match=message):
         prepare("navigation", world="base", robot=file, out=tmp_path / "out")
+
+
+def test_the_right_arms_policy_goes_for_what_the_right_arm_can_reach():
+    def target_of(arm):
+        robot = {"table_above_waist": 0.05, "arm": arm}
+        graph = robot_graph(Settings(scenario="reaching", world="yarp", robot=robot))
+        policy = next(node for node in graph if node.name == "policy").build()
+        return policy.step(Tick(0.0, True), memory, (0.3, 0.0, 0.75), 0.0, None)[0]
+
+    left, right = (0.42, 0.15, 0.7), (0.42, -0.15, 0.7)
+    memory = [ProtoObject(*at, 0, hue, 0.01, 0, 1, 0, 0) for at, hue in ((left, 0), (right, 120))]
+    assert target_of("left") == pytest.approx(left)
+    assert target_of("right") == pytest.approx(right)

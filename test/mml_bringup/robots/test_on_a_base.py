@@ -1,8 +1,9 @@
 import signal
-import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import cv2
 import pytest
 from geometry_msgs.msg import Twist
 from std_msgs.msg import Bool, String
@@ -50,62 +51,61 @@ def test_it_drives_to_a_target_that_it_truly_reaches(operator, base, tmp_path):
 
 
 def test_each_fault_stops_it_within_half_a_second_until_it_is_armed(operator, base, tmp_path):
-    def stops(blow, cause):
+    def stops(blow, cause, mend=lambda: None):
         operator.until_armed(lambda: base.commands and base.commands[-1][1])
         struck = time.monotonic()
         blow()
         operator.until(lambda: not base.commands[-1][1])
-        print(f"{cause}: stopped after {base.commands[-1][0] - struck:.2f} s")
-        assert base.commands[-1][0] - struck < 0.5
-        if cause:
-            operator.until(lambda: operator.state == "stopped" and cause in operator.reason)
+        since, seconds = len(base.commands), base.commands[-1][0] - struck
+        print(f"{cause}: stopped after {seconds:.2f} s")
+        assert seconds < 0.5
+        mend()
+        assert not cause or operator.is_told(cause), operator.reason
+        return since
 
-    def stays_stopped(seconds=1.5):
-        since = len(base.commands)
-        operator.watch(seconds)
+    def stays_stopped(since):
+        operator.watch(1.2)
         assert not any(moves for _, moves in base.commands[since:])
-
-    def switch_camera(on):
-        base.camera_is_on = on
 
     (tmp_path / "robot.yaml").write_text(MOUNTING + "judge: operator\n")
     lock = operator.node.create_publisher(Bool, "/mml/lock", 1)
     with operator.mml(
         *RUN, "--robot", "robot.yaml", "--policy", "random", "--enable-motion"
     ) as run:
-        stops(lambda: switch_camera(False), "/camera/image_raw")
+        since = stops(lambda: setattr(base, "camera_is_on", False), "/camera/image_raw")
         assert "/camera/image_raw" in operator.call("arm").message
-        switch_camera(True)
-        stays_stopped()
-        stops(lambda: lock.publish(Bool(data=True)), "/mml/lock")
+        base.camera_is_on = True
+        stays_stopped(since)
+        since = stops(lambda: lock.publish(Bool(data=True)), "/mml/lock")
         assert not operator.call("arm").success
         lock.publish(Bool(data=False))
-        stays_stopped()
-        for node in ("policy", "locate_red"):
-            stops(operator.process_of(node).kill, f"'{node}'")
-            stays_stopped()
-        operator.until_armed(lambda: base.commands[-1][1])
-        operator.process_of("world").kill()
-        operator.until(lambda: "'world' was restarted" in operator.reason)
-        operator.until(lambda: not base.commands[-1][1])
-        stays_stopped()
+        stays_stopped(since)
+        since = stops(lambda: setattr(base, "driver_is_on", False), "/odom")
+        base.driver_is_on = True
+        stays_stopped(since)
+        for node in ("policy", "locate_red", "guard"):
+            stays_stopped(stops(operator.process_of(node).kill, f"'{node}'"))
+        world = operator.process_of("world")
+        stays_stopped(stops(world.suspend, "'world' was held up", world.resume))
+        stays_stopped(stops(world.kill, "'world' was restarted"))
         stops(lambda: run.send_signal(signal.SIGINT), "")
 
 
-def test_doctor_names_what_is_missing_and_passes_the_stand_in(mml):
-    missing = mml("doctor", "--world", "base", "--robot", SHIPPED)
-    assert missing.returncode == 1
-    assert "/odom: nothing has arrived. Start the base's driver" in missing.stdout
-    doctor = [
-        sys.executable,
-        "-m",
-        "mml_bringup.cli",
-        "doctor",
-        "--world",
-        "base",
-        "--robot",
-        SHIPPED,
-    ]
-    found = mml("standin", "base", "--", *doctor)
+def test_doctor_names_what_is_missing_and_passes_the_stand_in(operator, base, mml, tmp_path):
+    def doctor(*arguments):
+        with ThreadPoolExecutor() as beside:
+            done = beside.submit(mml, "doctor", "--world", "base", *arguments)
+            operator.until(done.done)
+        return done.result()
+
+    found = doctor("--robot", SHIPPED, "--frame", "view.png")
     assert found.returncode == 0, found.stdout + found.stderr
     assert "calibrated, 160x120, 90° wide" in found.stdout
+    assert "ok       frame: 160x120, with" in found.stdout
+    assert cv2.imread(str(tmp_path / "view.png")).shape == (120, 160, 3)
+    (tmp_path / "wrong.yaml").write_text(MOUNTING + "odometry: /odometry\n")
+    missing = doctor("--robot", "wrong.yaml")
+    assert missing.returncode == 1
+    assert "/odometry: nothing has arrived. Start the base's driver" in missing.stdout
+    assert "Of its type there is /odom\n" in missing.stdout
+    assert not base.commands

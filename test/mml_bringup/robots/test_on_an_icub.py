@@ -1,10 +1,16 @@
+import json
 import math
+import signal
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 import pytest
+import yaml
+from std_msgs.msg import Bool, String
 
 from mml_analysis.tables import read_epochs
 from mml_bringup.robots.yarp import use_installed_yarp
@@ -14,6 +20,7 @@ from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
 from perception_modules.blobs import HueFinder
 from perception_modules.faces import FaceFinder
+from world_bridges.yarp.frames import Workspace
 from world_bridges.yarp.settings import ICubSettings
 
 pytestmark = [
@@ -24,12 +31,14 @@ pytestmark = [
 use_installed_yarp()
 SHIPPED = shared_file("config/icub.yaml")
 SETTINGS = ICubSettings(**load_yaml(SHIPPED))
+RUN = ("run", "reaching", "--world", "yarp", "--out", "out")
 
 
 @pytest.fixture
-def icub(operator):
+def icub(operator, request):
+    arm = getattr(request, "param", "left")
     stand_in = import_module("mml_bringup.stand_ins.yarp").StandInICub
-    with closing(stand_in(operator.node, seed=0, first_epoch=0, gui=False)) as icub:
+    with closing(stand_in(operator.node, seed=0, first_epoch=0, gui=False, arm=arm)) as icub:
         yield icub
 
 
@@ -42,7 +51,7 @@ def bridge(operator, may_move):
 
 
 def joints(icub):
-    return icub.degrees("head") + icub.degrees("left_arm")
+    return icub.degrees("head") + icub.degrees(icub.arm_board)
 
 
 @pytest.mark.parametrize("width", [320, 322])
@@ -90,61 +99,151 @@ def test_targets_end_in_the_middle_of_the_eye_and_the_hand_stays_in_its_box(oper
         assert math.dist(face()[0].target, partner) < 0.1
 
 
-def test_the_controllers_are_left_as_found_and_untouched_without_motion(operator, icub):
+def test_without_motion_enabled_the_controllers_are_only_asked(operator, icub, mml):
     import yarp
 
-    options = yarp.Property()
+    from mml_bringup.stand_ins.icub_quirks import Relay
+
+    calls, grants, before = [], [], joints(icub)
+    operator.node.create_subscription(String, "/mml/grant", grants.append, 10)
+    with ExitStack() as spies:
+        for port in ("/iKinGazeCtrl/rpc", f"{SETTINGS.arm_port}/rpc:i"):
+            spies.enter_context(closing(Relay(port, lambda call: calls.append(call.toString()))))
+        streamed = spies.enter_context(closing(yarp.BufferedPortBottle()))
+        streamed.open("/spy")
+        inlets = [f"/iKinGazeCtrl/{name}:i" for name in ("xd", "angles", "mono", "stereo")]
+        for port in (*inlets, f"{SETTINGS.arm_port}/command:i"):
+            address = streamed.where()
+            address.setName(port)
+            yarp.Network.registerContact(address)
+        with operator.mml(*RUN, "--robot", SHIPPED):
+            operator.until(lambda: sum(bool(grant.data) for grant in grants) >= 3)
+            for service in ("stop", "arm", "success"):
+                operator.call(service)
+            operator.watch(1.5)
+        with ThreadPoolExecutor() as beside:
+            doctor = beside.submit(mml, "doctor", "--world", "yarp", "--robot", SHIPPED)
+            operator.until(doctor.done)
+        assert "ok       calibration: calibrated, 320x240, 50° wide" in doctor.result().stdout
+        assert "ok       frame: 320x240" in doctor.result().stdout
+        assert {call.split()[0].strip("[]") for call in calls} <= {"get", "del"}
+        assert not streamed.getPendingReads()
+        assert joints(icub) == before
+        with bridge(operator, may_move=True) as robot:  # the spies do notice commands
+            robot.go_home()
+            operator.until(lambda: streamed.getPendingReads() and "look" in " ".join(calls), 20)
+
+
+def test_the_arm_does_not_follow_a_solver_that_turns_the_palm(operator, icub, capfd):
+    from world_bridges.yarp.controllers import Access, Move, Reach
+    from world_bridges.yarp.link import close_links
+
+    space = Workspace(SETTINGS)
+    arm = Reach(SETTINGS.arm_port, Access.MOVE, space.allows)
+    arm.start()
+    operator.until(lambda: arm.finding().ok)
+    before, too_far = icub.degrees("left_arm"), (0.25, -0.12, 0.75)
+    arm.move(Move(space.to_root(too_far), space.palm_down(too_far), 1.0))
+    operator.watch(1.5)
+    close_links([arm])
+    assert icub.degrees("left_arm") == pytest.approx(before, abs=3)
+    assert "The arm stays" in capfd.readouterr().err
+
+
+class Faults:
+    """Strikes while a part of the robot moves, and times its stop by the boards' encoders."""
+
+    def __init__(self, operator, icub):
+        self.operator, self.icub = operator, icub
+
+    def is_moving(self, board):
+        before = self.icub.degrees(board)
+        time.sleep(0.02)
+        self.operator.watch(0.01)
+        return math.dist(before, self.icub.degrees(board)) > 0.5
+
+    def last_motion(self, seconds):
+        """When the joints last changed, within that time from now."""
+
+        def sample():  # in a thread, since the stand-in's steps hold this one up
+            changed_at, pose = start, joints(self.icub)
+            while time.monotonic() - start < seconds:
+                time.sleep(0.005)
+                before, pose = pose, joints(self.icub)
+                changed_at = changed_at if pose == before else time.monotonic()
+            return changed_at - start
+
+        start = time.monotonic()
+        with ThreadPoolExecutor() as beside:
+            sampled = beside.submit(sample)
+            self.operator.until(sampled.done)
+        return sampled.result()
+
+    def stop(self, board, blow, cause, mend=lambda: None):
+        self.operator.until_armed(lambda: self.is_moving(board))
+        blow()
+        seconds = self.last_motion(1.0)
+        print(f"{cause}: stopped after {seconds:.2f} s")
+        assert seconds < 0.5
+        if cause:
+            assert "'world'" in cause or self.operator.is_told(cause), self.operator.reason
+            mend()
+            assert self.last_motion(1.5) == 0
+            assert "'world'" not in cause or self.operator.is_told(cause), self.operator.reason
+
+
+def wandering(tmp_path, arm):
+    """Arguments for a run in which the hand keeps changing its mind, and no epoch succeeds."""
+    robot = load_yaml(SHIPPED) | {"arm": arm, "judge": "operator"}
+    (tmp_path / "robot.yaml").write_text(yaml.dump(robot))
+    return *RUN, "--robot=robot.yaml", "--policy=programmed", "--learner=random", "--enable-motion"
+
+
+def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub, tmp_path):
+    import yarp
+
+    faults, programs, options = Faults(operator, icub), icub.programs, yarp.Property()
+    lock = operator.node.create_publisher(Bool, "/mml/lock", 1)
+    lock_up, unlock = (partial(lock.publish, Bool(data=value)) for value in (True, False))
+    cover, uncover = (partial(setattr, icub, "camera_is_on", value) for value in (False, True))
     options.fromString("(device gazecontrollerclient) (remote /iKinGazeCtrl) (local /test/gaze)")
     with closing(yarp.PolyDriver(options)) as driver:
-        gaze, before = driver.viewIGazeControl(), joints(icub)
+        gaze = driver.viewIGazeControl()
         assert gaze.setNeckTrajTime(1.3)
-        with bridge(operator, may_move=False) as robot:
-            robot.go_home()
-            operator.watch(1)
-            assert gaze.getNeckTrajTime() == 1.3
-        assert joints(icub) == before
-        with bridge(operator, may_move=True):
+        with operator.mml(*wandering(tmp_path, "left")) as run:
+            faults.stop("left_arm", cover, "/icubSim/camcalib", uncover)
             assert gaze.getNeckTrajTime() == 0.75
+            faults.stop("left_arm", lock_up, "/mml/lock", unlock)
+            faults.stop("left_arm", operator.process_of("policy").kill, "'policy'")
+            world = operator.process_of("world")
+            faults.stop("left_arm", world.suspend, "'world' was held up", world.resume)
+            name_server = programs.processes["name server"]
+            faults.stop("left_arm", name_server.kill, "name server", programs.start_name_server)
+            faults.stop("left_arm", partial(run.send_signal, signal.SIGINT), "")
         assert gaze.getNeckTrajTime() == 1.3
 
 
-def test_it_reaches_and_each_fault_stops_it_within_half_a_second(operator, icub, tmp_path):
-    def last_motion(seconds):
-        """When the joints last changed, within that time from now."""
-        changed_at = start = time.monotonic()
-        pose = joints(icub)
-        while time.monotonic() - start < seconds:
-            operator.watch(0.01)
-            before, pose = pose, joints(icub)
-            changed_at = changed_at if pose == before else time.monotonic()
-        return changed_at - start
+@pytest.mark.parametrize("icub", ["right"], indirect=True)
+def test_a_dead_controller_stops_it_until_it_is_back_and_armed(operator, icub, tmp_path):
+    def kill(program):
+        return lambda: programs.processes[program].kill()
 
-    def in_a_gaze_shift():
-        before = icub.degrees("head")
-        operator.watch(0.03)
-        return math.dist(before, icub.degrees("head")) > 0.5
+    faults, programs = Faults(operator, icub), icub.programs
+    with operator.mml(*wandering(tmp_path, "right")):
+        faults.stop("head", kill("gaze controller"), "iKinGazeCtrl", programs.start_gaze_controller)
+        faults.stop("right_arm", kill("solver"), "solver", programs.start_arm_controller)
+        faults.stop("right_arm", kill("arm controller"), "right_arm", programs.start_arm_controller)
+        faults.stop("right_arm", operator.process_of("world").kill, "'world' was restarted")
+        operator.until_armed(lambda: faults.is_moving("right_arm"))
 
-    def stops(blow, cause, mend):
-        operator.until_armed(in_a_gaze_shift)
-        blow()
-        seconds = last_motion(1.2)
-        print(f"{cause}: stopped after {seconds:.2f} s")
-        assert seconds < 0.5
-        assert operator.state == "stopped"
-        assert cause in operator.reason
-        mend()
-        assert last_motion(2) == 0
 
-    def switch_camera(on):
-        icub.camera_is_on = on
-
-    programs = icub.programs
-    run = ["run", "reaching", "--world", "yarp", "--robot", SHIPPED, "--learner", "round-robin"]
-    with operator.mml(*run, "--enable-motion", "--out", "out"):
-        operator.until_armed(lambda: "success" in icub.outcomes)
-        stops(lambda: switch_camera(False), "/icubSim/camcalib", lambda: switch_camera(True))
-        gaze_controller = programs.processes["gaze controller"]
-        stops(gaze_controller.kill, "/iKinGazeCtrl", programs.start_gaze_controller)
-        stops(operator.process_of("policy").kill, "'policy'", lambda: None)
-        stops(programs.processes["name server"].kill, "name server", lambda: None)
+def test_a_strategy_from_a_simulation_reaches_and_goes_on_learning(operator, icub, mml, tmp_path):
+    assert mml("run", "reaching", "--runner=direct", "--epochs=100", "--out=sim").returncode == 0
+    with operator.mml(*RUN, "--robot", SHIPPED, "--strategy=sim/strategy.json", "--enable-motion"):
+        operator.until_armed(lambda: "success" in icub.outcomes and len(icub.outcomes) > 1)
     assert "success" in [epoch.outcome for epoch in read_epochs(tmp_path / "out/epochs.csv")]
+    before, after = (
+        json.loads((tmp_path / run / "strategy.json").read_text()) for run in ("sim", "out")
+    )
+    assert 0 < sum(after["grants"].values()) - sum(before["grants"].values()) < 100
+    assert after["state"] != before["state"]

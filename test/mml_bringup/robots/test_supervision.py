@@ -33,3 +33,10 @@ def test_ctrl_z_ends_the_run(monkeypatch, tmp_path):
     supervisor.supervise(prepare("navigation", out=tmp_path / "out"), False, press_ctrl_z)
     assert presses
     assert signal.getsignal(signal.SIGTSTP) == before
+
+
+def test_a_supervisor_whose_launch_died_while_it_started_starts_nothing(tmp_path):
+    with subprocess.Popen(["true"]) as launch:
+        command = [sys.executable, "-m", supervisor.__name__, tmp_path, str(launch.pid)]
+    orphan = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "`ros2 launch` has ended" in orphan.stderr

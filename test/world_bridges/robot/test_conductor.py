@@ -25,6 +25,9 @@ class Rig(Robot):
     def findings(self):
         return [Finding("camera", "stale", self.camera_works)]
 
+    def picture(self):
+        return None
+
     def senses(self):
         return {}
 
@@ -55,7 +58,7 @@ class Rig(Robot):
                 answers = {topics.OUTCOME: self.ticks[-1][1], topics.DRIVE: "go"}
                 for topic, node in ANSWERERS.items():
                     if node not in self.dead | self.hung:
-                        self.conductor.answered(topic, answers[topic])
+                        self.conductor.answered(topic, answers[topic], self.now)
         return self
 
     def arm(self):
@@ -115,7 +118,7 @@ def test_one_late_decision_makes_it_stand_still_for_that_step_alone():
     rig.hung, ticks = {"policy"}, len(rig.ticks)
     while rig.told[-1] != "stop":
         rig.run(0.02)
-    rig.conductor.answered(topics.DRIVE, "too late")
+    rig.conductor.answered(topics.DRIVE, "too late", rig.now)
     rig.hung = set()
     assert rig.run(0.2).told[-2:] == ["stop", "go"]
     assert len(rig.ticks) == ticks + 2
@@ -139,6 +142,22 @@ def test_a_robot_that_goes_home_by_itself_does_so_within_a_limit():
     assert rig.run(5).told[-1] == "home"
     assert rig.run(16).told[-1] == "stop"
     assert "did not get home" in rig.conductor.reason
+
+
+@pytest.mark.parametrize("first", ["update", "answer"])
+def test_after_it_was_held_up_it_stops_although_every_message_is_fresh(first):
+    rig = Rig().run(2)
+    rig.hung, ticks = {"policy"}, len(rig.ticks)
+    while len(rig.ticks) == ticks:
+        rig.run(0.02)
+    rig.now, rig.hung, since = rig.now + 0.35, set(), len(rig.told)
+    if first == "answer":
+        rig.conductor.answered(topics.DRIVE, "queued meanwhile", rig.now)
+    assert rig.run(5).told[since:] == ["stop"]
+    assert "'world' was held up" in rig.conductor.reason
+    rig.now += 10
+    assert rig.arm()  # a call that was queued meanwhile
+    assert rig.run(0.1).arm() is None
 
 
 def test_after_its_own_restart_it_stops_the_robot_and_waits():

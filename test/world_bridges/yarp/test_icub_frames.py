@@ -61,6 +61,19 @@ def test_the_twist_is_the_angle_to_palm_down(arm, degrees):
     assert math.degrees(space.twist(hand, measured)) == pytest.approx(degrees, abs=1e-3)
 
 
+def test_the_arm_follows_the_solver_only_into_the_box_and_with_the_palm_down():
+    space = workspace()
+    home, down = space.to_root(space.hand_home), space.palm_down(space.hand_home)
+    assert space.allows(home, down)
+    assert not space.allows(home, (*down[:3], down[3] + 0.5))
+    assert not space.allows((*home[:2], home[2] - 0.03), down)
+
+
+def test_a_table_too_low_for_the_arm_is_noticed():
+    assert workspace().is_in_reach()
+    assert not Workspace(ICubSettings(table_above_waist=-0.25)).is_in_reach()
+
+
 def test_a_hand_under_the_table_is_not_in_the_box():
     assert workspace().holds((0.3, 0.0, TABLE_HEIGHT + 0.06))
     assert not workspace().holds((0.3, 0.0, TABLE_HEIGHT))

@@ -1,0 +1,86 @@
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from geometry_msgs.msg import Twist
+from nav_msgs.msg import Odometry as OdometryMessage
+from sensor_msgs.msg import CameraInfo, CompressedImage
+from std_msgs.msg import Header
+
+from mml_core import topics
+from mml_core.geometry import Lens
+from mml_core.records import Odometry
+from mml_ros.codecs import CameraCodec, OdometryCodec, from_stamp, to_stamp
+from world_bridges.arena import rover_camera
+from world_bridges.bag.playback import recorded_steps
+from world_bridges.bag.reader import Bag
+
+pytestmark = pytest.mark.robots
+
+# Frames so large that a few steps fill the recorder's memory.
+LENS, PLACE = Lens.with_view(1280, 960, 70), Odometry(0.0, 0.0, 0.0)
+ROBOT = "camera_position: [0, 0, 1]\ncamera_tilt_degrees: 35\nstep_seconds: 0.5\nimage_width: 1280"
+
+
+def play_a_base(node):
+    images = node.create_publisher(CompressedImage, "/camera/image_raw", 1)
+    infos = node.create_publisher(CameraInfo, "/camera/camera_info", 1)
+    poses = node.create_publisher(OdometryMessage, "/odom", 10)
+    node.create_subscription(Twist, "/cmd_vel", lambda _: None, 1)
+    jpeg = cv2.imencode(".jpg", np.full((960, 1280, 3), 99, np.uint8))[1].tobytes()
+    image = CompressedImage(format="jpeg", data=jpeg)
+
+    def publish():
+        image.header.stamp = now = to_stamp(time.time())
+        poses.publish(*OdometryCodec().encode(PLACE, now))
+        infos.publish(CameraCodec().encode(rover_camera(PLACE, LENS), now)[0])
+        images.publish(image)
+
+    node.create_timer(0.05, publish)
+
+
+def times_in(folder: Path):
+    with Bag(folder) as bag:
+        return [step[topics.TICK].time for step in recorded_steps(bag, [topics.FRAME])]
+
+
+def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
+    def take_steps(count):
+        since = len(ticks)
+        operator.until_armed(lambda: len(ticks) >= since + count)
+
+    def note(tick):
+        ticks.append(from_stamp(tick.stamp))
+
+    ticks = []
+    play_a_base(operator.node)
+    operator.node.create_subscription(Header, "/mml/tick", note, 50)
+    (tmp_path / "robot.yaml").write_text(ROBOT)
+    run = ("run", "navigation", "--world=base", "--robot=robot.yaml", "--learner=round-robin")
+    with operator.mml(*run, "--record", "--enable-motion", "--out=out"):
+        take_steps(2)
+        recorder = operator.process_of("recorder")
+        (writer,) = recorder.children()
+        writer.suspend()
+        try:
+            operator.until(lambda: operator.is_told("'recorder'"))
+            operator.watch(1)
+            assert "'recorder'" in operator.call("arm").message
+        finally:
+            writer.resume()
+        take_steps(1)
+        operator.process_of("policy").kill()
+        operator.until(lambda: operator.state == "stopped")
+        take_steps(2)
+        operator.call("stop")
+        operator.watch(1)
+        first = list(ticks)
+        recorder.kill()
+        operator.watch(0.5)
+        take_steps(4)
+        operator.call("stop")
+        operator.watch(0.5)
+    assert times_in(tmp_path / "out/bag") == first
+    assert times_in(tmp_path / "out/bag-2") == ticks[len(first) :]
