@@ -1,9 +1,11 @@
 """Measures one module's runs, from input to `done`, and charges them to a budget."""
 
+import math
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from mml_core.geometry import clamp
 from mml_manager.gate.budget import Budget, Charge
 from mml_manager.gate.config import Worker
 
@@ -11,6 +13,8 @@ RUNS_REMEMBERED = 8
 LEAST_COST = 1e-5
 LONGEST_BURST = 0.02  # seconds for the messages of one answer
 LISTENING_MARGIN = 1.25
+SCATTER = 3.0
+FEW_DOUBTS, MOST_DOUBTS = 4, 8  # after which a module that kept up is listened to again
 
 
 @dataclass(slots=True)
@@ -32,9 +36,11 @@ class Runs:
         self._worker, self._budget = worker, budget
         self._durations: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._unanswered: deque[Run] = deque(maxlen=RUNS_REMEMBERED)
-        self._answered_at = float("-inf")
+        self._answered_at = self._awaited_since = float("-inf")
         self._answered_stamp: Hashable = None
-        self._keeps_up = False  # so that a run with no answer was silent, and is over
+        self._doubts = 0  # answers in a row that may belong to any of several runs
+        self._doubts_to_listen = 1
+        self._may_lag = False  # nothing has yet ruled out a backlog
 
     @property
     def cost(self) -> float:
@@ -45,6 +51,8 @@ class Runs:
         if self._worker.done:
             patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
             self.current = Run(stamp, now, patience, charge)
+            if not self._unanswered:
+                self._awaited_since = now
             self._unanswered.append(self.current)
 
     def give_up(self, now: float) -> None:
@@ -66,11 +74,15 @@ class Runs:
             pass
         # A module that hung was not busy all that time. If it is just slow, patience grows.
         seconds = min(now - max(run.started, self._answered_at), 2 * run.patience)
-        never_rests = self._worker.cost or self._worker.override or self._worker.max_wait
-        if len(possible) > 1 and not (self._keeps_up or never_rests):
-            self._listen(now - max(possible[0].started, self._answered_at), now)
-        self._keeps_up |= len(possible) > 1 or seconds < self._worker.timeout
+        # A backlog keeps it busy from answer to answer, whichever inputs they seem to be for.
+        self._may_lag &= now - self._answered_at > self._worker.timeout
+        awaited = now - max(self._answered_at, -math.inf if self._may_lag else self._awaited_since)
         self._measure(seconds, now)
+        if len(possible) == 1 and not self._may_lag:
+            self._doubts = 0
+            self._doubts_to_listen = int(clamp(self._doubts_to_listen, FEW_DOUBTS, MOST_DOUBTS))
+        elif not (self._worker.cost or self._worker.override):
+            self._doubt(awaited, now)
         self._answered_stamp = run.stamp
         if not self._worker.cost:
             self._budget.correct(run.charge, self._durations[-1], now)
@@ -86,20 +98,34 @@ class Runs:
         burst = min(LONGEST_BURST, min(self._durations, default=0.0) / 4)
         return now - self._answered_at < burst
 
-    def _listen(self, longest_run: float, now: float) -> None:
-        """Were the runs before silent, or is it working off a backlog? Then more answers come."""
-        self.rests_until = now + min(LISTENING_MARGIN * longest_run, self._budget.window)
+    def _doubt(self, longest_run: float, now: float) -> None:
+        """Were the runs before silent, or is it working off a backlog? Then more answers come.
+
+        Listening for them blinds a module that was only silent, so it gets rarer as it gets longer.
+        """
+        self._doubts += 1
+        self._may_lag = True
+        if self._doubts < self._doubts_to_listen:
+            return
+        self._doubts_to_listen = max(FEW_DOUBTS, 2 * self._doubts)
+        rest = min(LISTENING_MARGIN * longest_run, self._doubts * self._budget.window)
+        # Answers from a backlog do not follow the inputs, so their times seem to scatter.
+        scatters = max(self._durations) > SCATTER * min(self._durations)
+        if self._worker.max_wait and not (scatters and self._doubts >= MOST_DOUBTS):
+            rest = min(rest, self._worker.max_wait / 2)
+        self.rests_until = now + rest
+        self._may_lag = rest < LISTENING_MARGIN * longest_run
 
     def _ends_backlog(self, now: float) -> bool:
         """It was busy from one answer to the next, so it is slower than was measured."""
         seconds = now - self._answered_at
         if now >= self.rests_until or seconds < self._worker.timeout:
             return False
-        self._keeps_up = False
+        self._budget.charge(seconds * max(1, self._doubts), now)  # the doubted ones were as slow
+        self._doubts, self._doubts_to_listen = 0, 1
         self._durations.clear()
         self._measure(seconds, now)
-        self._budget.charge(seconds, now)
-        self._listen(seconds, now)
+        self.rests_until = now + LISTENING_MARGIN * seconds
         return True
 
     def _measure(self, seconds: float, now: float) -> None:

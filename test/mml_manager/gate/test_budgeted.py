@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import pairwise
 
 import pytest
 
@@ -75,6 +76,39 @@ def load_of_a_node(r, seconds, stamped, messages=1):
 @pytest.mark.parametrize("seconds", [0.8, 1.1, 2.05])
 def test_a_slow_detector_that_copies_no_stamp_stays_within_the_budget(rig, cpu, seconds):
     assert 0.2 < load_of_a_node(rig({"cpu": cpu(0.5, {"a": {}})}), seconds, stamped=False) < 0.55
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_wait": 3}, {"max_wait": 10}])
+@pytest.mark.parametrize("slows_at", [0, 20])
+@pytest.mark.parametrize("seconds", [1.1, 1.6, 7])
+def test_so_does_one_that_slows_down_is_promised_turns_or_outlasts_a_window(
+    rig, cpu, seconds, slows_at, keys
+):
+    r = rig({"cpu": cpu(0.3, {"a": keys})})
+    runs = [(0.0, 0.0)]
+
+    def relay(name, stamp):
+        start = max(runs[-1][1], r.now)
+        runs.append((start, start + (seconds if start >= slows_at else 0.02)))
+        r.at(runs[-1][1], partial(r.gate.done, "cpu", name))
+
+    r.gate.budgeted["cpu"].relay = relay
+    r.every(0.25, lambda: r.gate.offer("cpu", "a", None, stamp=r.now))
+    r.run(900)
+    assert 0.15 < sum(end - start for start, end in runs) / 900 < 0.33
+
+
+def test_a_detector_that_seldom_finds_anything_keeps_its_max_wait(rig, cpu):
+    r = rig({"cpu": cpu(0.3, {"a": {"max_wait": 3}})})
+
+    def relay(name, stamp):
+        r.runs.append((r.now, name))
+        if len(r.runs) % 20 == 0:
+            r.at(r.now + 0.02, partial(r.gate.done, "cpu", name))
+
+    r.gate.budgeted["cpu"].relay = relay
+    r.camera()
+    assert max(after[0] - before[0] for before, after in pairwise(r.run(200).runs)) < 3
 
 
 @pytest.mark.parametrize("stamped", [True, False])
