@@ -95,7 +95,9 @@ def _from_file(path: Path) -> dict[str, Any]:
 def _completed(settings: Settings) -> Settings:
     preset = SCENARIOS.find(settings.scenario)
     update: dict[str, Any] = {
-        key: _expanded(path).resolve() for key in PATH_SETTINGS if (path := getattr(settings, key))
+        key: Path(os.path.realpath(_expanded(path)))  # Path.resolve raises for a loop of links
+        for key in PATH_SETTINGS
+        if (path := getattr(settings, key))
     }
     if "epochs" not in settings.model_fields_set:
         update["epochs"] = preset.epochs

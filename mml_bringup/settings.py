@@ -1,13 +1,21 @@
 """Everything that decides a run. Nodes in separate processes read it from the run's folder."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
 
 from mml_core.errors import MmlError, describe_invalid, unknown
-from mml_core.files import RUN_VERSION, load_versioned, save_versioned
+from mml_core.files import RUN_VERSION, load_versioned, save_versioned, usable_path
 
+UsablePath = Annotated[Path, AfterValidator(usable_path)]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -38,9 +46,9 @@ class Settings(Strict):
     memory: str = "default"
     epochs: PositiveInt = 500
     seed: NonNegativeInt = 0
-    strategy: Path | None = None
-    policy_file: Path | None = None
-    out: Path | None = None  # None: nothing is written or shown
+    strategy: UsablePath | None = None
+    policy_file: UsablePath | None = None
+    out: UsablePath | None = None  # None: nothing is written or shown
     record: bool = False
     gui: bool = False
 

@@ -80,6 +80,26 @@ class Autosave:
             self._saved_at = time.monotonic()
 
 
+def read_limited(path: str | Path, most_bytes: int, kind: str) -> bytes:
+    """A whole file, a pipe or a device, unless it holds more than `most_bytes`."""
+    try:
+        with Path(path).open("rb") as file:
+            states_too_much = os.fstat(file.fileno()).st_size > most_bytes
+            content = b"" if states_too_much else file.read(most_bytes + 1)
+    except OSError as error:
+        raise MmlError(f"Cannot read {path}: {error.strerror}") from error
+    if states_too_much or len(content) > most_bytes:
+        raise MmlError(f"{path} is over {most_bytes >> 20} MB, too large for a {kind}")
+    return content
+
+
+def usable_path(path: Path) -> Path:
+    """For a path that a file gives: JSON and YAML can spell names that no file can have."""
+    if b"\0" in os.fsencode(path):
+        raise ValueError("a path cannot hold a null character")
+    return path
+
+
 def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
     document = {"format": f"mml-{kind}", "version": version, **content}
     try:
@@ -93,12 +113,9 @@ def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any])
 
 def load_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
     """What `save_versioned` was given, with its `version`."""
+    content = read_limited(path, MOST_JSON_BYTES, kind)
     try:
-        if path.stat().st_size > MOST_JSON_BYTES:
-            raise MmlError(f"{path} is over {MOST_JSON_BYTES >> 20} MB, too large for a {kind}")
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise MmlError(f"Cannot read {path}: {error.strerror}") from error
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise MmlError(f"{path} is damaged or is not JSON: {error}") from error
     if not isinstance(document, dict) or document.pop("format", None) != f"mml-{kind}":

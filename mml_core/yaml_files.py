@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from mml_core.errors import MmlError
+from mml_core.files import read_limited
 
 MOST_BYTES = 2**20
 MOST_VALUES = 100_000
@@ -52,15 +53,10 @@ _Loader.add_implicit_resolver(
 
 def load_yaml(path: str | Path) -> dict[str, Any]:
     """The file's one mapping. Anchors and `<<` work, within the limits above."""
+    content = read_limited(path, MOST_BYTES, "YAML file")
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise MmlError(f"{path} is over {MOST_BYTES >> 20} MB, too large for a YAML file")
         _refuse_explosions(content)
         document = yaml.load(content, _Loader)
-    except OSError as error:
-        raise MmlError(f"Cannot read {path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         raise MmlError(_describe(path, content, error)) from error
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from mml_core.errors import MmlError
 
+MOST_BYTES = 256 * 2**20
 Pixel = Annotated[str | None, Option(metavar="COLUMN,ROW", help="A pixel of that object.")]
 
 
@@ -22,11 +23,15 @@ def command(
     import cv2
     import numpy as np
 
+    from mml_core.files import read_limited
     from mml_core.records import hue_difference
     from perception_modules.colour_correction import CAPTURE, sampled_hue
 
-    content = np.fromfile(picture, np.uint8)
-    pixels = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
+    content = np.frombuffer(read_limited(picture, MOST_BYTES, "picture"), np.uint8)
+    try:
+        pixels = cv2.imdecode(content, cv2.IMREAD_COLOR)
+    except cv2.error:  # it is empty, or claims over 2^30 pixels
+        pixels = None
     if pixels is None:
         raise MmlError(f"{picture} is not a picture that OpenCV can read")
     hues = {}

@@ -4,13 +4,10 @@ A module is one of the built-in detectors, which then runs, or a user's node who
 in the bag.
 """
 
-import re
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, partial
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from mml_bringup.scenarios.reaching import HUES
@@ -108,17 +105,12 @@ class _RecordedNode:
 
 @cache
 def _answer_class(stream: Stream) -> Any:
-    """A bag names the type, and importing runs code: so only a package of messages is imported."""
-    named = re.fullmatch(r"([a-z]\w*)/msg/[A-Z]\w*", stream.type)
-    if stream.serialization != "cdr" or not named:
+    if stream.serialization != "cdr":
         raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
-    package = find_spec(named[1])
-    folders = (package and package.submodule_search_locations) or ()
-    if not any(Path(folder, "msg").is_dir() for folder in folders):
-        raise MmlError(
-            f"The type of {stream.topic}, {stream.type}, is not installed: source its workspace"
-        )
-    return message_class(stream.type)
+    try:
+        return message_class(stream.type)
+    except MmlError as error:
+        raise MmlError(f"{stream.topic}: {error}") from error
 
 
 def _recorded(stream: Stream, data: bytes, seconds: float) -> Look:

@@ -24,6 +24,8 @@ from mml_core.files import new_folder
 from mml_core.interrupts import stop_requests
 from world_bridges.bag.reader import Bag
 
+SLOWEST_RATE = 0.001
+
 
 @contextmanager
 def _opened(path: Path, camera: str | None) -> Iterator[tuple[Bag, Settings | Footage]]:
@@ -59,6 +61,8 @@ def replay(
     budget: float | None = None,
 ) -> None:
     _require_positive(rate=rate, seconds=seconds, budget=budget)
+    if rate and rate < SLOWEST_RATE:
+        raise MmlError(f"--rate must be at least {SLOWEST_RATE}, not {rate:g}")
     if rate and (problem := ros_problem()):
         raise MmlError(problem)
     with _opened(path, camera) as (bag, source), stop_requests() as stop, ExitStack() as live:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
 
+from mml_core.files import usable_path
 from mml_core.records import STEP_SECONDS
 
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -33,6 +34,7 @@ TypeName = Annotated[
     AfterValidator(_matching(rf"{WORD}/(msg/)?{WORD}", "a type, as geometry_msgs/msg/Twist")),
     AfterValidator(lambda name: name if "/msg/" in name else name.replace("/", "/msg/")),
 ]
+UsablePath = Annotated[Path, AfterValidator(usable_path)]
 # Strict, or `true` would pass for 1.0. Integers still do.
 Positive = Annotated[float, Field(gt=0, le=1e12, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12, strict=True)]
@@ -73,7 +75,7 @@ class Worker(Module):
 
 class Shared(Keys):
     locks: dict[Name, Lock] = {}
-    strategy: Path | None = None
+    strategy: UsablePath | None = None
 
 
 class Exclusive(Shared):
@@ -134,6 +136,6 @@ class Config(Keys):
     learner_options: dict[str, Any] = {}
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     shadow: bool = False
-    state_dir: Path | None = None
+    state_dir: UsablePath | None = None
     save_period: Period = 10.0
     use_sim_time: bool = False

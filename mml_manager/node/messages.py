@@ -1,13 +1,17 @@
 """What the arbiter needs to know of messages of any type."""
 
 import array
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import MmlError, shown, unknown
 from mml_manager.gate.rewards import MOST_POINTS
 
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
@@ -25,11 +29,14 @@ STAMP_BYTES = slice(4, 12)  # after CDR's own header
 
 
 def message_class(name: str) -> Any:
-    module, _, kind = name.replace("/", ".").rpartition(".")
-    try:
-        return getattr(import_module(module), kind)
-    except (ImportError, AttributeError) as error:
-        raise MmlError(f"type {name} is not installed here: source its workspace") from error
+    """Files name types, and importing runs code: so only a package of messages is imported."""
+    if named := re.fullmatch(r"([a-z]\w*)/(msg|srv|action)/([A-Z]\w*)", name):
+        package = find_spec(named[1])
+        folders = (package and package.submodule_search_locations) or ()
+        if any(Path(folder, named[2]).is_dir() for folder in folders):
+            with suppress(ImportError, AttributeError):
+                return getattr(import_module(f"{named[1]}.{named[2]}"), named[3])
+    raise MmlError(f"type {shown(name)} is not installed here: source its workspace")
 
 
 def has_header(kind: Any) -> bool:

@@ -6,6 +6,7 @@ from geometry_msgs.msg import PointStamped, Pose, PoseArray
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from mml_core.errors import MmlError
 from mml_core.interrupts import stop_requests
 from mml_core.records import Pixels
 from mml_ros.images import decode_image
@@ -26,7 +27,12 @@ def run_module(name: str, detect: Detector) -> None:
         targets = node.create_publisher(PointStamped, "~/look_at", 10)
 
         def answer(image: Image) -> None:
-            poses = [_pose_at(*point) for point in detect(decode_image(image))]
+            try:
+                pixels = decode_image(image)
+            except MmlError as error:
+                node.get_logger().warning(f"Left out a frame: {error}", throttle_duration_sec=5)
+                pixels = None
+            poses = [] if pixels is None else [_pose_at(*point) for point in detect(pixels)]
             detections.publish(PoseArray(header=image.header, poses=poses))
             if poses:
                 targets.publish(PointStamped(header=image.header, point=poses[0].position))

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from geometry_msgs.msg import PointStamped
+from geometry_msgs.msg import PointStamped, PoseArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 
@@ -64,3 +64,13 @@ def test_it_starts_from_its_launch_file(graph):
     launch = ["ros2", "launch", ROOT / "launch/arbiter.launch.py"]
     graph.start(*launch, f"config:={graph.file}", "shadow:=true")
     graph.shows("", "message", "shadow")
+
+
+def test_a_function_as_a_module_answers_every_frame_even_a_damaged_one(graph):
+    graph.python(ROOT / "examples/bright_spot.py", "--ros-args", "-r", f"__ns:={graph.namespace}")
+    answers = graph.listen("bright_spot/detections", PoseArray)
+    frame = Image(width=8, height=8, encoding="mono8", data=[255] * 5)
+    graph.stream("bright_spot/image", frame)
+    assert not any(answer.poses for answer in graph.more(answers, 2))
+    frame.data = [255] * 64
+    graph.more(answers, 1, lambda answer: len(answer.poses) == 1)

@@ -27,6 +27,12 @@ def test_it_learns_which_cue_to_trust_at_which_range(fusion):
     assert fusion.trust(1.4)["far"] > 0.8
 
 
+def test_a_saved_fusion_gives_the_same_ranges(fusion, tmp_path):
+    fusion.save(tmp_path / "fusion.json")
+    loaded, (new, _) = Fusion.load(tmp_path / "fusion.json"), looks(1, 20)
+    assert list(map(loaded, new)) == list(map(fusion, new))
+
+
 def test_it_beats_each_cue_and_knows_how_well(fusion):
     unseen, truth = looks(1, 300)
     metres, sigmas = np.transpose([fusion(look) for look in unseen])
