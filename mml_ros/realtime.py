@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from threading import Event, Thread
 from typing import Any
@@ -100,6 +100,9 @@ class RealTimeNode(LockStepNode):
     def _at_deadline(self) -> None:
         self._deadline.cancel()
         self.step_while_ready(overdue=True)
+
+    def _decoder(self, topic: Topic) -> Callable[..., Any]:
+        return CODECS[topic.carries]().decode
 
     def _subscribe(self, topic: Topic, delayed: bool) -> list[deque[Any]]:
         wires = wires_of(topic)

@@ -19,7 +19,7 @@ from mml_core.yaml_files import load_yaml
 
 
 def deployed(
-    learned: Settings, world: str, epochs: int, changes: dict[str, Any], **options: str
+    learned: Settings, world: str, epochs: int, changes: dict[str, Any], **options: Any
 ) -> tuple[Any, list[EpochResult]]:
     """The stand-in, which knows the truth, and the epochs as the robot judged them."""
     robot_file, out = (Path(str(learned.strategy)).with_name(n) for n in ("robot.yaml", "out"))

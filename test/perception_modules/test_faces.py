@@ -48,9 +48,11 @@ def seen_from(distance, name, left, right):
 def test_it_finds_real_faces_near_and_far_and_in_dim_light():
     errors = []
     for eyes, distance, light in product(EYES, (0.5, 0.8, 1.3), (1.0, 0.3)):
-        for seen in sightings(cv2.convertScaleAbs(seen_from(distance, *eyes), alpha=light)):
-            if CAMERA.angle_to(seen.position) < math.radians(4):
-                errors.append(abs(math.dist(seen.position, CAMERA.position) / distance - 1))
+        errors += [
+            abs(math.dist(seen.position, CAMERA.position) / distance - 1)
+            for seen in sightings(cv2.convertScaleAbs(seen_from(distance, *eyes), alpha=light))
+            if CAMERA.angle_to(seen.position) < math.radians(4)
+        ]
     print(f"{len(errors)} of 36 found; the median error in distance is {np.median(errors):.0%}")
     assert len(errors) >= 33
     assert np.median(errors) < 0.15

@@ -18,7 +18,7 @@ from mml_core.graph import Topic
 from mml_core.records import SUCCESS, Tick
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.lockstep import LOCK_STEP_QOS
-from mml_ros.realtime import HEARTBEAT, QUEUE, SECONDS_BETWEEN_BEATS
+from mml_ros.realtime import HEARTBEAT, QUEUE
 from world_bridges.robot.conductor import Conductor, State, Wiring
 from world_bridges.robot.robot import WORLD, Robot, RobotSettings
 from world_bridges.world import Signals
@@ -81,8 +81,7 @@ class RobotNode:
         self._status = node.create_publisher(DiagnosticArray, STATUS, STATUS_QOS)
         self._reported, self._reported_at = (State.CONNECTING, ""), time.monotonic()
         node.create_timer(SECONDS_BETWEEN_UPDATES, self._update)
-        heartbeat = node.create_publisher(String, HEARTBEAT, QUEUE)
-        node.create_timer(SECONDS_BETWEEN_BEATS, lambda: heartbeat.publish(String(data=WORLD)))
+        self._heartbeat = node.create_publisher(String, HEARTBEAT, QUEUE)
 
     def _serve(self, name: str, act: Callable[[], str | None]) -> None:
         def answer(_request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -120,6 +119,8 @@ class RobotNode:
             self._conductor.update(time.monotonic())
         except MmlError as error:
             self.ending = error
+        if self._conductor.state is not State.CONNECTING:  # nodes that start up hold each other up
+            self._heartbeat.publish(String(data=WORLD))
         self._report(self._conductor.state, self._conductor.reason)
 
     def _own_problem(self) -> str | None:

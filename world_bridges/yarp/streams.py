@@ -28,13 +28,10 @@ class NameServer(Link):
         super().__init__("name server", "Start yarpserver, or find it with `yarp detect --write`")
 
     def connect(self, connection: ExitStack) -> None:
-        """It is asked for a port of our own: YARP knows the server's address without asking."""
-        port = yarp.Port()
-        require(port.open(self.local), "no answer")
-        connection.callback(port.close)
+        """It opens no port: a restarted name server would hand out a number that is in use."""
 
     def work(self) -> bool:
-        require(yarp.Network.queryName(self.local).isValid(), "no answer")
+        require(yarp.Network.exists(yarp.Network.getNameServerName(), True), "no answer")
         return True
 
 

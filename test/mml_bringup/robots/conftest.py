@@ -29,7 +29,7 @@ class Operator:
     def _note(self, report):
         self.state, self.reason = report.status[0].name, report.status[0].message
 
-    def until(self, condition, seconds=120):
+    def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, (self.state, self.reason)
