@@ -20,6 +20,7 @@ from mml_ros.lockstep import LockStepNode
 HEARTBEAT = "heartbeat"  # each node's name, as a String
 QUEUE = 50  # messages; none is latched, so that a restarted node replays no old step
 SECONDS_BETWEEN_BEATS = 0.05
+SECONDS_TO_BE_FOUND = 0.5  # by DDS; a step that came sooner could miss the node
 MODULE_DEADLINE = 0.2  # seconds after the tick
 # An answer may overtake the tick that caused it. One that came earlier is a late one of the last.
 OVERTAKING = 0.05
@@ -123,6 +124,7 @@ class RealTimeNode(LockStepNode):
 
     def _beat(self, name: str) -> None:
         """In a thread, since a part may compute for longer than the robot may go unwatched."""
+        self._ended.wait(SECONDS_TO_BE_FOUND)
         while not self._ended.wait(SECONDS_BETWEEN_BEATS):
             if self._is_well():
                 self._heartbeat.publish(String(data=name))

@@ -50,11 +50,23 @@ def command(
 def _check_robot(world: str, file: Path | None, frame: Path | None) -> None:
     import cv2
 
+    from mml_bringup.robots import deployment_of
     from mml_bringup.robots.checkup import checkup
     from mml_bringup.robots.deployment import robot_settings
+    from mml_core.files import shared_file
     from mml_core.yaml_files import load_yaml
+    from world_bridges.robot.robot import Finding
 
-    findings, pixels = checkup(world, robot_settings(world, load_yaml(file) if file else {}))
+    deployment = deployment_of(world)
+    example = shared_file(f"config/{deployment.example}")
+    values = load_yaml(file or example)
+    if not file:
+        fields = deployment.settings.model_fields
+        values = {key: value for key, value in values.items() if fields[key].is_required()}
+    findings, pixels = checkup(world, robot_settings(world, values))
+    if not file:
+        text = f"not given, so the default names were checked. Start from {example}"
+        findings.append(Finding("--robot FILE", text, False))
     for subject, text, ok, *_ in findings:
         print(f"{'ok' if ok else 'missing':9}{subject}: {text}")
     if frame and pixels is not None:

@@ -65,7 +65,7 @@ class MobileBase(Robot):
             for each in found
             if (problem := self._listener.problem_of(each.subject))
         )
-        return [*mistyped, *found, self._wheels.finding()]
+        return [*mistyped, *found, self._wheels.finding(), self._mounting()]
 
     def picture(self) -> Pixels | None:
         return decode_image(self._image) if self._image else None
@@ -128,6 +128,15 @@ class MobileBase(Robot):
         """Now, by the clock of the base, which may be a simulator's."""
         times = self._trail.times
         return times[-1] + time.monotonic() - self._odometry_at if times else time.time()
+
+    def _mounting(self) -> Finding:
+        """No topic tells it, so this says what to check with a tape."""
+        height, tilt = self._settings.camera_position[2], self._settings.camera_tilt_degrees
+        text = "the horizon should cross the middle of the frame"
+        if tilt:
+            ahead = height / math.tan(math.radians(tilt))
+            text = f"the middle of the frame should show the floor {ahead:.2f} m before the camera"
+        return Finding("mounting", text, True)
 
     def _calibration(self) -> Finding:
         topic = self._settings.camera_info

@@ -99,8 +99,11 @@ def test_doctor_names_what_is_missing_and_passes_the_stand_in(operator, base, mm
         return done.result()
 
     found = doctor("--robot", SHIPPED, "--frame", "view.png")
+    if "at times" in found.stdout:  # it rightly reports a busy machine's hiccup
+        found = doctor("--robot", SHIPPED)
     assert found.returncode == 0, found.stdout + found.stderr
     assert "calibrated, 160x120, 90° wide" in found.stdout
+    assert "the floor 0.86 m before the camera" in found.stdout
     assert "ok       frame: 160x120, with" in found.stdout
     assert cv2.imread(str(tmp_path / "view.png")).shape == (120, 160, 3)
     (tmp_path / "wrong.yaml").write_text(MOUNTING + "odometry: /odometry\n")

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -20,25 +21,25 @@ from world_bridges.bag.reader import Bag
 pytestmark = pytest.mark.robots
 
 # Frames so large that a few steps fill the recorder's memory.
-LENS, PLACE = Lens.with_view(1280, 960, 70), Odometry(0.0, 0.0, 0.0)
-ROBOT = "camera_position: [0, 0, 1]\ncamera_tilt_degrees: 35\nstep_seconds: 0.5\nimage_width: 1280"
+LENS, PLACE = Lens.with_view(1024, 768, 70), Odometry(0.0, 0.0, 0.0)
+BLANK = cv2.imencode(".jpg", np.full((768, 1024, 3), 99, np.uint8))[1].tobytes()
+ROBOT = "camera_position: [0, 0, 1]\ncamera_tilt_degrees: 35\nstep_seconds: 0.5\nimage_width: 1024"
 
 
-def play_a_base(node):
+def play_a_base(node, jpeg, frames_in_second=20):
     images = node.create_publisher(CompressedImage, "/camera/image_raw", 1)
     infos = node.create_publisher(CameraInfo, "/camera/camera_info", 1)
     poses = node.create_publisher(OdometryMessage, "/odom", 10)
     node.create_subscription(Twist, "/cmd_vel", lambda _: None, 1)
-    jpeg = cv2.imencode(".jpg", np.full((960, 1280, 3), 99, np.uint8))[1].tobytes()
     image = CompressedImage(format="jpeg", data=jpeg)
 
     def publish():
         image.header.stamp = now = to_stamp(time.time())
         poses.publish(*OdometryCodec().encode(PLACE, now))
         infos.publish(CameraCodec().encode(rover_camera(PLACE, LENS), now)[0])
-        images.publish(image)
 
     node.create_timer(0.05, publish)
+    node.create_timer(1 / frames_in_second, lambda: images.publish(image))
 
 
 def times_in(folder: Path):
@@ -55,7 +56,7 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
         ticks.append(from_stamp(tick.stamp))
 
     ticks = []
-    play_a_base(operator.node)
+    play_a_base(operator.node, BLANK)
     operator.node.create_subscription(Header, "/mml/tick", note, 50)
     (tmp_path / "robot.yaml").write_text(ROBOT)
     run = ("run", "navigation", "--world=base", "--robot=robot.yaml", "--learner=round-robin")
@@ -84,3 +85,17 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
         operator.watch(0.5)
     assert times_in(tmp_path / "out/bag") == first
     assert times_in(tmp_path / "out/bag-2") == ticks[len(first) :]
+
+
+@pytest.mark.parametrize(
+    ("jpeg", "said"), [(BLANK, "1024x768, and blank"), (b"\xff\xd8", "")], ids=["blank", "broken"]
+)
+def test_doctor_fails_a_slow_camera_and_frames_that_show_nothing(operator, mml, jpeg, said):
+    play_a_base(operator.node, jpeg, frames_in_second=5)
+    with ThreadPoolExecutor() as beside:
+        doctor = beside.submit(mml, "doctor", "--world", "base")
+        operator.until(doctor.done)
+    print(doctor.result().stdout, doctor.result().stderr)
+    assert f"missing  frame: {said}" in doctor.result().stdout
+    assert "missing  /camera/image_raw" in doctor.result().stdout
+    assert "missing  --robot FILE" in doctor.result().stdout
