@@ -200,6 +200,8 @@ def odd_files(tmp_path, monkeypatch):
     Path("empty").touch()
     Path("loop.json").symlink_to("loop.json")
     Path("endless.yaml").symlink_to("/dev/zero")
+    worker = "{input: /i, output: /o, done: /d}"
+    Path("free.yaml").write_text(f"a.ros__parameters.resources.cpu.modules.a: {worker}")
     Path("null.yaml").write_text('{scenario: reaching, strategy: "a\\0b"}')
     png = cv2.imencode(".png", np.zeros((4, 4, 3), np.uint8))[1].tobytes()
     header = b"IHDR" + struct.pack(">II", 60_000, 60_000) + png[24:29]
@@ -228,6 +230,7 @@ def odd_files(tmp_path, monkeypatch):
         ("bench sequence --methods ,", "Unknown method"),
         ("bench sequence --jobs 100000", "--jobs"),
         ("search reaching mml-tuned --candidates 100000000", "--candidates"),
+        ("check free.yaml", "resources.cpu.budget: this key is missing"),
         ("check empty", "is empty"),
         ("watch --once --wait nan", "--wait"),
         ("replay empty", "is empty"),

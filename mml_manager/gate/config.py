@@ -120,7 +120,9 @@ class Reward(Keys):
 def _kind_of(resource: Any) -> str:
     """By the keys that it has, even misspelt, so that the mistakes named are the right ones."""
     keys = dict(resource) if isinstance(resource, dict | Keys) else {}
-    return "budgeted" if get_close_matches("budget", keys) else "exclusive"
+    modules = keys["modules"].values() if isinstance(keys.get("modules"), dict) else ()
+    fed = "output" not in keys and any(isinstance(m, dict) and "input" in m for m in modules)
+    return "budgeted" if fed or get_close_matches("budget", keys) else "exclusive"
 
 
 Resource = Annotated[
