@@ -38,8 +38,9 @@ def run_processes(settings: Settings, namespace: str, stop: Event) -> None:
     running: dict[str, subprocess.Popen[bytes]] = {}
     try:
         for name, command in node_commands(settings, namespace).items():
-            # In a session of its own a node hears of Ctrl-C from us alone, after we know of it.
-            running[name] = subprocess.Popen(command, env=environment, start_new_session=True)
+            # In a group of its own a node hears of Ctrl-C from us alone, after we know of it.
+            # A session of its own would also give it a share of the CPU that `nice` cannot lower.
+            running[name] = subprocess.Popen(command, env=environment, process_group=0)
         while not stop.wait(0.05):
             for name, process in running.items():
                 if process.poll() is not None:

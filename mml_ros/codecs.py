@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PointStamped, PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry as OdometryMessage
@@ -82,7 +83,9 @@ class FrameCodec(Codec):
         image.header.frame_id = CAMERA_FRAME
         image.height, image.width, channels = frame.pixels.shape
         image.encoding, image.step = "bgr8", image.width * channels
-        image.data = array("B", frame.pixels.tobytes())
+        if len(image.data) != frame.pixels.size:
+            image.data = array("B", bytes(frame.pixels.size))
+        np.frombuffer(image.data, np.uint8).reshape(frame.pixels.shape)[:] = frame.pixels
 
     def decode(self, image: Image) -> Frame:
         return Frame(partial(_decoded, image))
@@ -181,7 +184,7 @@ class ObservationsCodec(Codec):
     def decode(self, cloud: PointCloud2) -> list[Any] | None:
         if not cloud.height:
             return None
-        return [self.record(*fields) for fields in self._layout.iter_unpack(cloud.data)]
+        return list(map(self.record._make, self._layout.iter_unpack(cloud.data)))
 
 
 class MemoryCodec(ObservationsCodec):

@@ -1,12 +1,14 @@
 """The shell that makes a part a ROS 2 node, in lock-step with the others."""
 
 from collections import deque
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from typing import Any
 
 import rclpy.node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import deserialize_message
 from visualization_msgs.msg import MarkerArray
 
 from mml_core import topics
@@ -17,6 +19,25 @@ from mml_ros.markers import memory_markers
 
 # Reliable and latched, so that nodes may start in any order. No node is ever two steps ahead.
 LOCK_STEP_QOS = QoSProfile(depth=4, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@cache
+def _shared_decoder(topic: Topic) -> Callable[..., Any]:
+    """Nodes of one process that receive the same bytes share one value, as direct calls do.
+
+    Building a Python message costs several times as much as receiving it.
+    """
+    decode, kinds = CODECS[topic.carries]().decode, [kind for _, kind in wires_of(topic)]
+    latest: tuple[bytes, ...] = ()
+    value = None
+
+    def shared(*wires: bytes) -> Any:
+        nonlocal latest, value
+        if wires != latest:
+            latest, value = wires, decode(*map(deserialize_message, wires, kinds))
+        return value
+
+    return shared
 
 
 class LockStepNode(rclpy.node.Node):
@@ -31,6 +52,8 @@ class LockStepNode(rclpy.node.Node):
             namespace=namespace,
             start_parameter_services=False,
             enable_rosout=False,
+            # Its types are all standard, and every endpoint is one more for each peer to discover.
+            parameter_overrides=[Parameter("start_type_description_service", value=False)],
         )
         self.part = part
         self.ending: Exception | None = None  # what the part raised, for whoever spins the node
@@ -39,8 +62,7 @@ class LockStepNode(rclpy.node.Node):
         self._read_arguments = node.argument_reader({t: slot for slot, t in enumerate(inputs)})
         self._queues: list[deque[Any]] = []
         self._inputs = [
-            (CODECS[topic.carries]().decode, self._subscribe(topic, topic in delayed))
-            for topic in inputs
+            (self._decoder(topic), self._subscribe(topic, topic in delayed)) for topic in inputs
         ]
         self._empty_queues = sum(not queue for queue in self._queues)
         self.outputs = [(CODECS[topic.carries](), self._advertise(topic)) for topic in node.outputs]
@@ -78,12 +100,16 @@ class LockStepNode(rclpy.node.Node):
             if publisher.get_subscription_count():
                 publisher.publish(memory_markers(answers[place], self._stamp))
 
+    def _decoder(self, topic: Topic) -> Callable[..., Any]:
+        """From what `_subscribe` receives to the topic's value."""
+        return _shared_decoder(topic)
+
     def _subscribe(self, topic: Topic, delayed: bool) -> list[deque[Any]]:
         queues = []
         for name, kind in wires_of(topic):
             queues.append(deque([None] if delayed else []))
             receive = partial(self._receive, queues[-1])
-            self.create_subscription(kind, topics.ros_name(name), receive, LOCK_STEP_QOS)
+            self.create_subscription(kind, topics.ros_name(name), receive, LOCK_STEP_QOS, raw=True)
         self._queues += queues
         return queues
 
@@ -93,7 +119,7 @@ class LockStepNode(rclpy.node.Node):
             for name, kind in wires_of(topic)
         ]
 
-    def _receive(self, queue: deque[Any], message: Any) -> None:
+    def _receive(self, queue: deque[Any], message: bytes) -> None:
         queue.append(message)
         if len(queue) == 1:
             self._empty_queues -= 1

@@ -1,5 +1,6 @@
 """Starts rclpy and spins nodes."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,7 +9,8 @@ from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-SECONDS_BETWEEN_STOP_CHECKS = 0.1
+# A check may ask every node, so one after each message would cost the square of their number.
+LEAST_SECONDS_BETWEEN_STOP_CHECKS, LONGEST_WAIT = 0.002, 0.1
 
 
 @contextmanager
@@ -28,6 +30,8 @@ def spin(nodes: Sequence[Node], should_stop: Callable[[], bool]) -> None:
         executor.add_node(node)
     try:
         while not should_stop():
-            executor.spin_once(timeout_sec=SECONDS_BETWEEN_STOP_CHECKS)
+            next_check = time.monotonic() + LEAST_SECONDS_BETWEEN_STOP_CHECKS
+            while time.monotonic() < next_check:
+                executor.spin_once(timeout_sec=LONGEST_WAIT)
     finally:
         executor.shutdown()
