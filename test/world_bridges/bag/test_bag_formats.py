@@ -43,15 +43,15 @@ def write_mcap(path, times=None, chunk_size=8000, **options):
     return path
 
 
-def write_ros1(path, compression=None):
+def write_ros1(path, compression=None, times=None):
     writer = rosbag1.Writer(path)
     writer.chunk_threshold = 8000
     if compression:
         writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
     with writer:
         connection = writer.add_connection("/text", STRING, typestore=standard_types("ros1"))
-        for time, text in enumerate(TEXTS):
-            writer.write(connection, time, serialized(text, "ros1"))
+        for time in times or range(len(TEXTS)):
+            writer.write(connection, time, serialized(TEXTS[time], "ros1"))
     return path
 
 
@@ -105,6 +105,18 @@ def test_a_file_cut_anywhere_gives_a_true_start_and_says_so(kind, tmp_path):
 def test_messages_written_out_of_order_are_read_by_time(tmp_path, chunk_size):
     times = np.random.default_rng(0).permutation(len(TEXTS)).tolist()
     assert read(write_mcap(tmp_path / "bag", times, chunk_size)) == (TEXTS, "")
+
+
+def test_a_ros1_bag_is_read_by_time_and_up_to_damage_inside_a_chunk(tmp_path):
+    times = np.random.default_rng(0).permutation(len(TEXTS)).tolist()
+    assert read(write_ros1(tmp_path / "shuffled", times=times)) == (TEXTS, "")
+    data = bytearray(write_ros1(tmp_path / "bag").read_bytes())
+    after = data.index(TEXTS[100].encode()) + len(TEXTS[100])
+    data[after : after + 4] = b"\xff" * 4
+    (tmp_path / "bag").write_bytes(data)
+    with Bag(tmp_path / "bag") as bag:
+        assert [time for _, time, _ in bag.messages()] == [*range(101)]
+        assert "damaged" in bag.problems[0]
 
 
 @pytest.mark.parametrize("times", [None, [199, *range(199)]], ids=["in order", "chunks overlap"])
