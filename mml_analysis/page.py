@@ -45,6 +45,13 @@ def new_figure(width: float = 9.0, height: float = 3.2) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def legend_beside(figure: Figure, **options: Any) -> None:
+    """As `loc="outside right upper"`, which Jazzy's Matplotlib 3.6 does not know."""
+    legend = figure.legend(loc="upper right", frameon=False, **options)
+    share = legend.get_window_extent().width / figure.bbox.width
+    figure.set_layout_engine("constrained", rect=(0, 0, max(0.3, 0.99 - share), 1))
+
+
 def colours_of(names: Sequence[str]) -> dict[str, str]:
     """A colour for each name; a module called "red" is drawn red."""
     others = [name for name in names if name not in COLOUR_WORDS]

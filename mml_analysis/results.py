@@ -66,7 +66,7 @@ def result_sections(rows: Sequence[Row], published: Published) -> list["Section"
 
 
 def _curves(samples: Samples) -> list["Figure"]:
-    from mml_analysis.page import colours_of, new_figure
+    from mml_analysis.page import colours_of, legend_beside, new_figure
 
     curves: dict[str, dict[str, list[tuple[float, ...]]]] = defaultdict(lambda: defaultdict(list))
     for metric, by_method in samples.items():
@@ -84,5 +84,5 @@ def _curves(samples: Samples) -> list["Figure"]:
                 epochs, means - margins, means + margins, color=colour, alpha=0.1, lw=0
             )
         axes.set(xlabel="epoch", ylabel=name)
-        figures[-1].legend(loc="outside right upper", frameon=False)
+        legend_beside(figures[-1])
     return figures

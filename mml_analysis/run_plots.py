@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mml_analysis.page import new_figure
+from mml_analysis.page import legend_beside, new_figure
 from mml_core.records import NO_HUE, SUCCESS, EpochResult
 
 MOST_POINTS = 400
@@ -56,12 +56,7 @@ def shares(epochs: Sequence[EpochResult], window: int, colours: dict[str, str]) 
     axes.margins(x=0)
     largest = np.sort(np.argsort(-percent[-1])[:MOST_IN_A_LEGEND])[::-1]
     names = list(colours)
-    figure.legend(
-        [areas[i] for i in largest],
-        [names[i] for i in largest],
-        loc="outside right upper",
-        frameon=False,
-    )
+    legend_beside(figure, handles=[areas[i] for i in largest], labels=[names[i] for i in largest])
     return figure
 
 

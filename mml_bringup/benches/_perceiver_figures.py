@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mml_analysis.page import Section, colours_of, new_figure
+from mml_analysis.page import Section, colours_of, legend_beside, new_figure
 from mml_bringup.experiment import Trials
 from perception_modules.perceivers.tree import Tree
 from world_bridges.embedded.omnidirectional import COLUMNS, ROWS
@@ -64,7 +64,7 @@ def _growth_figure(details: dict[str, list[Any]], world: str) -> Any:
         axes.set(xlabel="states", ylabel=name)
     panels[2].set_yscale("symlog")
     panels[2].yaxis.set_major_formatter("{x:.0f}")
-    figure.legend(loc="outside right upper", frameon=False)
+    legend_beside(figure)
     return figure
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mml_analysis.page import Section, colours_of, new_figure
+from mml_analysis.page import Section, colours_of, legend_beside, new_figure
 from mml_analysis.results import Row
 from mml_bringup.benches._methods import share_metrics
 from mml_bringup.benches._rail import FARTHEST, NEAREST, Look, Place, places
@@ -166,7 +166,7 @@ def sections(trials: Trials) -> list[Section]:
     errors.set(xlabel="depth, mm", ylabel="mean error, mm", ylim=0)
     trust.set(xlabel="depth, mm", ylabel="learned weight")
     if errors.lines:
-        figure.legend(loc="outside right upper", frameon=False)
+        legend_beside(figure)
     return [Section("Error and trust against depth", figures=[figure]), _aloe_section()]
 
 
