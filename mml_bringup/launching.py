@@ -16,7 +16,7 @@ from mml_bringup.runs import conclude, prepare
 from mml_bringup.settings import Settings, Strict, validated
 from mml_core.errors import unknown
 from mml_core.files import shared_file
-from mml_ros.network import private_environment, private_namespace
+from mml_ros.network import free_dead_segments, private_environment, private_namespace
 from world_bridges.robot.node import NAMESPACE
 
 SUPERVISOR = "supervisor"
@@ -142,6 +142,7 @@ class _Ending:
                     self._death = death_of(name, event.returncode)
                 actions = [Shutdown(reason=f"{name} exited")]
         if self._running == 0:
+            free_dead_segments()
             print(conclude(self._settings), flush=True)
             if self._death:
                 raise self._death  # launch exits non-zero only after an exception

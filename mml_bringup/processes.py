@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 from threading import Event
 
+import psutil
+
 from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
+from mml_ros.network import free_dead_segments
 
 LAST_WORD = "journal"  # the node whose exit ends a run
 SECONDS_TO_STOP = 20.0
@@ -24,6 +27,11 @@ def node_environment() -> dict[str, str]:
     """Nodes import this very copy of the package, and do not each start a pool of threads."""
     paths = [str(Path(__file__).resolve().parents[1]), os.getenv("PYTHONPATH", "")]
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+
+
+def descends_from(starter: int) -> bool:
+    """No longer, if the starter died while this process was still importing."""
+    return starter in (ancestor.pid for ancestor in psutil.Process().parents())
 
 
 def death_of(name: str, exit_code: int) -> MmlError | None:
@@ -60,3 +68,4 @@ def stop_all(processes: list[subprocess.Popen[bytes]]) -> None:
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+    free_dead_segments()

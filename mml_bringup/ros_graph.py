@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import psutil
-
+from mml_bringup.processes import descends_from
 from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
@@ -50,8 +49,8 @@ def run_nodes(
 def main() -> None:
     folder, namespace, starter, name = sys.argv[1:5]
     parent = os.getppid()
-    if int(starter) not in (ancestor.pid for ancestor in psutil.Process().parents()):
-        return  # it died during the imports above, and nobody else would end this node
+    if not descends_from(int(starter)):
+        return  # nobody else would end this node
     with stop_requests() as stop, suppress(KeyboardInterrupt):
         try:
             graph = graph_of(Settings.load(Path(folder) / "run.json"))

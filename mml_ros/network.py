@@ -1,14 +1,19 @@
 """The environment variables that decide where DDS traffic goes. Set them before rclpy starts."""
 
+import fcntl
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 PRIVATE_PROFILE = Path(__file__).with_name("fastdds_private.xml")
 LARGE_FRAMES_PROFILE = Path(__file__).with_name("fastdds_large_frames.xml")
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 # Higher domains use ports that Linux also hands out to other programs.
 PRIVATE_DOMAINS = range(1, 102)
+SHARED_MEMORY, SEGMENTS = Path("/dev/shm"), "fastrtps_" + 16 * "[0-9a-f]"
 TRANSPORT_SETTINGS = (
     "FASTDDS_DEFAULT_PROFILES_FILE",
     "FASTDDS_BUILTIN_TRANSPORTS",
@@ -49,3 +54,19 @@ def make_room_for_large_frames() -> None:
 def private_namespace() -> str:
     """Keeps runs apart even if they draw the same domain, and keeps their commands off a robot."""
     return f"/sim_{secrets.token_hex(4)}"
+
+
+def free_dead_segments() -> None:
+    """Of the shared memory made since this process began, removes what killed nodes have left.
+
+    Fast DDS locks a file beside each segment for as long as its owner lives. Peers remove a dead
+    one's 16 MB only if they go on running.
+    """
+    began = psutil.Process().create_time()
+    for segment in SHARED_MEMORY.glob(SEGMENTS):
+        lock = segment.with_name(f"{segment.name}_el")
+        with suppress(OSError), lock.open("rb") as file:
+            if lock.stat().st_mtime >= began:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                segment.unlink()
+                lock.unlink()

@@ -22,6 +22,7 @@ from mml_analysis.tables import read_epochs
 from mml_bringup.benches._soaking import Stack, Witness
 from mml_bringup.benches.soak import EXAMPLE
 from mml_bringup.processes import LAST_WORD, node_environment
+from mml_bringup.recording import RECORDER
 from mml_bringup.scenarios import graph_of
 from mml_bringup.scenarios.navigation import Parameters, arena_setup
 from mml_bringup.settings import Settings
@@ -32,6 +33,7 @@ from world_bridges.arena import CAMERA_HEIGHT, Arena
 from world_bridges.embedded.rover_world import EmbeddedRover
 from world_bridges.robot.conductor import State
 from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
+from world_bridges.robot.robot import GUARD
 
 MML = ("-m", "mml_bringup.cli")
 ENDLESS = ("--epochs", 10**9)
@@ -88,13 +90,9 @@ class Arbitrating(Stack):
         self._witness, self._folder = witness, folder
         self._running: dict[str, psutil.Popen] = {}
         self._heard: Counter[str] = Counter()
-        for kind, topic, name_in in (
-            (String, "/arbiter/gaze/grant", lambda grant: grant.data),
-            (PointStamped, "/look_at", lambda _: "output"),
-        ):
-            witness.node.create_subscription(
-                kind, topic, lambda message, of=name_in: self._heard.update([of(message)]), 10
-            )
+        subscribe, count = witness.node.create_subscription, self._heard.update
+        subscribe(String, "/arbiter/gaze/grant", lambda grant: count([grant.data]), 10)
+        subscribe(PointStamped, "/look_at", lambda _: count(["output"]), 10)
 
     def start(self) -> bool:
         for name, command in self._commands.items():
@@ -122,7 +120,8 @@ class Supervised(Stack):
     seconds_between_kills = 20.0
 
     def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
-        self.victims = [name for name in _node_names("navigation", folder) if name != LAST_WORD]
+        names = [*_node_names("navigation", folder), RECORDER, GUARD]
+        self.victims = [name for name in names if name != LAST_WORD]
         self._witness, self._folder, node = witness, folder, witness.node
         self._rover = EmbeddedRover(Arena(arena_setup(Parameters.model_validate({})), seed))
         self._rover.reset()

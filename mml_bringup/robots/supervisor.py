@@ -13,9 +13,14 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
-import psutil
-
-from mml_bringup.processes import LAST_WORD, SECONDS_TO_STOP, death_of, node_environment, stop_all
+from mml_bringup.processes import (
+    LAST_WORD,
+    SECONDS_TO_STOP,
+    death_of,
+    descends_from,
+    node_environment,
+    stop_all,
+)
 from mml_bringup.recording import RECORDER
 from mml_bringup.robots.deployment import robot_graph
 from mml_bringup.settings import Settings
@@ -89,7 +94,7 @@ def _end(running: dict[str, subprocess.Popen[bytes]]) -> None:
 def main() -> None:
     folder, launch, *flags = sys.argv[1:]
     parent = os.getppid()
-    if int(launch) not in (ancestor.pid for ancestor in psutil.Process().parents()):
+    if not descends_from(int(launch)):
         sys.exit("error: `ros2 launch` has ended, so the robot was not started")
     with stop_requests() as stop:
         try:

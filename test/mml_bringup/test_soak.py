@@ -4,13 +4,15 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
+from subprocess import PIPE
 
 import psutil
 import pytest
 import rclpy
 
-from mml_bringup.benches._soaking import Stack, Witness, soak
-from mml_bringup.processes import node_commands
+from mml_bringup.benches._soaking import SEGMENT_LOCK, Stack, Witness, soak
+from mml_bringup.processes import node_commands, stop_all
 from mml_bringup.runs import prepare
 from mml_ros.spinning import ros_context
 
@@ -20,6 +22,15 @@ kept = []
 for line in sys.stdin:
     kept += [b"x" * 10**6, open(sys.executable, "rb")]
     print(flush=True)
+"""
+# Each has a domain of its own, so that no peer tidies up.
+IDLE_NODE = """
+import os, rclpy, mml_ros.network
+os.environ.update(mml_ros.network.private_environment())
+rclpy.init()
+node = rclpy.create_node("idle")
+input("\\n")
+rclpy.shutdown()
 """
 
 
@@ -33,7 +44,7 @@ class Faulty(Stack):
         self.recovers = recovers
 
     def start(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        pipes = {"stdin": PIPE, "stdout": PIPE, "bufsize": 0}
         self.process = psutil.Popen([sys.executable, "-c", LEAKER], **pipes)
         self.survives("first")
         return True
@@ -63,3 +74,19 @@ def test_a_node_whose_starter_died_while_it_started_ends_at_once(tmp_path):
     with subprocess.Popen(["true"]) as dead:
         command[command.index(str(os.getpid()))] = str(dead.pid)
     assert subprocess.run(command, timeout=120).returncode == 0
+
+
+def test_the_shared_memory_of_a_killed_node_is_freed_and_a_living_ones_is_kept():
+    command = [sys.executable, "-c", IDLE_NODE]
+    killed, living = (psutil.Popen(command, stdin=PIPE, stdout=PIPE) for _ in range(2))
+    segments = []
+    for node in (killed, living):
+        node.stdout.readline()
+        locks = (SEGMENT_LOCK.fullmatch(file.path) for file in node.open_files())
+        segments += [Path(lock[1]) for lock in locks if lock]
+    killed.kill()
+    killed.communicate()
+    stop_all([])
+    kept = [segment.exists() for segment in segments]
+    living.communicate(b"\n")
+    assert kept == [False, True]
