@@ -17,9 +17,11 @@ def as_text(cell: object) -> object:
 
 
 @contextmanager
-def table_writer(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterable[object]], None]]:
-    """Gives a function that writes one row. Each row reaches the file at once."""
-    with path.open("w", newline="", encoding="utf-8", buffering=1) as file:
+def table_writer(
+    path: Path, header: Sequence[str], live: bool = False
+) -> Iterator[Callable[[Iterable[object]], None]]:
+    """Gives a function that writes one row. If `live`, each row reaches the file at once."""
+    with path.open("w", newline="", encoding="utf-8", buffering=1 if live else -1) as file:
         writer = csv.writer(file, lineterminator="\n")
 
         def write(row: Iterable[object]) -> None:
@@ -37,7 +39,7 @@ def read_table(path: Path) -> list[list[str]]:
 
 @contextmanager
 def epochs_writer(path: Path, modules: Sequence[str]) -> Iterator[Callable[[EpochResult], None]]:
-    with table_writer(path, [*EPOCH_COLUMNS, *modules]) as write:
+    with table_writer(path, [*EPOCH_COLUMNS, *modules], live=True) as write:
         yield lambda result: write([*result[:4], *result.grants.values()])
 
 

@@ -76,6 +76,8 @@ class McapFile(Storage):
             # mcap gives a message that the end of the file cuts as if it were whole.
             if file.tell() < size or not isinstance(record, records.Message):
                 yield record
+            if isinstance(record, records.Chunk):
+                _skip_message_indexes(file)
 
     @cached_property
     def _summary(self) -> _Summary | None:
@@ -102,6 +104,13 @@ class McapFile(Storage):
         # A chunk whose opcode is damaged passes for a record of an unknown kind.
         if self._summary and chunks < self._summary.chunks:
             self.problems.report(f"{self.name} is damaged: some of its chunks cannot be found.")
+
+
+def _skip_message_indexes(file: BinaryIO) -> None:
+    """mcap takes longer to parse them than the messages themselves take."""
+    while len(head := file.read(RECORD.size)) == RECORD.size and head[0] == Opcode.MESSAGE_INDEX:
+        file.seek(RECORD.unpack(head)[1], 1)
+    file.seek(-len(head), 1)
 
 
 def _summarised(summary: Iterator[records.McapRecord]) -> _Summary | None:
