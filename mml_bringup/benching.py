@@ -161,7 +161,13 @@ def _trials(keys: Sequence[Key], keep: Keep | None) -> Iterator[tuple[Key, Measu
     timed = {name for name in {key[0] for key in keys} if benches.load(name).timed}
     calls = [delayed(_run_trial)(key, keep) for key in keys if key[0] not in timed]
     if calls:
-        yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
+        # Workers inherit this as they start, and so leave Ctrl-C to us from their first import.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            ended = Parallel(return_as="generator_unordered", batch_size=1)(calls)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        yield from ended
     yield from (_run_trial(key, keep) for key in keys if key[0] in timed)
 
 
