@@ -57,7 +57,7 @@ MEMORIES: dict[str, Callable[[], Part]] = {
 
 
 class Parameters(Strict):
-    """The setting, and what the thesis leaves open. docs/navigation.md says how it was fitted."""
+    """The setting, and what the thesis leaves open, fitted as docs/results/thesis.md says."""
 
     setting: Literal["A", "B", "C", "D", "E"] = "C"
     useless_modules: int = Field(0, ge=0, le=500)

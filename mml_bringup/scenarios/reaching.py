@@ -62,7 +62,7 @@ MEMORIES: dict[str, Callable[[], Part]] = {
 
 
 class Parameters(Strict):
-    """What the thesis leaves open. docs/reaching.md says how the values were fitted."""
+    """What the thesis leaves open. docs/results/thesis.md says how it was fitted."""
 
     image_width: int = Field(160, ge=16, le=4096)
     view_degrees: float = Field(50.0, ge=5, lt=170)

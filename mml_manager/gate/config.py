@@ -1,4 +1,4 @@
-"""The keys of an arbiter's file. Times are in seconds. docs/arbiter-reference.md explains them."""
+"""The keys of an arbiter's file. Times are in seconds. docs/reference.md explains them."""
 
 import re
 from collections.abc import Callable

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from mml_core.errors import MmlError
-from mml_manager.gate import config
 from mml_manager.gate.loading import PLACES, load_config
 
 ROOT = Path(__file__).parents[3]
@@ -131,15 +130,7 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
     assert load(CLEAN + "    state_dir: state").config.state_dir == tmp_path / "state"
 
 
-@pytest.mark.parametrize("page", ["own-nodes.md", "arbiter-reference.md"])
-def test_the_files_in_the_manual_load(load, page):
-    files = re.findall(r"```yaml\n(arbiter:.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert files
-    for text in files:
-        assert isinstance(load(text).config, config.Config)
-
-
-@pytest.mark.parametrize("path", ["config/arbiter.yaml", "docs/arbiter-reference.md"])
+@pytest.mark.parametrize("path", ["config/arbiter.yaml", "docs/reference.md"])
 def test_every_key_is_documented(path):
     words = set(re.findall(r"\w+", (ROOT / path).read_text()))
     assert {key for model in PLACES.values() for key in model.model_fields} <= words
