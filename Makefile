@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
+JAZZY := .venv-jazzy
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-jazzy lint
 
 setup: $(READY)
 
@@ -16,6 +17,17 @@ demo: setup
 
 test: setup
 	$(VENV)/bin/pytest
+
+# Without a python3.12 that runs, one comes from conda-forge.
+$(JAZZY)/.ready: setup.py $(wildcard requirements/*.txt)
+	rm -rf $(JAZZY)
+	python3.12 -m venv $(JAZZY) || { rm -rf $(JAZZY); $(or $(CONDA_CLIENT),micromamba) create --yes --quiet \
+		--prefix "$(abspath $(JAZZY))" --override-channels -c conda-forge python=3.12 pip; }
+	$(JAZZY)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r requirements/test-jazzy.txt -e .
+	touch $@
+
+test-jazzy: $(JAZZY)/.ready
+	$(JAZZY)/bin/pytest
 
 lint: setup
 	$(VENV)/bin/ruff check .
