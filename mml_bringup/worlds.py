@@ -13,8 +13,8 @@ def ros_problem() -> str | None:
             import_module(package)
     except ImportError as error:
         return (
-            f"ROS 2 is missing ({error}). Source ROS 2 Jazzy, or install requirements/ros.txt "
-            "with pip, as `make setup` does"
+            f"ROS 2 is missing ({error}). Source ROS 2 Jazzy, with rclpy 7.1.4 or later, or "
+            "install requirements/ros.txt with pip, as `make setup` does"
         )
     return None
 
