@@ -38,7 +38,7 @@ print([used.ru_utime + used.ru_stime, time.perf_counter() - began, used.ru_maxrs
 """
 LIBRARY_RUN = """
 from mml_bringup.direct import Settings, run_direct
-run_direct(Settings(scenario="reaching", seed={}, epochs={}))
+run_direct(Settings(scenario="reaching", seed={}, epochs={}, parameters={}))
 """
 PLAIN_READING = """
 import sys, rosbags.rosbag2
@@ -125,10 +125,17 @@ def commands(seed: int, folder: Path) -> Iterator[Case]:
     least = _whole(sys.executable, "-c", "import typer")
     yield "mml --help (importing typer)", _whole(*MML, "--help").beside(least)
     run = (*MML, "run", "--runner", "direct", "--seed", seed)
+    file = folder / "many.yaml"
+    file.write_text(yaml.safe_dump({"scenario": "reaching", "parameters": SIZES["200 modules"]}))
+    called = _whole(
+        sys.executable, "-c", LIBRARY_RUN.format(seed, USUAL_EPOCHS, SIZES["200 modules"])
+    )
+    many = _whole(*run, file, "--out", folder / "many")
+    yield f"mml run, {USUAL_EPOCHS} epochs, 200 modules (library)", many.beside(called)
     for epochs in (USUAL_EPOCHS, 10 * USUAL_EPOCHS):
         reaching = (*run, "reaching", "--epochs", epochs)
         bag, out = folder / str(epochs) / "bag", folder / f"out-{epochs}"
-        called = _whole(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs))
+        called = _whole(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs, {}))
         plain = _whole(*reaching, "--out", out / "run")
         yield f"mml run, {epochs} epochs (library)", plain.beside(called)
         recorded = _whole(*reaching, "--record", "--out", bag.parent)
