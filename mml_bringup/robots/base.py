@@ -22,10 +22,12 @@ def _adapt(scenario: Scenario, settings: BaseSettings) -> Scenario:
     return replace(scenario, monitor=monitor)
 
 
-def _connect(*arguments: Any) -> Robot:
+def _connect(
+    node: Any, listener: Any, settings: BaseSettings, may_move: bool, _folder: Any
+) -> Robot:
     from world_bridges.base.mobile_base import MobileBase
 
-    return MobileBase(*arguments)
+    return MobileBase(node, listener, settings, may_move)
 
 
 def _brake(node: Any, settings: BaseSettings) -> Brake:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import rclpy.node
@@ -63,11 +64,12 @@ def own_node(name: str) -> Iterator[rclpy.node.Node]:
 
 @contextmanager
 def connected(
-    name: str, world: str, settings: RobotSettings, may_move: bool
+    name: str, world: str, settings: RobotSettings, may_move: bool, folder: Path | None = None
 ) -> Iterator[tuple[rclpy.node.Node, Inlets, Robot]]:
     with own_node(name) as node:
         inlets = Inlets(node)
-        with closing(deployment_of(world).connect(node, inlets, settings, may_move)) as robot:
+        connect = deployment_of(world).connect
+        with closing(connect(node, inlets, settings, may_move, folder)) as robot:
             yield node, inlets, robot
 
 

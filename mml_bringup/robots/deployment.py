@@ -22,7 +22,7 @@ class Deployment:
     example: str  # the commented file of its settings, under config/
     settings: type[RobotSettings]
     adapt: Callable[[Scenario, Any], Scenario]  # replaces the parts that are told the truth
-    connect: Callable[..., Robot]  # from a ROS node, a listener, the settings and `may_move`
+    connect: Callable[..., Robot]  # from a ROS node, a listener, the settings, `may_move`, a folder
     brake: Callable[..., Brake]  # from a ROS node and the settings
 
 

@@ -64,7 +64,7 @@ def _corrector(settings: RobotSettings) -> Callable[[Signals], Signals]:
 def _run_world(run: Settings, flags: Collection[str], should_stop: Callable[[], bool]) -> None:
     graph, settings = robot_graph(run), robot_settings(run.world, run.robot)
     may_move = MAY_MOVE in flags
-    with connected(WORLD, run.world, settings, may_move) as (node, inlets, robot):
+    with connected(WORLD, run.world, settings, may_move, run.out) as (node, inlets, robot):
         world = RobotNode(
             node,
             inlets,

@@ -79,12 +79,12 @@ def use_installed_yarp() -> None:
     os.environ.setdefault("YARP_QUIET", "1")
 
 
-def _connect(node: Any, _listener: Any, settings: ICubSettings, may_move: bool) -> Robot:
+def _connect(node: Any, _listener: Any, *arguments: Any) -> Robot:
     require_world("yarp")
     use_installed_yarp()
     from world_bridges.yarp.icub import YarpICub
 
-    return YarpICub(node, settings, may_move)
+    return YarpICub(node, *arguments)
 
 
 def _brake(_node: Any, settings: ICubSettings) -> Brake:

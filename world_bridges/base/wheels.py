@@ -39,8 +39,9 @@ class Wheels(Brake):
             text = f"read as {' and '.join(kinds)}, but it must be either Twist or TwistStamped"
         return Finding(self._topic, text, False, for_motion=True)
 
-    def is_ready(self) -> bool:
-        return bool(self._publisher and self._publisher.get_subscription_count())
+    def problem(self) -> str | None:
+        is_heard = self._publisher and self._publisher.get_subscription_count()
+        return None if is_heard else f"{self._topic}: nobody listens"
 
     def drive(self, drive: Callable[[], Drive]) -> None:
         """`drive` is asked again for each repeat."""
@@ -73,7 +74,7 @@ class Wheels(Brake):
 
     def _send(self) -> None:
         self._sent_at = time.monotonic()
-        if not self.is_ready():
+        if self.problem():
             return
         if self._drive:
             self._publish(self._drive())

@@ -14,6 +14,7 @@ from world_bridges.world import Signals
 
 ANSWER_DEADLINE = 0.4  # seconds after the tick; without a decision by then, the robot stands still
 MOST_MISSED_STEPS = 3
+LATE_UPDATE = 0.1  # seconds after the one before
 SECONDS_TO_SETTLE = 1.0  # for DDS to connect the nodes' other topics
 SECONDS_TO_GO_HOME = 20.0
 SILENT = "is silent"
@@ -58,7 +59,7 @@ class Conductor:
         self._since = self._troubled_at = self._ticked_at = self._updated_at = math.nan
         self._awaited: set[Topic] = set()
         self._missed_steps = 0
-        self._starts_epoch = True
+        self._starts_epoch, self._is_catching_up = True, False
         self._verdict: str | None = None
         if restarted:
             self.halt(f"node '{WORLD}' was restarted")
@@ -107,7 +108,11 @@ class Conductor:
     def update(self, now: float) -> None:
         """Call at least every 20 ms."""
         self._notice_a_stall(now)
+        # Held up for less than that, it first lets in the messages that have queued meanwhile.
+        self._is_catching_up = now - self._updated_at > LATE_UPDATE and not self._is_catching_up
         self._updated_at = now
+        if self._is_catching_up:
+            return
         verdict = self._robot.verdict()
         if self.state is State.CONNECTING:
             self._connect(now)

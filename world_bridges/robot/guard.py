@@ -19,7 +19,7 @@ class Guard:
     def __init__(self, node: rclpy.node.Node, brake: Brake) -> None:
         self._brake = brake
         self._heard_at: float | None = None  # None until the world is up, and after a stop
-        self._next_beat_at = 0.0
+        self._next_beat_at, self._can_stop = 0.0, False
         self._heartbeat = node.create_publisher(String, HEARTBEAT, QUEUE)
         node.create_subscription(String, HEARTBEAT, self._heard, QUEUE)
         node.create_timer(SECONDS_BETWEEN_CHECKS, self._check)
@@ -34,6 +34,10 @@ class Guard:
             self._brake.stop()
             self._heard_at, self._next_beat_at = None, now + SECONDS_OF_SILENCE
             print(f"Node '{WORLD}' is silent, so the robot was told to stop", file=sys.stderr)
-        if now >= self._next_beat_at and self._brake.is_ready():
+        problem, could_stop = self._brake.problem(), self._can_stop
+        self._can_stop = not problem
+        if problem and could_stop:
+            print(f"Node '{GUARD}' has lost {problem}", file=sys.stderr)
+        if now >= self._next_beat_at and not problem:
             self._next_beat_at = now + SECONDS_BETWEEN_BEATS - SECONDS_BETWEEN_CHECKS / 2
             self._heartbeat.publish(String(data=GUARD))

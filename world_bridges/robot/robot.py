@@ -4,6 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
 import cv2
@@ -44,7 +45,8 @@ class Brake(ABC):
     """A second way to stop a robot, for a process other than the one that drives it."""
 
     @abstractmethod
-    def is_ready(self) -> bool: ...
+    def problem(self) -> str | None:
+        """Why it could not stop the robot now."""
 
     @abstractmethod
     def stop(self) -> None: ...
@@ -90,8 +92,11 @@ class Robot(ABC):
     def close(self) -> None: ...
 
     def problem(self) -> str | None:
-        needed = (each for each in self.findings() if self.may_move or not each.for_motion)
-        return next((f"{each.subject}: {each.text}" for each in needed if not each.ok), None)
+        return first_problem(f for f in self.findings() if self.may_move or not f.for_motion)
+
+
+def first_problem(findings: Iterable[Finding]) -> str | None:
+    return next((f"{each.subject}: {each.text}" for each in findings if not each.ok), None)
 
 
 class Pulse:

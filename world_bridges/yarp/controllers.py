@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import yarp
 
+from mml_core.files import write_atomically
 from mml_core.geometry import Lens, Vector
 from world_bridges.robot.robot import STALE_SECONDS
 from world_bridges.yarp.link import Link, from_vector, require, time_of, to_vector
@@ -47,6 +49,7 @@ class Controller(Link):
     pause = 0.02
     device: str
     rpc_suffix: str
+    memo: Path | None = None  # holds the stored context's number, in case this process is killed
 
     def __init__(self, remote: str, remedy: str, access: Access) -> None:
         super().__init__(remote, remedy)
@@ -91,9 +94,14 @@ class Controller(Link):
         self.watch()
         if self._access is Access.MOVE:
             require(self.control.stopControl(), "it refused to stop")
+            if self.memo and self.memo.exists():
+                self._restore_inherited(int(self.memo.read_text()))
             context = self.control.storeContext()
             require(context >= 0, "it did not store its context")
             connection.callback(self._hand_back, context)
+            if self.memo:
+                connection.callback(self.memo.unlink, missing_ok=True)
+                write_atomically(self.memo, str(context))
             require(self.control.setTrackingMode(False), "it refused its settings")
             self.configure()
 
@@ -119,6 +127,14 @@ class Controller(Link):
         if is_new:
             self.poses.append(pose)
         return is_new
+
+    def _restore_inherited(self, context: int) -> None:
+        """By the controller's own protocol, since its client takes only contexts that it stored."""
+        call, answer = yarp.Bottle(), yarp.Bottle()
+        call.fromString(f"[rest] {context}")
+        port = yarp.Network.queryName(self.remote + self.rpc_suffix)
+        if not (yarp.Network.write(port, call, answer) and answer.toString() == "[ack]"):
+            print(f"{self.remote} did not restore its context", file=sys.stderr)
 
     def _hand_back(self, context: int) -> None:
         while stopped := self.control.stopControl():

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import rclpy.node
@@ -19,6 +20,7 @@ from world_bridges.robot.robot import (
     Finding,
     Robot,
     described,
+    first_problem,
     latency_finding,
     resized,
     scaled_down,
@@ -42,7 +44,13 @@ class YarpICub(Robot):
 
     needs_operator = False
 
-    def __init__(self, node: rclpy.node.Node, settings: ICubSettings, may_move: bool) -> None:
+    def __init__(
+        self,
+        node: rclpy.node.Node,
+        settings: ICubSettings,
+        may_move: bool,
+        folder: Path | None = None,
+    ) -> None:
         self._settings, self.may_move = settings, may_move
         self._space = Workspace(settings)
         self._strode_home_at = -math.inf
@@ -56,6 +64,8 @@ class YarpICub(Robot):
         access = Access.MOVE if may_move else Access.READ
         self._gaze = Gaze(settings.gaze_controller, access)
         self._arm = Reach(settings.arm_port, access, self._space.allows)
+        if folder:
+            self._gaze.memo, self._arm.memo = folder / ".gaze-context", folder / ".arm-context"
         self._links = [NameServer(), self._camera, self._encoders, self._gaze, self._arm]
         for link in self._links:
             link.start()
@@ -160,8 +170,8 @@ class ICubBrake(Brake):
             link.pause = SECONDS_BETWEEN_BRAKE_ROUNDS
             link.start()
 
-    def is_ready(self) -> bool:
-        return all(link.finding().ok for link in self._links)
+    def problem(self) -> str | None:
+        return first_problem(link.finding() for link in self._links)
 
     def stop(self) -> None:
         for link in self._links:

@@ -11,13 +11,14 @@ from typing import Any
 
 import yarp
 
+from mml_core.errors import MmlError
 from world_bridges.robot.robot import Finding, Pulse
 
 SECONDS_BETWEEN_ATTEMPTS = 0.5
 SECONDS_TO_CLOSE = 4.0
 
 
-class LinkError(Exception):
+class LinkError(MmlError):
     """A call to YARP that failed."""
 
 
@@ -95,7 +96,7 @@ class Link(ABC):
                         if self.work():
                             self._pulse.beat()
                             self._failure = None
-                except LinkError as error:
+                except MmlError as error:
                     self._failure = str(error)
             self._ended.wait(SECONDS_BETWEEN_ATTEMPTS)
 

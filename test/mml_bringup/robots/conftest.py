@@ -53,6 +53,7 @@ class Operator:
         """Arms it whenever it stops, as it rightly does when a busy machine stalls a node."""
 
         def holds():
+            assert self.run.poll() is None
             if self.state == "stopped":
                 self.call("arm")
                 self.watch(0.2)

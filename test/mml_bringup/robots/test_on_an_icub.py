@@ -217,10 +217,12 @@ def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub
             faults.stop("left_arm", operator.process_of("policy").kill, "'policy'")
             world = operator.process_of("world")
             faults.stop("left_arm", world.suspend, "'world' was held up", world.resume)
+            faults.stop("left_arm", world.kill, "'world' was restarted")
             name_server = programs.processes["name server"]
             faults.stop("left_arm", name_server.kill, "name server", programs.start_name_server)
             faults.stop("left_arm", partial(run.send_signal, signal.SIGINT), "")
         assert gaze.getNeckTrajTime() == 1.3
+    assert not list(tmp_path.glob("out/.*context"))
 
 
 @pytest.mark.parametrize("icub", ["right"], indirect=True)
@@ -233,7 +235,6 @@ def test_a_dead_controller_stops_it_until_it_is_back_and_armed(operator, icub, t
         faults.stop("head", kill("gaze controller"), "iKinGazeCtrl", programs.start_gaze_controller)
         faults.stop("right_arm", kill("solver"), "solver", programs.start_arm_controller)
         faults.stop("right_arm", kill("arm controller"), "right_arm", programs.start_arm_controller)
-        faults.stop("right_arm", operator.process_of("world").kill, "'world' was restarted")
         operator.until_armed(lambda: faults.is_moving("right_arm"))
 
 

@@ -160,6 +160,15 @@ def test_after_it_was_held_up_it_stops_although_every_message_is_fresh(first):
     assert rig.run(0.1).arm() is None
 
 
+def test_after_a_short_hiccup_of_its_own_it_blames_no_other_node():
+    rig = Rig().run(2)
+    rig.dead = {"policy"}
+    rig.run(0.06).now += 0.28
+    rig.conductor.update(rig.now)
+    rig.dead = set()
+    assert rig.run(1).conductor.state is State.RUNNING
+
+
 def test_after_its_own_restart_it_stops_the_robot_and_waits():
     assert Rig(restarted=True).run(5).told == ["stop"]
 
