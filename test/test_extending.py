@@ -9,6 +9,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mml_analysis.tables import read_epochs, read_table
@@ -16,12 +17,15 @@ from mml_bringup import benching
 from mml_bringup.cli import run
 from mml_bringup.direct import run_direct
 from mml_bringup.scenarios import describe
+from mml_bringup.scenarios.own_modules import module_node
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.graph import check_wiring
+from mml_core.records import Frame, Observation, Request
 from mml_manager import Arbiter, Learner
+from perception_modules.gaze_module import GazeModule
 
 EXAMPLE = Path(__file__).parents[1] / "examples/my_lab"
 OWN = ["run", "my_lab:DOORS", "--learner", "my_lab:Bandit", "--epochs", "20"]
@@ -123,9 +127,42 @@ def test_a_module_replaces_the_one_of_its_name(tmp_path, monkeypatch):
     trial = run_direct(
         Settings(scenario="navigation", modules={"locate_red": "my_lab:Redness"}, epochs=10)
     )
-    assert isinstance(trial.parts["locate_red"], Redness)
+    assert isinstance(trial.parts["locate_red"].module, Redness)
     assert "locate_red" not in trial.parts["arbiter"].arbiter.strategy().run_times
     assert trial.percent() >= 60
+
+
+def answering(answer):
+    class Mine(GazeModule):
+        def step(self, tick, frame, camera):
+            frame.pixels[:] = 0
+            return answer
+
+    return module_node("mine", Mine).build()
+
+
+def test_a_module_may_draw_on_its_frame_and_answer_in_numpys_types():
+    place, frame = np.float32([1, 2, 3]), Frame(lambda: np.ones((2, 2, 3), np.uint8))
+    module = answering((Request(np.float32(1), place), [Observation(*place, hue=0)]))
+    expected = Request(1.0, (1.0, 2.0, 3.0)), [Observation(1.0, 2.0, 3.0, 0, 0.0)]
+    assert repr(module.step(None, frame, None)) == repr(expected)
+    assert frame.pixels.all()
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        None,
+        Request(1.0),
+        (None, None),
+        (Request(1.0, (1.0, 2.0)), []),
+        (Request(1.0), [(1.0, 2.0, 3.0)]),
+        (Request(1.0), [Observation(np.nan, 0.0, 0.0)]),
+    ],
+)
+def test_a_module_that_answers_wrongly_is_named(answer):
+    with pytest.raises(MmlError, match="Module 'mine' must answer"):
+        answering(answer).step(None, Frame(lambda: np.ones((2, 2, 3), np.uint8)), None)
 
 
 def test_a_bench_compares_them_with_ours_and_notices_a_change_of_their_code():

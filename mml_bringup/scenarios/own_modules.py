@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable
 from functools import partial
+from inspect import signature
 from typing import Any
+
+import numpy as np
 
 from mml_bringup.scenarios.assembly import Scenario
 from mml_bringup.settings import Settings
 from mml_core import topics
-from mml_core.errors import MmlError
-from mml_core.graph import Node
+from mml_core.errors import MmlError, shown
+from mml_core.graph import Node, Part
 from mml_core.plugins import Registry
-from perception_modules.compute_module import ComputeModule
+from mml_core.records import Frame, Observation, Request
+from perception_modules.compute_module import ComputeModule, Result
 from perception_modules.gaze_module import GazeModule
 
 MODULES: Registry[Any] = Registry(
@@ -33,14 +37,59 @@ def parse_modules(typed: Iterable[str]) -> dict[str, str]:
     return modules
 
 
+class Checked(Part):
+    """Makes a user's module act alike under every runner, and names it if its answer is wrong.
+
+    By direct calls the modules share one frame, and answers pass unconverted.
+    """
+
+    def __init__(self, name: str, kind: Any, *arguments: Any) -> None:
+        try:
+            signature(kind).bind(*arguments)
+        except TypeError as error:
+            raise MmlError(f"Cannot build {kind.__name__}{arguments or '()'}: {error}") from error
+        self.module, self._name = kind(*arguments), name
+
+    def step(self, *inputs: Any) -> tuple[Request, Result]:
+        *first, frame, camera = inputs
+        answer = self.module.step(*first, Frame(lambda: frame.pixels.copy()), camera)
+        try:
+            return _plain(*answer)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise MmlError(
+                f"Module '{self._name}' must answer with a Request and a list of Observations, "
+                f"all of finite numbers, not {shown(answer, 300)}"
+            ) from error
+
+    def close(self) -> None:
+        self.module.close()
+
+
+def _plain(request: Request, seen: Result) -> tuple[Request, Result]:
+    """With Python's own numbers, as a ROS message would deliver them."""
+
+    def finite(values: Any) -> Any:
+        return np.asarray_chkfinite(values, np.float64).tolist()
+
+    target = None if request.target is None else tuple(finite(np.reshape(request.target, 3)))
+    observations = [
+        Observation(x, y, z, int(kind), hue, sigma, int(moving))
+        for x, y, z, kind, hue, sigma, moving in map(finite, () if seen is None else seen)
+    ]
+    return Request(finite(float(request.activity)), target), None if seen is None else observations
+
+
 def module_node(name: str, kind: Any, *arguments: Any, always_runs: bool = False) -> Node:
     """A `GazeModule` is `kind(*arguments)`, and a `ComputeModule` `kind(name, *arguments)`."""
     outputs = [topics.request_of(name), topics.observations_of(name)]
     if issubclass(kind, GazeModule):
         return Node(
-            name, partial(kind, *arguments), [topics.TICK, topics.FRAME, topics.CAMERA], outputs
+            name,
+            partial(Checked, name, kind, *arguments),
+            [topics.TICK, topics.FRAME, topics.CAMERA],
+            outputs,
         )
-    build = partial(kind, None if always_runs else name, *arguments)
+    build = partial(Checked, name, kind, None if always_runs else name, *arguments)
     return Node(name, build, [topics.TICK, topics.GRANT, topics.FRAME, topics.CAMERA], outputs)
 
 
