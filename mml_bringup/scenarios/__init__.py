@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mml_core.graph import check_wiring
 from mml_core.plugins import Registry
 
 if TYPE_CHECKING:
@@ -60,6 +59,4 @@ def graph_of(settings: "Settings") -> list["Node"]:
 
     # OpenCV's threads cost more than they save on small frames, and take cores from other nodes.
     cv2.setNumThreads(0)
-    nodes = describe(settings).nodes(settings)
-    check_wiring(nodes)
-    return nodes
+    return describe(settings).nodes(settings)

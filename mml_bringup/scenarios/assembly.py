@@ -11,7 +11,7 @@ from mml_analysis.tables import epochs_writer
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
-from mml_core.graph import Carries, Node, Part, Topic
+from mml_core.graph import Carries, Node, Part, Topic, check_wiring
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart
 from mml_manager.learners import LEARNERS
@@ -84,7 +84,9 @@ class Scenario:
             [topics.GRANT, topics.REWARD, topics.OUTCOME, awaited],
             [topics.EPOCHS_DONE],
         )
-        return [*working, *observers, journal]
+        nodes = [*working, *observers, journal]
+        check_wiring(nodes)
+        return nodes
 
     def _observers(self, settings: Settings, working: list[Node]) -> list[Node]:
         """Nodes that only watch. The journal waits for each one's answer, so none falls behind."""
