@@ -17,6 +17,7 @@ Pixels = NDArray[np.uint8]
 STEP_SECONDS = 0.5
 SUCCESS = "success"
 NO_HUE = -1.0
+SAME_HUE = 12.0  # degrees
 UNKNOWN = -1
 HALF_TURN = 3.141592653  # π, rounded down as headings are rounded
 
@@ -98,7 +99,8 @@ class ProtoObject(NamedTuple):
 
 
 def hue_difference(a: float, b: float) -> float:
-    return abs((a - b + 180) % 360 - 180)
+    """In degrees. `NO_HUE` is near no colour, though as a number it lies beside red."""
+    return abs((a - b + 180) % 360 - 180) if (a == NO_HUE) == (b == NO_HUE) else math.inf
 
 
 class Drive(NamedTuple):

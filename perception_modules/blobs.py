@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mml_core.records import Frame, Pixels, hue_difference
+from mml_core.records import SAME_HUE, Frame, Pixels, hue_difference
 
 LEAST_SATURATION = 110
 LEAST_BRIGHTNESS = 40
@@ -54,7 +54,7 @@ def _coloured(pixels: Pixels) -> _Coloured:
 
 
 class HueFinder:
-    def __init__(self, hue: float, tolerance: float = 12.0, least_area: int = 4) -> None:
+    def __init__(self, hue: float, tolerance: float = SAME_HUE, least_area: int = 4) -> None:
         self.hue = hue
         self._least_area = least_area
         self._levels = {

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from itertools import product
 
 from mml_core.graph import Part
-from mml_core.records import UNKNOWN, Observation, ProtoObject, Tick, hue_difference
+from mml_core.records import SAME_HUE, UNKNOWN, Observation, ProtoObject, Tick, hue_difference
 
-HUE_TOLERANCE = 12.0
 FEW_OBJECTS = 6
 NEIGHBOURS = [complex(*offset) for offset in product((-1, 0, 1), repeat=2)]
 
@@ -89,7 +88,7 @@ class WorkingMemory(Part):
                 for place in grids[reach].around(seen)
                 if (distance := math.dist((known := self.objects[place])[:3], seen[:3])) <= reach
                 and known.kind == seen.kind
-                and hue_difference(known.hue, seen.hue) <= HUE_TOLERANCE
+                and hue_difference(known.hue, seen.hue) <= SAME_HUE
             ]
             for _, number, place in sorted(pairs):
                 if number in unmatched and place not in changed:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from mml_core.geometry import clamp
 from mml_core.graph import Part
-from mml_core.records import SUCCESS, Observation, Odometry, Tick, hue_difference
+from mml_core.records import SAME_HUE, SUCCESS, Observation, Odometry, Tick, hue_difference
 from task_policies.reaching_monitor import TIME_OUT
 
 TIME_LIMIT = 400
 COLLISION = "collision"
-SAME_HUE = 12.0  # degrees
 
 
 @dataclass(frozen=True)

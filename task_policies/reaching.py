@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mml_core.geometry import Vector
-from mml_core.records import Kind, ProtoObject, Tick, hue_difference
+from mml_core.records import NO_HUE, Kind, ProtoObject, Tick, hue_difference
 from mml_core.sampling import softmax_choice
 from task_policies.policy import Policy
 from task_policies.q_table import QTable, State, discretise
@@ -66,7 +66,7 @@ class ProgrammedReaching(Policy):
     def _latest_of_each_hue(self, memory: list[ProtoObject]) -> Known:
         known: Known = [None] * len(self._hues)
         for thing in sorted(memory, key=lambda thing: -thing.age):
-            if thing.kind == Kind.OBJECT:
+            if thing.kind == Kind.OBJECT and thing.hue != NO_HUE:
                 known[_nearest(self._hues, thing.hue)] = thing
         return known
 

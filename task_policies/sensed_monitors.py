@@ -4,9 +4,18 @@ import math
 
 from mml_core.geometry import Camera, Vector
 from mml_core.graph import Part
-from mml_core.records import SUCCESS, Kind, Observation, Odometry, ProtoObject, Tick, hue_difference
+from mml_core.records import (
+    SAME_HUE,
+    SUCCESS,
+    Kind,
+    Observation,
+    Odometry,
+    ProtoObject,
+    Tick,
+    hue_difference,
+)
 from task_policies import navigation_monitor
-from task_policies.navigation_monitor import SAME_HUE, NavigationTask
+from task_policies.navigation_monitor import NavigationTask
 from task_policies.reaching_monitor import FAILURE_REWARD, TIME_OUT, ReachingMonitor, ReachingTask
 
 Judgement = tuple[float, str | None]  # the reward, and the outcome if the epoch ends

@@ -35,7 +35,8 @@ def test_a_near_sighting_of_the_same_look_updates_the_proto_object():
 def test_another_hue_kind_or_place_is_another_thing():
     memory = WorkingMemory(max_age=5, gate=0.3)
     sightings = [red(0), red(0, hue=120.0), red(0, kind=Kind.PERSON), red(0.5)]
-    assert len(remember(memory, *([seen] for seen in sightings))) == 4
+    sightings.append(Observation(0.0, 0.0, 0.0))  # no hue
+    assert len(remember(memory, *([seen] for seen in sightings))) == 5
 
 
 def test_two_modules_fuse_but_one_modules_two_sightings_do_not():

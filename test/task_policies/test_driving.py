@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mml_core.geometry import Lens
-from mml_core.records import SUCCESS, Drive, Observation, Odometry, ProtoObject, Tick
+from mml_core.records import NO_HUE, SUCCESS, Drive, Observation, Odometry, ProtoObject, Tick
 from task_policies.navigation import ModularDriving, NonModularDriving
 from task_policies.navigation_monitor import COLLISION, TIME_OUT, NavigationMonitor, NavigationTask
 from task_policies.navigation_planner import PATIENCE, PlannedDriving
@@ -129,3 +129,8 @@ def test_no_still_obstacle_on_the_way_stops_it_or_is_hit():
         places = np.array([complex(*pose[:2]) for pose, _, _ in log])
         assert np.abs(places - target).min() < TASK.pickup_radius
         assert np.abs(places - obstacle).min() > TASK.collision_radius
+
+
+def test_a_thing_reported_without_a_hue_is_not_driven_to_as_the_red_target():
+    log = plan(lambda _: [known(1, 0, NO_HUE)], lambda _: LOOKED, 10)
+    assert all(drive.speed == 0 for _, drive, _ in log)

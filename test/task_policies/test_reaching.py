@@ -4,7 +4,7 @@ import pytest
 from mml_core import icub
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
-from mml_core.records import Kind, Observation, ProtoObject, Tick
+from mml_core.records import NO_HUE, Kind, Observation, ProtoObject, Tick
 from task_policies.q_table import QTable, discretise, load_tables, save_tables
 from task_policies.reaching import ProgrammedReaching, QLearningReaching
 from task_policies.reaching_monitor import ReachingMonitor, ReachingTask
@@ -45,9 +45,10 @@ def remembered(hue, x):
     return ProtoObject(x, 0.0, 0.7, Kind.OBJECT, hue, 0.0, 0, int(hue), 0, 0)
 
 
-def test_the_hand_moves_only_to_what_memory_holds():
+def test_the_hand_moves_only_to_a_coloured_object_that_memory_holds():
     policy = ProgrammedReaching(HUES, np.random.default_rng(0))
-    targets = {policy.step(TICK, [remembered(118.0, 0.4)], FAR, 0.0, None)[0] for _ in range(30)}
+    memory = [remembered(118.0, 0.4), remembered(NO_HUE, 0.2)]
+    targets = {policy.step(TICK, memory, FAR, 0.0, None)[0] for _ in range(30)}
     assert targets == {None, (0.4, 0.0, 0.7)}
 
 
