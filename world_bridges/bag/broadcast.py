@@ -3,7 +3,6 @@
 Only the topics listed here are published, and none of them is a command.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from mml_core import topics
 from mml_core.graph import Carries
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.markers import memory_markers
-from mml_ros.network import LARGE_FRAMES_PROFILE, PROFILE_VARIABLE
+from mml_ros.network import make_room_for_large_frames
 from mml_ros.spinning import ros_context
 from world_bridges.world import Signals
 
@@ -60,7 +59,7 @@ class Broadcast:
 
 @contextmanager
 def broadcasting(rate: float, stop: Event) -> Iterator[Callable[[float, Signals], None]]:
-    os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
+    make_room_for_large_frames()
     with ros_context():
         node = Node("replay", namespace=NAMESPACE, start_parameter_services=False)
         try:

@@ -25,6 +25,7 @@ from mml_bringup.replaying.plans import Unsound, plan_for
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_ros.codecs import from_stamp, to_stamp
+from mml_ros.network import PROFILE_VARIABLE
 from mml_ros.spinning import ros_context, spin
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.storage import Stream
@@ -225,3 +226,12 @@ def test_the_launch_file_replays_and_fails_when_the_replay_does(footage, tmp_pat
         done = subprocess.run([*launch, f"bag:={bag}"], cwd=tmp_path, timeout=300, check=False)
         assert (done.returncode == 0) == succeeds
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
+
+
+def test_a_replay_adds_no_transport_to_a_graph_kept_on_localhost(footage, tmp_path, monkeypatch):
+    monkeypatch.delenv(PROFILE_VARIABLE)
+    monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+    monkeypatch.setattr("world_bridges.bag.broadcast.ros_context", sys.exit)  # before DDS starts
+    with pytest.raises(SystemExit):
+        session.replay(footage, tmp_path / "out", rate=1.0)
+    assert PROFILE_VARIABLE not in os.environ
