@@ -20,7 +20,7 @@ from mml_core.yaml_files import load_yaml
 from world_bridges.gazebo.availability import require_display
 
 SCENARIO_FILE_ENDINGS = (".yaml", ".yml", ".json")
-RUN_FILES = ("run.json", "epochs.csv", "strategy.json", "policy.json", "film.json")
+RUN_FILES = ("run.json", "epochs.csv", "policy.json", "film.json")
 PATH_SETTINGS = ("strategy", "policy_file", "out")
 
 
@@ -59,6 +59,8 @@ def conclude(settings: Settings) -> str:
     """Write the report of whatever epochs were completed, and say where it is."""
     out = Path(str(settings.out))
     if not ((out / "epochs.csv").is_file() and read_epochs(out / "epochs.csv")):
+        if (out / "strategy.json").exists():
+            return f"No epoch was completed, so there is no report. What was learned is in {out}"
         if not (out / "bag").exists():
             for name in RUN_FILES:  # so that the same command can be tried again
                 (out / name).unlink(missing_ok=True)

@@ -29,6 +29,7 @@ class ArbiterPart(Part):
         self._hinted = hinted
         self._save_to = save_to
         self._autosave = Autosave(self._save)
+        self._was_taught = False
 
     def step(
         self,
@@ -43,7 +44,10 @@ class ArbiterPart(Part):
             self.arbiter.reward(reward)
         if outcome:
             self.arbiter.end_episode()
+        if reward or outcome:
+            self._was_taught = True
             self._autosave.if_due()
+        if outcome:
             return None, None
         winner = self._gaze.decide(tick.time, *self._by_name(requests, hints, memory))
         return winner, None if winner is None else requests[self._modules.index(winner)].target
@@ -72,5 +76,5 @@ class ArbiterPart(Part):
         self._save()
 
     def _save(self) -> None:
-        if self._save_to:
+        if self._save_to and self._was_taught:
             self.arbiter.save(self._save_to)

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from mml_analysis.tables import read_epochs
+from mml_bringup.direct import open_loop
 from mml_bringup.runs import conclude, prepare
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
@@ -168,3 +169,15 @@ def test_doctor_and_run_agree_on_whether_gazebo_is_here(mml):
     run = mml("run", "reaching", "--world", "gazebo")
     assert run.returncode == 1
     assert run.stderr.removeprefix("error: ") in doctor.stdout
+
+
+@pytest.mark.parametrize("reward", [0.0, 1.0])
+def test_a_run_stopped_in_its_first_epoch_keeps_what_reward_taught(tmp_path, monkeypatch, reward):
+    monitor = "task_policies.navigation_monitor.NavigationMonitor"
+    monkeypatch.setattr(f"{monitor}.step", lambda *_: (reward, None))
+    settings = prepare("navigation", out=tmp_path, learner="mml")
+    with open_loop(settings) as loop:
+        for _ in range(5):
+            loop.step()
+    conclude(settings)
+    assert (tmp_path / "strategy.json").exists() == any(tmp_path.iterdir()) == bool(reward)
