@@ -34,7 +34,7 @@ def recorder_node(settings: Settings, upstream: Sequence[Node]) -> Node:
 def _recorder(settings: Settings, recorded: list[Topic]) -> Recorder:
     notes = {"version": str(VERSION), "settings": settings.model_dump_json(exclude=LOCAL_SETTINGS)}
     if settings.strategy:
-        notes["strategy"] = settings.strategy.read_text(encoding="utf-8-sig")
+        notes["strategy"] = json.dumps(json.loads(settings.strategy.read_bytes()))
     # On a robot, a recorder that has died is started again.
     folders = (Path(str(settings.out), f"bag-{n}" if n > 1 else "bag") for n in count(1))
     return Recorder(next(folder for folder in folders if not folder.exists()), recorded, notes)

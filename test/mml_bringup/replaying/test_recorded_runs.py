@@ -87,6 +87,7 @@ def test_ros_nodes_record_what_direct_calls_record(runner, reaching, tmp_path):
 def test_the_bag_carries_the_strategy_that_the_run_began_with(tmp_path):
     run_direct(prepare("reaching", out=tmp_path / "first", epochs=5, learner="mml"))
     strategy = tmp_path / "first/strategy.json"
+    strategy.write_text(strategy.read_text(), encoding="utf-16")  # as PowerShell would copy it
     record(tmp_path / "second", "reaching", strategy=strategy)
     strategy.unlink()
     assert replayed(tmp_path / "second")[0].differences == {"grant": 0, "memory": 0}
