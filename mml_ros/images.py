@@ -20,6 +20,7 @@ MILLIMETRES_IN_A_METRE = 1000
 # compressed_depth_image_transport puts a format and two quantisation constants before its PNG.
 DEPTH_HEADER = struct.Struct("<iff")
 PNG_SIGNATURE = b"\x89PNG"
+JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 
 
 def decode_image(message: Any) -> Pixels:
@@ -78,6 +79,12 @@ def _unpack(message: Any) -> NDArray[Any]:
     return image_to_cvimage(tight)
 
 
+def _is_cut_jpeg(data: bytes) -> bool:
+    """Jazzy's OpenCV 4.6 would make up the rest. Zeros may stand in for the end marker."""
+    has_no_end = data.rfind(JPEG_END) < data.rfind(JPEG_SCAN)
+    return data.startswith(JPEG_START) and has_no_end and not data.endswith(bytes(4))
+
+
 def _decompress(message: Any) -> tuple[NDArray[Any], str]:
     data = np.frombuffer(message.data, np.uint8)
     original = message.format.partition(";")[0].strip()
@@ -87,7 +94,7 @@ def _decompress(message: Any) -> tuple[NDArray[Any], str]:
         values = cv2.imdecode(picture, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         values = None
-    if values is None:
+    if values is None or _is_cut_jpeg(picture.tobytes()):
         raise MmlError(
             f"A compressed image in format '{message.format}' is cut short or damaged, "
             "or that format is unknown"

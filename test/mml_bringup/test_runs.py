@@ -65,7 +65,9 @@ def test_a_seed_gives_the_same_epochs_by_calls_in_one_process_and_in_many(
 def test_two_runs_at_once_keep_apart_stay_on_loopback_and_keep_results_on_ctrl_c(endless_run):
     runs = [endless_run("ros", name) for name in "ab"]
     for run, _ in runs:
-        addresses = {socket.laddr.ip for socket in run.net_connections()}
+        addresses = {
+            socket.laddr.ip for socket in psutil.net_connections() if socket.pid == run.pid
+        }
         assert addresses == {"127.0.0.1"}
         os.killpg(run.pid, signal.SIGINT)
     for run, out in runs:

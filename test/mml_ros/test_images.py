@@ -156,6 +156,13 @@ def test_what_cannot_be_decoded_is_named(message, named):
         decode_image(message)
 
 
+@pytest.mark.parametrize("dropped", [0, 2], ids=["after its end marker", "in place of it"])
+def test_a_jpeg_padded_with_zeros_is_whole(dropped):
+    whole = compressed(BGR, ".jpg", "jpeg")
+    data = bytes(whole.data)[: len(whole.data) - dropped] + bytes(100)
+    assert (decode_image(SimpleNamespace(format="jpeg", data=data)) == decode_image(whole)).all()
+
+
 def test_decoding_needs_no_ros():
     check = "import sys, mml_ros.images; sys.exit('rclpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
