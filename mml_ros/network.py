@@ -10,6 +10,8 @@ import psutil
 
 PRIVATE_PROFILE = Path(__file__).with_name("fastdds_private.xml")
 LARGE_FRAMES_PROFILE = Path(__file__).with_name("fastdds_large_frames.xml")
+ROBOT_PROFILE = Path(__file__).with_name("fastdds_robot.xml")
+PRIVATE_ROBOT_PROFILE = Path(__file__).with_name("fastdds_private_robot.xml")
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 # Higher domains use ports that Linux also hands out to other programs.
 PRIVATE_DOMAINS = range(1, 102)
@@ -41,6 +43,20 @@ def private_environment() -> dict[str, str]:
 
 
 def make_room_for_large_frames() -> None:
+    _offer(LARGE_FRAMES_PROFILE)
+
+
+def keep_off_shared_memory() -> None:
+    """With it, a node that joins on the same machine holds others' messages up for 0.3 to 1.4 s.
+
+    Fast DDS sleeps while it checks the newcomer's port. That would stop a robot, or delay a stop.
+    """
+    if os.getenv(PROFILE_VARIABLE) == str(PRIVATE_PROFILE):
+        os.environ[PROFILE_VARIABLE] = str(PRIVATE_ROBOT_PROFILE)
+    _offer(ROBOT_PROFILE)
+
+
+def _offer(profile: Path) -> None:
     """Unless the user has any say of their own in how DDS travels."""
     if (
         not any(map(os.getenv, TRANSPORT_SETTINGS))
@@ -48,7 +64,7 @@ def make_room_for_large_frames() -> None:
         and os.getenv("ROS_LOCALHOST_ONLY") != "1"
         and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
     ):
-        os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_FRAMES_PROFILE))
+        os.environ.setdefault(PROFILE_VARIABLE, str(profile))
 
 
 def private_namespace() -> str:

@@ -1,16 +1,12 @@
 """Finds a real partner's face, and keeps eye contact."""
 
-from pathlib import Path
-
 import cv2
 
-from mml_core.errors import MmlError
 from mml_core.geometry import Camera, Vector
 from mml_core.records import Frame, Kind, Observation, Request, Tick
+from perception_modules.cascades import cascade
 from perception_modules.gaze_module import GazeModule, Percept
 
-CASCADE = "haarcascade_frontalface_default.xml"
-DEBIAN_CASCADES = "/usr/share/opencv4/haarcascades"
 FACE_WIDTH = 0.16  # metres, of the detector's box
 NEAREST, FARTHEST = 0.35, 1.6  # metres; faces beyond are bystanders
 DEPTH_ERROR = 0.15  # as a share of the distance
@@ -20,10 +16,7 @@ class FaceFinder(GazeModule):
     """Asks to look where it last saw the nearest face, or at `seat` once that has gone."""
 
     def __init__(self, seat: Vector, fovea: float) -> None:
-        folder = cv2.data.haarcascades if hasattr(cv2, "data") else DEBIAN_CASCADES
-        if not Path(folder, CASCADE).is_file():
-            raise MmlError(f"OpenCV's face detector is not in {folder}. Install opencv-data")
-        self._detector = cv2.CascadeClassifier(str(Path(folder, CASCADE)))
+        self._detector = cascade("frontalface_default")
         self._seat = self._partner = seat
         self._fovea = fovea
 

@@ -15,7 +15,7 @@ from mml_core.records import (
     hue_difference,
 )
 from task_policies import navigation_monitor
-from task_policies.navigation_monitor import NavigationTask
+from task_policies.navigation_monitor import NavigationTask, last_seen_at
 from task_policies.reaching_monitor import FAILURE_REWARD, TIME_OUT, ReachingMonitor, ReachingTask
 
 Judgement = tuple[float, str | None]  # the reward, and the outcome if the epoch ends
@@ -42,12 +42,8 @@ class SensedNavigationMonitor(Part):
         self._steps = 0 if tick.starts_epoch else self._steps + 1
         if verdict:
             return _told(verdict)
-        # Targets stand still, so the velocity that memory has applied is noise.
-        distances = (
-            math.dist((seen.x - seen.age * seen.vx, seen.y - seen.age * seen.vy), rover[:2])
-            for seen in memory
-            if self._task.is_target(seen.hue)
-        )
+        targets = (seen for seen in memory if self._task.is_target(seen.hue))
+        distances = (math.dist(last_seen_at(target), rover[:2]) for target in targets)
         if self._judges and any(d < SURE_SHARE * self._task.pickup_radius for d in distances):
             return 1.0, SUCCESS
         return 0.0, TIME_OUT if self._steps >= navigation_monitor.TIME_LIMIT else None

@@ -7,7 +7,7 @@ from mml_bringup.robots.connection import colour_corrector, connected
 from mml_bringup.scenarios.reaching import HUES
 from mml_core.errors import MmlError
 from mml_core.records import Frame, Pixels
-from mml_ros.network import make_room_for_large_frames
+from mml_ros.network import keep_off_shared_memory
 from mml_ros.spinning import spin
 from perception_modules.blobs import HueFinder
 from world_bridges.robot.robot import STALE_SECONDS, Finding, RobotSettings
@@ -20,7 +20,7 @@ MOST_ALTERNATIVES = 5
 
 def checkup(world: str, settings: RobotSettings) -> tuple[list[Finding], Pixels | None]:
     """The findings, and the camera's latest frame."""
-    make_room_for_large_frames()
+    keep_off_shared_memory()
     with connected("doctor", world, settings, may_move=False) as (node, inlets, robot):
         until = time.monotonic() + SECONDS_TO_FIND
         passed: set[str] = set()

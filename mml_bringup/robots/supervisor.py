@@ -26,7 +26,7 @@ from mml_bringup.robots.deployment import robot_graph
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_core.interrupts import stop_requests
-from mml_ros.network import make_room_for_large_frames
+from mml_ros.network import keep_off_shared_memory
 from world_bridges.robot.robot import GUARD, WORLD
 
 # Flags, and never settings: no file that is copied or run again can enable motion.
@@ -41,7 +41,7 @@ def supervisor_command(settings: Settings, may_move: bool) -> list[str]:
 
 
 def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool]) -> None:
-    make_room_for_large_frames()
+    keep_off_shared_memory()
     environment = {**os.environ, **node_environment()}
     command = [sys.executable, "-m", "mml_bringup.robots.node_process", str(settings.out)]
 

@@ -16,9 +16,9 @@ from std_srvs.srv import Trigger
 
 from mml_bringup.scenarios.navigation import RED, Parameters, arena_setup
 from mml_core.geometry import Lens
-from mml_core.records import STEP_SECONDS, SUCCESS, Drive, Frame, Odometry
+from mml_core.records import COLLISION, STEP_SECONDS, SUCCESS, Drive, Frame, Odometry
 from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
-from task_policies.navigation_monitor import COLLISION, TIME_OUT
+from task_policies.navigation_monitor import TIME_OUT
 from world_bridges.arena import STILL, Arena, rover_camera
 from world_bridges.gazebo.protocol import ROBOT, Motion
 from world_bridges.gazebo.rover_world import CAMERA, start_rover, wheel_speeds

@@ -38,7 +38,7 @@ def undistorted(pixels: Pixels, info: Any, rectified: bool) -> tuple[Pixels, Len
     lens = resized(lens, width, height)
     if not _is_distorted(info, rectified):
         return pixels, lens
-    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    matrix = np.array(lens.matrix)
     try:
         if info.distortion_model == FISHEYE_MODEL:
             return cv2.fisheye.undistortImage(pixels, matrix, np.array(info.d), Knew=matrix), lens

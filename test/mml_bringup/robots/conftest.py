@@ -64,7 +64,8 @@ class Operator:
     def is_told(self, cause):
         """A busy machine may have stopped it just before. It then names `cause` to the arm call."""
         self.until(lambda: self.state == "stopped")
-        self.watch(0.1)
+        deadline = time.monotonic() + 0.5
+        self.until(lambda: cause in self.reason or time.monotonic() > deadline)
         return cause in self.reason or cause in self.call("arm").message
 
     @contextmanager

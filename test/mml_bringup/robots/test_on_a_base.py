@@ -38,6 +38,8 @@ def test_without_motion_enabled_it_decides_but_nothing_reaches_the_base(operator
         operator.until(lambda: len(grants) >= 3)
         operator.call("arm")
         operator.watch(1)
+        mapped = [region.path for region in operator.process_of("world").memory_maps()]
+        assert not any(path.startswith("/dev/shm/fastrtps") for path in mapped)
         assert operator.node.count_publishers("/cmd_vel") == 0
     assert not base.commands
 

@@ -29,6 +29,7 @@ def test_ctrl_z_ends_the_run(monkeypatch, tmp_path):
         return False
 
     presses, before = [], signal.getsignal(signal.SIGTSTP)
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # the supervisor chooses a transport
     monkeypatch.setattr(supervisor, "robot_graph", lambda _: [])
     supervisor.supervise(prepare("navigation", out=tmp_path / "out"), False, press_ctrl_z)
     assert presses
