@@ -60,6 +60,15 @@ class Lens(NamedTuple):
         focal = width / 2 / math.tan(math.radians(horizontal_degrees) / 2)
         return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
+    @property
+    def view(self) -> float:
+        """Its width, in radians."""
+        return 2 * math.atan(self.width / 2 / self.fx)
+
+    @property
+    def matrix(self) -> tuple[Vector, Vector, Vector]:
+        return (self.fx, 0, self.cx), (0, self.fy, self.cy), (0, 0, 1)
+
 
 class Camera:
     """A lens at a pose, as the robot knows it from its joint angles or odometry."""
@@ -115,8 +124,3 @@ class Camera:
         """Radians between the optical axis and a point."""
         x, y, depth = self.to_optical(point)
         return math.atan2(math.hypot(x, y), depth)
-
-    def has_moved_from(self, other: "Camera", tolerance: float = 2e-3) -> bool:
-        """Whether it turned or shifted by more than `tolerance`, in radians or metres."""
-        turn = math.dist(self.ahead, other.ahead)
-        return turn > tolerance or math.dist(self.position, other.position) > tolerance

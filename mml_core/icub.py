@@ -22,6 +22,7 @@ from mml_core.geometry import (
 NECK: Vector = (0.01081, 0.0, 0.8848)
 EYES_AHEAD_OF_NECK = 0.04559
 EYES_ABOVE_NECK = 0.09205
+BETWEEN_EYES: Vector = (NECK[0] + EYES_AHEAD_OF_NECK, 0.0, NECK[2] + EYES_ABOVE_NECK)  # at rest
 LEFT_EYE, RIGHT_EYE = 0.034, -0.034  # sideways from the middle of the head
 LEFT_SHOULDER: Vector = (0.0106, 0.1094, 0.8048)
 

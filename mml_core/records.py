@@ -15,7 +15,7 @@ T = TypeVar("T")
 Pixels = NDArray[np.uint8]
 
 STEP_SECONDS = 0.5
-SUCCESS = "success"
+SUCCESS, COLLISION = "success", "collision"
 NO_HUE = -1.0
 SAME_HUE = 12.0  # degrees
 UNKNOWN = -1

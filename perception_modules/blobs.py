@@ -9,6 +9,7 @@ from mml_core.records import SAME_HUE, Frame, Pixels, hue_difference
 
 LEAST_SATURATION = 110
 LEAST_BRIGHTNESS = 40
+LEAST_AREA = 4
 DEGREES_PER_HUE_LEVEL = 2  # OpenCV's 8-bit hue runs from 0 to 179
 HUE_LEVELS = 360 // DEGREES_PER_HUE_LEVEL
 COLOURLESS = 255
@@ -54,13 +55,12 @@ def _coloured(pixels: Pixels) -> _Coloured:
 
 
 class HueFinder:
-    def __init__(self, hue: float, tolerance: float = SAME_HUE, least_area: int = 4) -> None:
+    def __init__(self, hue: float) -> None:
         self.hue = hue
-        self._least_area = least_area
         self._levels = {
             level
             for level in range(HUE_LEVELS)
-            if hue_difference(level * DEGREES_PER_HUE_LEVEL, hue) <= tolerance
+            if hue_difference(level * DEGREES_PER_HUE_LEVEL, hue) <= SAME_HUE
         }
         self._matches = np.zeros(256, dtype=np.uint8)
         self._matches[list(self._levels)] = 255
@@ -85,4 +85,4 @@ class HueFinder:
             offset=corner,
         )
         boxes = sorted(map(cv2.boundingRect, outlines), key=lambda box: -box[2] * box[3])
-        return [Blob(*box) for box in boxes if box[2] * box[3] >= self._least_area]
+        return [Blob(*box) for box in boxes if box[2] * box[3] >= LEAST_AREA]

@@ -7,9 +7,8 @@ import numpy as np
 
 from mml_core.errors import MmlError
 from mml_core.records import Pixels, hue_difference
-from perception_modules.blobs import COLOURLESS, DEGREES_PER_HUE_LEVEL, hue_map
+from perception_modules.blobs import COLOURLESS, DEGREES_PER_HUE_LEVEL, HUE_LEVELS, hue_map
 
-HUE_LEVELS = 360 // DEGREES_PER_HUE_LEVEL
 STRONGEST_CAST = 2.0  # between one channel and the mean of the three
 SAMPLE_RADIUS = 3  # pixels
 CAPTURE = 16.0  # degrees on either side of a sample, which become exactly the wanted hue

@@ -3,20 +3,18 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from mml_core.errors import MmlError
 from mml_core.records import Pixels
+from perception_modules.cascades import cascade
 
 # Frames are searched at this width, at which the detectors find people 60 to 160 pixels tall.
 WIDTH = 768
 MARGIN_ACROSS, MARGIN_DOWN = 32, 64
 HOG_ZOOM = 1.6
-CASCADE = "haarcascade_fullbody.xml"
 
 
 @cache
@@ -24,15 +22,6 @@ def _hog() -> Any:
     descriptor = cv2.HOGDescriptor()
     descriptor.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
     return descriptor
-
-
-@cache
-def _cascade() -> Any:
-    folders = [Path(cv2.__file__).parent / "data", Path("/usr/share/opencv4/haarcascades")]
-    for folder in folders:
-        if (folder / CASCADE).is_file():
-            return cv2.CascadeClassifier(str(folder / CASCADE))
-    raise MmlError(f"OpenCV's {CASCADE} is missing. Install the opencv-data package.")
 
 
 def hog_boxes(grey: Pixels) -> Any:
@@ -44,7 +33,7 @@ def hog_boxes(grey: Pixels) -> Any:
 
 
 def haar_boxes(grey: Pixels) -> Any:
-    return _cascade().detectMultiScale(grey, 1.1, 2, minSize=(24, 48), maxSize=(80, 160))
+    return cascade("fullbody").detectMultiScale(grey, 1.1, 2, minSize=(24, 48), maxSize=(80, 160))
 
 
 class RegionDetector(NamedTuple):

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 
 from mml_core.geometry import clamp
 from mml_core.graph import Part
-from mml_core.records import SAME_HUE, SUCCESS, Observation, Odometry, Tick, hue_difference
+from mml_core.records import (
+    COLLISION,
+    SAME_HUE,
+    SUCCESS,
+    Observation,
+    Odometry,
+    ProtoObject,
+    Tick,
+    hue_difference,
+)
 from task_policies.reaching_monitor import TIME_OUT
 
 TIME_LIMIT = 400
-COLLISION = "collision"
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,11 @@ class NavigationMonitor(Part):
                     return -1.0, COLLISION
                 outcome = SUCCESS
         return float(outcome == SUCCESS), outcome
+
+
+def last_seen_at(target: ProtoObject) -> tuple[float, float]:
+    """Targets stand still, so the velocity that memory has applied is noise."""
+    return target.x - target.age * target.vx, target.y - target.age * target.vy
 
 
 def closest_approach(x0: float, y0: float, x1: float, y1: float) -> float:

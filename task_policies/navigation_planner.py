@@ -14,7 +14,7 @@ from mml_core.records import Observation, Odometry, ProtoObject, Tick
 from task_policies.driving_plans import Obstacle, best_to_face, best_to_reach
 from task_policies.lookout import Lookout
 from task_policies.navigation import TURNS
-from task_policies.navigation_monitor import NavigationTask
+from task_policies.navigation_monitor import NavigationTask, last_seen_at
 
 PATIENCE = 6  # the most steps that it waits for a look along the way
 FRESH = 8  # for how many steps such a look counts
@@ -83,18 +83,16 @@ class PlannedDriving(Part):
         """The search turns on only after a look, so no rhythm of grants can leave a blind side."""
         answers = zip(self._hue_of_module, results, strict=True)
         hues = [hue for hue, result in answers if result is not None]
-        view = 2 * math.atan(camera.lens.width / 2 / camera.lens.fx)
-        self._lookout.step(hues, rover, view)
+        self._lookout.step(hues, rover, camera.lens.view)
         if any(map(self._task.is_target, hues)):
-            whole_turns = max(1, int(view / TURNS[-1] + 0.01))
+            whole_turns = max(1, int(camera.lens.view / TURNS[-1] + 0.01))
             self._search_heading = rover.heading + whole_turns * TURNS[-1]
 
     def _target_spot(self, memory: list[ProtoObject], here: complex) -> complex | None:
         """Where a target was last seen, unless the rover has since been there in vain."""
         targets = (thing for thing in memory if self._task.is_target(thing.hue))
         for thing in sorted(targets, key=lambda thing: thing.age):
-            # Targets stand still, so the velocity that memory has applied is noise.
-            spot = complex(thing.x - thing.age * thing.vx, thing.y - thing.age * thing.vy)
+            spot = complex(*last_seen_at(thing))
             arrived = abs(spot - here) < AIM * self._task.pickup_radius / 2
             if arrived or thing.age > self._not_there.get(thing.id, math.inf):
                 self._not_there[thing.id] = thing.age

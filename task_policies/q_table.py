@@ -11,6 +11,7 @@ from mml_core.geometry import clamp
 
 State = tuple[int, ...]
 VERSION = 1
+RATE, DISCOUNT = 0.01, 0.99
 
 
 def discretise(value: float, low: float, high: float, levels: int) -> int:
@@ -19,11 +20,9 @@ def discretise(value: float, low: float, high: float, levels: int) -> int:
 
 
 class QTable:
-    def __init__(self, actions: int, rate: float = 0.01, discount: float = 0.99) -> None:
+    def __init__(self, actions: int) -> None:
         self.rows: dict[State, list[float]] = {}
         self.actions = actions
-        self._rate = rate
-        self._discount = discount
 
     def values(self, state: State) -> list[float]:
         row = self.rows.get(state)
@@ -33,9 +32,9 @@ class QTable:
 
     def update(self, state: State, action: int, reward: float, following: State | None) -> None:
         """`following` is None at the end of an epoch."""
-        future = 0.0 if following is None else self._discount * max(self.values(following))
+        future = 0.0 if following is None else DISCOUNT * max(self.values(following))
         row = self.values(state)
-        row[action] += self._rate * (reward + future - row[action])
+        row[action] += RATE * (reward + future - row[action])
 
 
 def save_tables(path: Path, tables: Mapping[str, QTable]) -> None:

@@ -83,9 +83,7 @@ class Arena:
 
     def advance(self, drive: Drive | None) -> None:
         """One step with ideal wheels."""
-        drive = drive or STILL
-        ahead = driven(self.rover, drive)
-        self.rover = driven(self.rover, self.fenced(drive)) if self._leaves(ahead) else ahead
+        self.rover = driven(self.rover, self.fenced(drive))
         self.move_balls()
 
     def fenced(self, drive: Drive | None) -> Drive:

@@ -2,8 +2,8 @@
 
 from mml_bringup.benches._methods import outcome_metrics, success_curve
 from mml_bringup.direct import Trial
-from mml_core.records import SUCCESS
-from task_policies.navigation_monitor import COLLISION, TIME_OUT
+from mml_core.records import COLLISION, SUCCESS
+from task_policies.navigation_monitor import TIME_OUT
 
 EPOCHS, FIRST_LATE = 1000, 800
 OUTCOMES = (SUCCESS, COLLISION, TIME_OUT)

@@ -13,11 +13,11 @@ from mml_bringup.benches._perceiver_figures import sections, top_of
 from mml_bringup.direct import run_direct
 from mml_bringup.experiment import Experiment, Measured, rows_of
 from mml_bringup.settings import Settings
+from mml_core.records import COLLISION
 from mml_core.sampling import stream
 from perception_modules.perceivers import PaperPerceivers, Perceivers
 from perception_modules.perceivers.planning import mean_table
 from perception_modules.perceivers.tree import Tree
-from task_policies.navigation_monitor import COLLISION
 from world_bridges.embedded.omnidirectional import ACTIONS, OmnidirectionalWorld, Walks
 
 BENCH = "perceivers"

@@ -15,7 +15,6 @@ from mml_core.sampling import stream
 from perception_modules.perceivers.collisions import CollisionLearner
 from perception_modules.perceivers.reflex import Reflex
 from task_policies.navigation import ACTIONS
-from task_policies.navigation_monitor import COLLISION
 from world_bridges.arena import Arena, ArenaSetup, Item
 
 PERCEIVER = "perceiver"
@@ -62,7 +61,7 @@ def _reflex(settings: Settings) -> Reflex:
     beside = settings.strategy and settings.strategy.with_name(FILE)
     stored = beside if beside and beside.exists() else None
     learner = None if stored else CollisionLearner()
-    return Reflex(PERCEIVER, SWERVE, COLLISION, learner, stored, settings.output(FILE))
+    return Reflex(PERCEIVER, SWERVE, learner, stored, settings.output(FILE))
 
 
 def describe(settings: Settings) -> Scenario:

@@ -232,7 +232,6 @@ def _apply_baseline(scenario: Scenario, settings: Settings, partners: list[str])
         scenario.memory_sources = [topics.TRUTH]
         scenario.arbiter = partial(ArbiterPart, partner_only, names, scenario.hinted, None)
     elif settings.learner == "saliency":
-        eye = (icub.NECK[0] + icub.EYES_AHEAD_OF_NECK, 0.0, icub.NECK[2] + icub.EYES_ABOVE_NECK)
-        scenario.arbiter = partial(SaliencyGaze, names, eye, rng)
+        scenario.arbiter = partial(SaliencyGaze, names, icub.BETWEEN_EYES, rng)
     elif settings.learner == "task-based":
         scenario.arbiter = partial(TaskBasedGaze, names, scenario.hinted, partners, rng)

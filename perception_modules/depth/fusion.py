@@ -62,9 +62,8 @@ class Fusion:
             return None
         distance = float(np.median(readings[used]))
         for _ in range(3):  # bias and weights depend on the answer
-            corrected = readings - self._biases @ np.clip(
-                distance, *self._knots[[0, -1]]
-            ) ** np.arange(3)
+            powers = np.clip(distance, *self._knots[[0, -1]]) ** np.arange(3)
+            corrected = readings - self._biases @ powers
             covariance = self.covariance(distance)
             kept = used[_agreeing(corrected[used], covariance[np.ix_(used, used)])]
             weights = np.linalg.solve(covariance[np.ix_(kept, kept)], np.ones(len(kept)))

@@ -50,6 +50,5 @@ class ParallelPair(NamedTuple):
         lens, focal, (width, height) = camera.lens, self.focal, size
         to_rays = np.array([[1, 0, column - width // 2], [0, 1, -(height // 2)], [0, 0, focal]])
         to_eye = np.array([camera.right, camera.down, camera.ahead]) @ self.axes.T
-        to_pixels = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(image, to_pixels @ to_eye @ to_rays, size, flags=flags)
+        return cv2.warpPerspective(image, lens.matrix @ to_eye @ to_rays, size, flags=flags)

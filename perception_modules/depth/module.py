@@ -63,9 +63,8 @@ class DepthModule(ComputeModule):
             finder, hint = pair
             known = remembered[finder]
             age = 0 if finder.hue in just_seen else known.age + 1 if known else AGE_IF_UNKNOWN
-            return self._is_running and finder is self._chosen, ((hint or 0) + LEAST_INTEREST) * (
-                age + 1
-            )
+            interest = (hint or 0) + LEAST_INTEREST
+            return self._is_running and finder is self._chosen, interest * (age + 1)
 
         for finder, _ in sorted(zip(self._finders, hints, strict=True), key=need, reverse=True):
             known = remembered[finder]

@@ -6,7 +6,7 @@ from typing import Any
 
 from mml_core.errors import MmlError
 from mml_core.graph import Part
-from mml_core.records import NO_REQUEST, Drive, Frame, Request, Tick
+from mml_core.records import COLLISION, NO_REQUEST, Drive, Frame, Request, Tick
 from perception_modules.perceivers.collisions import CollisionLearner
 from perception_modules.perceivers.default import Perceivers
 
@@ -27,7 +27,6 @@ class Reflex(Part):
         self,
         name: str,
         swerve: float,
-        collision: str,
         learner: CollisionLearner | None,
         load_from: Path | None = None,
         save_to: Path | None = None,
@@ -35,7 +34,7 @@ class Reflex(Part):
         self.perceivers = Perceivers.load(load_from) if load_from else None
         if self.perceivers and self.perceivers.values_.shape[1] != 1:
             raise MmlError(f"{load_from} was not learned from the rover's collisions")
-        self._name, self._swerve, self._collision = name, swerve, collision
+        self._name, self._swerve = name, swerve
         self._learner, self._save_to = learner, save_to
         self._views: list[Frame] = []  # from before each of this epoch's moves
         self._just_moved = False
@@ -46,7 +45,7 @@ class Reflex(Part):
         self, tick: Tick, grant: str | None, frame: Frame, wanted: Drive | None, outcome: str | None
     ) -> tuple[Any, ...]:
         if outcome:
-            self._end_epoch(outcome == self._collision and self._just_moved)
+            self._end_epoch(outcome == COLLISION and self._just_moved)
         self._just_moved = False
         drive = None if outcome else self._steered(grant == self._name, frame, wanted)
         if self._pending or self._just_moved:

@@ -14,7 +14,7 @@ from world_bridges.embedded.canvas import colour_of_hue
 from world_bridges.embedded.eye_encoders import as_measured, eye_cameras
 
 LENS = Lens.with_view(320, 240, 50.0)  # the iCub's
-EYES_X, EYES_Z = icub.NECK[0] + icub.EYES_AHEAD_OF_NECK, icub.NECK[2] + icub.EYES_ABOVE_NECK
+EYES_X, _, EYES_Z = icub.BETWEEN_EYES
 WALL_X, WALL_TEXEL = 2.2, 0.008
 PATTERN_CELLS = 9  # across an object
 PIXEL_NOISE = 2.0
@@ -71,9 +71,7 @@ def look(thing: Thing, depth: float, gaze: Vector | None, rng: np.random.Generat
 
 def render(camera: Camera, thing: Thing, centre: Vector, rng: np.random.Generator) -> Pixels:
     lens, wall = camera.lens, _wall()
-    to_rays = np.array([camera.right, camera.down, camera.ahead]).T @ np.linalg.inv(
-        np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
-    )
+    to_rays = np.array([camera.right, camera.down, camera.ahead]).T @ np.linalg.inv(lens.matrix)
     x, y, z = np.add(camera.position, (0, thing.wall_shift, 0))
     away, middle = (WALL_X - x) / WALL_TEXEL, len(wall) / 2
     to_wall = [

@@ -32,6 +32,7 @@ AZIMUTHS = np.arange(COLUMNS) * 2 * np.pi / COLUMNS
 SLOPES = np.tan(np.radians(np.linspace(28, -57, ROWS))).astype(np.float32)[:, None]
 FLOOR_DISTANCES = EYE_HEIGHT / np.abs(SLOPES)
 POSES_AT_ONCE = 500
+TRIALS, STEPS_OF_A_TRIAL = 100, 100
 
 
 class Walks(NamedTuple):
@@ -103,20 +104,14 @@ class OmnidirectionalWorld:
         next_views[last] = self.views(moved[last], rng)
         return Walks(views, actions, collided, arrived, next_views)
 
-    def success(
-        self,
-        policy: Callable[[Pixels], Actions],
-        rng: np.random.Generator,
-        trials: int = 100,
-        steps: int = 100,
-    ) -> float:
+    def success(self, policy: Callable[[Pixels], Actions], rng: np.random.Generator) -> float:
         """The percentage of random starts from which the policy reaches the goal in time."""
-        poses = self.starts(trials, rng)
-        for _ in range(steps):
+        poses = self.starts(TRIALS, rng)
+        for _ in range(STEPS_OF_A_TRIAL):
             if len(poses):
                 poses, _, arrived = self.move(poses, policy(self.views(poses, rng)), rng)
                 poses = poses[~arrived]
-        return 100 * (1 - len(poses) / trials)
+        return 100 * (1 - len(poses) / TRIALS)
 
     def _is_blocked(self, poses: Floats) -> Flags:
         places = poses[:, None, :2]

@@ -1,6 +1,5 @@
 """The robots' URDF, from the xacro files in urdf/."""
 
-import math
 import tempfile
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -53,8 +52,7 @@ def robot_description(robot: str, freed: Collection[str] = (), **camera: float) 
 
 
 def lens_arguments(lens: Lens) -> dict[str, float]:
-    view = 2 * math.atan2(lens.width / 2, lens.fx)
-    return {"width": lens.width, "height": lens.height, "view": view}
+    return {"width": lens.width, "height": lens.height, "view": lens.view}
 
 
 def _expand(name: str, arguments: Mapping[str, object]) -> str:

@@ -56,7 +56,7 @@ class Onlooker(NamedTuple):
     def sdf(self) -> str:
         x, y, z = (to - at for to, at in zip(self.target, self.position, strict=True))
         pitch, yaw = -math.atan2(z, math.hypot(x, y)), math.atan2(y, x)
-        lens = lens_arguments(self.lens)
+        lens = self.lens
         return f"""
             <model name="{ONLOOKER}">
               <static>true</static>
@@ -65,8 +65,8 @@ class Onlooker(NamedTuple):
                 <topic>{ONLOOKER}</topic>
                 <update_rate>{1 / STEP_SECONDS}</update_rate>
                 <camera>
-                  <horizontal_fov>{lens["view"]}</horizontal_fov>
-                  <image><width>{lens["width"]}</width><height>{lens["height"]}</height></image>
+                  <horizontal_fov>{lens.view}</horizontal_fov>
+                  <image><width>{lens.width}</width><height>{lens.height}</height></image>
                 </camera>
               </sensor></link>
             </model>"""
