@@ -4,32 +4,31 @@ Frames do not depend on the grants and the detectors are deterministic. So each 
 on each frame, with its process time measured, and every method then draws on those same runs.
 """
 
-import heapq
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from mml_analysis.moments import Claim
 from mml_analysis.recall import matches
+from mml_bringup.replaying.budgeted_run import FRAMES_REMEMBERED
+from mml_bringup.replaying.footage import Footage, Look
+from mml_bringup.replaying.plans import one_cpu_for
+from mml_bringup.replaying.played_gate import PlayedGate
 from mml_core.records import Observation, Tick
 from mml_core.sampling import stream
 from mml_manager.gate.config import Config
-from mml_manager.gate.gate import Gate
 from perception_modules.pedestrians import region_detectors
 from scene_memory.working_memory import WorkingMemory
+from world_bridges.bag.reader import Bag
 
 FRAME_SECONDS = 0.1
 RADIUS = 32.0  # pixels, about the width of a person
-FRAMES_REMEMBERED = 20
 WINDOW_FRAMES = 50
-
-
-class Look(NamedTuple):
-    points: list[tuple[float, float]]
-    seconds: float
 
 
 class Run(NamedTuple):
@@ -43,14 +42,9 @@ Looks = Sequence[dict[str, Look]]  # by frame, then by module
 
 def look_at_everything(video: Path) -> Looks:
     cv2.setNumThreads(0)
-    detectors, capture, looks = region_detectors(), cv2.VideoCapture(str(video)), []
-    while (pixels := capture.read()[1]) is not None:
-        frame = {}
-        for name, detect in detectors.items():
-            began = time.process_time()
-            frame[name] = Look(detect(pixels), time.process_time() - began)
-        looks.append(frame)
-    return looks
+    with Bag(video) as bag:
+        steps = Footage(bag).steps(region_detectors())
+        return [{str(name): look() for name, look in step.looks.items()} for step in steps]
 
 
 def full_load(looks: Looks) -> float:
@@ -74,7 +68,7 @@ def throttled(looks: Looks, budget: float, rates: dict[str, float], seed: int) -
 
 def rates_with_hindsight(looks: Looks) -> dict[str, float]:
     """√(things found / cost), which minimises the mean age of what memory holds."""
-    found = {name: sum(len(frame[name].points) for frame in looks) for name in looks[0]}
+    found = {name: sum(len(frame[name].seen) for frame in looks) for name in looks[0]}
     seconds = {name: sum(frame[name].seconds for frame in looks) for name in found}
     return {name: (found[name] / seconds[name]) ** 0.5 for name in found}
 
@@ -84,33 +78,17 @@ def arbitrated(
 ) -> tuple[list[Run], list[float]]:
     """The runs that the gate grants, and its own process seconds during each frame."""
     names = stream(seed, "order").permutation(list(looks[0])).tolist()
-    modules = {name: {"input": "image", "output": name, "done": f"{name}/done"} for name in names}
-    resources = {"cpu": {"budget": budget, "modules": modules}}
-    reward = {"memory": {"radius": RADIUS}}
-    config = {"resources": resources, "reward": reward, "learner": learner, "seed": seed}
-    now = 0.0
-    gate = Gate(Config.model_validate(config), lambda: now)
-    runs: list[Run] = []
-    endings: list[tuple[float, str, int]] = []
+    keys = one_cpu_for(names, budget, RADIUS) | {"learner": learner, "seed": seed}
+    gate, runs, own_seconds = PlayedGate(Config.model_validate(keys)), [], []
 
-    def relay(name: str, frame: int) -> None:
-        runs.append(Run(name, frame, now))
-        heapq.heappush(endings, (now + looks[frame][name].seconds, name, frame))
+    def run(name: str, frame: int) -> Look:
+        runs.append(Run(name, frame, gate.time))
+        return looks[frame][name]
 
-    gate.budgeted["cpu"].relay = relay
-    own_seconds = []
     for frame in range(len(looks)):
-        began, now = time.process_time(), frame * FRAME_SECONDS
-        for name in names:
-            gate.offer("cpu", name, frame)
-        while True:
-            due = now + gate.update() + 1e-9
-            now = min(due, endings[0][0]) if endings else due
-            if now >= (frame + 1) * FRAME_SECONDS:
-                break
-            if endings and endings[0][0] <= now:
-                _, name, seen_in = heapq.heappop(endings)
-                gate.done("cpu", name, points=looks[seen_in][name].points)
+        offers = {Claim("cpu", name): partial(run, name, frame) for name in names}
+        began = time.process_time()
+        gate.play(offers, frame * FRAME_SECONDS, (frame + 1) * FRAME_SECONDS)
         own_seconds.append(time.process_time() - began)
     return runs, own_seconds
 
@@ -121,7 +99,7 @@ def memories(looks: Looks, runs: Sequence[Run], oldest: int) -> list[list[tuple[
     for module, frame, started in runs:
         look = looks[frame][module]
         if (ended := int((started + look.seconds) / FRAME_SECONDS)) < len(looks):
-            reports[ended].append([Observation(x, y, 0.0) for x, y in look.points])
+            reports[ended].append(look.seen)
     memory, tick = WorkingMemory(FRAMES_REMEMBERED, RADIUS), Tick(0.0, False)
     return [
         [thing[:2] for thing in memory.step(tick, report)[0] if thing.age <= oldest]

@@ -1,24 +1,23 @@
 """Plays footage through budgeted resources, on the recording's clock."""
 
-import heapq
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
-from itertools import chain, count, pairwise
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 from mml_analysis.moments import Claim, Moment
 from mml_bringup.replaying.footage import Look, Source, Step
 from mml_bringup.replaying.plans import Plan
+from mml_bringup.replaying.played_gate import PlayedGate
 from mml_bringup.replaying.replay import Replay
 from mml_core.records import Observation, Tick
 from mml_manager import Arbiter
-from mml_manager.gate.gate import Gate
+from mml_manager.gate.gate import new_arbiter
 from scene_memory.working_memory import WorkingMemory
 
 FRAMES_REMEMBERED = 20
 SECONDS_OF_A_LONE_FRAME = 1.0
-SLACK = 1e-9  # so that rounding never leaves the clock just short of what is due
 
 
 class _FootageRun(Replay):
@@ -88,49 +87,26 @@ class BudgetedRun(_FootageRun):
         config = plan.config
         memory = config.reward.memory
         super().__init__(steps, plan.sources, memory.radius if memory else radius)
-        self._plan, self._now = plan, 0.0
+        self._plan = plan
         self.claims = [Claim(r, m) for r, each in config.resources.items() for m in each.modules]
-        self._arbiters = {
-            resource: _ScoredArbiter(
-                [name for name, module in each.modules.items() if not module.override],
-                config.learner,
-                config.seed,
-                **config.learner_options,
-            )
-            for resource, each in config.resources.items()
+        self._arbiters: dict[str, Any] = {
+            r: new_arbiter(config, r, _ScoredArbiter) for r in config.resources
         }
-        self._gate = Gate(config, lambda: self._now, advisers=self._arbiters)
-        for name, resource in self._gate.budgeted.items():
-            resource.relay = partial(self._start, name)
-        self._granted: list[Claim] = []
-        self._endings: list[tuple[float, int, Claim, Look]] = []
-        self._order = count()
-
-    def _start(self, resource: str, module: str, work: Callable[[], Look]) -> None:
-        claim, look = Claim(resource, module), work()
-        self._granted.append(claim)
-        heapq.heappush(self._endings, (self._now + look.seconds, next(self._order), claim, look))
+        self._gate = PlayedGate(config, self._arbiters)
 
     def _play(self, step: Step, start: float, end: float) -> Moment:
-        gate, endings = self._gate, self._endings
-        self._now, self._granted = start, []
-        asking = [claim for claim in self.claims if self._source_of[claim.module] in step.looks]
-        for resource, module in asking:
-            gate.offer(resource, module, step.looks[self._source_of[module]])
-        while True:
-            due = self._now + gate.update() + SLACK
-            due = min(due, endings[0][0]) if endings else due
-            if due >= end:
-                break
-            self._now = due
-            if endings and endings[0][0] <= due:
-                _, _, claim, look = heapq.heappop(endings)
-                gate.done(*claim, points=[seen.position for seen in look.seen])
-                self._report(claim.module, look)
+        offers = {
+            claim: step.looks[source]
+            for claim in self.claims
+            if (source := self._source_of[claim.module]) in step.looks
+        }
+        granted, ended = self._gate.play(offers, start, end)
+        for name, look in ended:
+            self._report(name, look)
         reward = 0.0
         for arbiter in self._arbiters.values():
             reward, arbiter.earned = reward + arbiter.earned, 0.0
-        return Moment(start, asking, self._granted, reward=reward)
+        return Moment(start, list(offers), granted, reward=reward)
 
     def save(self, folder: Path) -> None:
         for resource, arbiter in self._arbiters.items():

@@ -1,5 +1,6 @@
 """What of an arbiter's file can be run again on a recording, and why the rest cannot."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +36,8 @@ def plan_for(
         values = loaded.config.model_dump(exclude_defaults=True)
         node = f"{loaded.namespace.rstrip('/')}/{loaded.node}"
     else:
-        values, node = _built_in(footage), f"/{DEFAULT_NODE}"
+        values = one_cpu_for(built_in_detectors(), DEFAULT_BUDGET, footage.radius)
+        node = f"/{DEFAULT_NODE}"
     left_out = _keep_replayable(values)
     if learner and learner != values.get("learner", "default"):
         values.update(learner=learner, learner_options={})
@@ -62,14 +64,12 @@ def plan_for(
     return Plan(config, {n: _source(footage, n, worker, node) for n, worker in workers}, left_out)
 
 
-def _built_in(footage: Footage) -> dict[str, Any]:
-    modules = {
-        name: {"input": "image", "output": name, "done": f"{name}/done"}
-        for name in built_in_detectors()
-    }
+def one_cpu_for(detectors: Iterable[str], budget: float, radius: float) -> dict[str, Any]:
+    """The keys of an arbiter's file, with the reward for correcting memory."""
+    modules = {n: {"input": "image", "output": n, "done": f"{n}/done"} for n in detectors}
     return {
-        "resources": {"cpu": {"budget": DEFAULT_BUDGET, "modules": modules}},
-        "reward": {"memory": {"radius": footage.radius}},
+        "resources": {"cpu": {"budget": budget, "modules": modules}},
+        "reward": {"memory": {"radius": radius}},
     }
 
 

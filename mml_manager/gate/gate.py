@@ -16,10 +16,10 @@ Points = Sequence[Sequence[float]]
 NO_TIME = -math.inf
 
 
-def new_arbiter(config: Config, resource: str) -> Arbiter:
+def new_arbiter(config: Config, resource: str, kind: type[Arbiter] = Arbiter) -> Arbiter:
     """Overrides are none of a learner's business."""
     names = [name for name, m in config.resources[resource].modules.items() if not m.override]
-    return Arbiter(names, config.learner, config.seed, **config.learner_options)
+    return kind(names, config.learner, config.seed, **config.learner_options)
 
 
 class Gate:

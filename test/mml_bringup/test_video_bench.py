@@ -5,11 +5,12 @@ import pytest
 from mml_analysis.recall import matches
 from mml_bringup.benches._video import Look, full_load, scorer
 from mml_bringup.benches.video import VIDEO, cpu_for
+from mml_core.records import Observation
 from perception_modules.pedestrians import region_detectors
 
 # One person walks through the first of four regions, at 10 pixels a frame.
 LOOKS = [
-    {name: Look([(10.0 * frame, 0.0)] * (name == "a"), 0.02) for name in "abcd"}
+    {name: Look([Observation(10.0 * frame, 0.0, 0.0)] * (name == "a"), 0.02) for name in "abcd"}
     for frame in range(300)
 ]
 
