@@ -24,6 +24,17 @@ def rows_of(bench: str, method: str, seed: int, metrics: Mapping[str, float]) ->
     return [Row(bench, method, seed, metric, float(value)) for metric, value in metrics.items()]
 
 
+def leads_over(baseline: str, trials: Trials, metric: str = "") -> list[Row]:
+    """For each seed, by how many points each method's success exceeds the baseline's."""
+    rows = (row for trial in trials.values() for row in trial.rows)
+    success = {(row.method, row.seed): row for row in rows if row.metric == "success"}
+    return [
+        row._replace(metric=metric or f"lead_over_{baseline}", value=row.value - peer.value)
+        for (method, seed), row in success.items()
+        if method != baseline and (peer := success.get((baseline, seed)))
+    ]
+
+
 @dataclass(frozen=True)
 class Experiment:
     about: str

@@ -8,10 +8,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mml_analysis.results import Row
 from mml_bringup.benches._methods import parse_method, settings_for, success_curve
 from mml_bringup.direct import run_direct
-from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.experiment import Experiment, Measured, leads_over, rows_of
 from mml_bringup.scenarios import SCENARIOS
 from mml_bringup.scenarios.own_modules import MODULES
 from mml_core.plugins import Registry, allow
@@ -56,7 +55,7 @@ def scenario_bench(scenario: str) -> Experiment:
         run=partial(_run, scenario, epochs),
         methods=(REFERENCE, "random", "mml", "default"),
         seeds=range(10),
-        compare=partial(_leads, scenario),
+        compare=partial(leads_over, REFERENCE, metric="lead"),
     )
 
 
@@ -68,12 +67,3 @@ def _run(scenario: str, epochs: int, method: str, seed: int) -> Measured:
         **success_curve(trial, max(1, epochs // POINTS_OF_A_CURVE)),
     }
     return Measured(rows_of(scenario, method, seed, metrics))
-
-
-def _leads(scenario: str, trials: Trials) -> list[Row]:
-    success = {key: trial.rows[0].value for key, trial in trials.items()}
-    return [
-        Row(scenario, method, seed, "lead", value - success[REFERENCE, seed])
-        for (method, seed), value in success.items()
-        if method != REFERENCE and (REFERENCE, seed) in success
-    ]

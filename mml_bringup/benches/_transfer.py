@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mml_analysis.results import Row
 from mml_bringup.direct import Trial, open_loop, run_direct
-from mml_bringup.experiment import Trials
 from mml_bringup.settings import Settings
 from task_policies.policy import Policy
 from task_policies.q_table import save_tables
@@ -29,13 +27,12 @@ def learned_in_embedded(settings: Settings) -> Iterator[Settings]:
 
 def run_unseen(learned: Settings, world: str, epochs: int, **changes: Any) -> Trial:
     """The epochs after those it learned from, so that it has met none of their layouts."""
-    with open_loop(
-        learned.model_copy(update={"world": world, "epochs": epochs, **changes})
-    ) as loop:
-        parts: dict[str, Any] = loop.parts
-        parts["world"].world.scene.epoch = learned.epochs - 1
+    settings = learned.model_copy(update={"world": world, "epochs": epochs, **changes})
+    with open_loop(settings) as loop:
+        trial = Trial.of(loop)
+        trial.parts["world"].world.scene.epoch = learned.epochs - 1
         loop.run()
-    return Trial(parts["journal"].results, parts)
+    return trial
 
 
 def in_both_worlds(
@@ -47,16 +44,3 @@ def in_both_worlds(
         **{outcome: in_gazebo.percent(outcome) for outcome in outcomes},
         "embedded_success": run_unseen(learned, "embedded", epochs, **changes).percent(),
     }
-
-
-def leads_over(baseline: str, trials: Trials) -> list[Row]:
-    """For each seed, by how many points each method's success exceeds the baseline's."""
-    rows = (row for trial in trials.values() for row in trial.rows)
-    success = {(row.method, row.seed): row for row in rows if row.metric == "success"}
-    return [
-        row._replace(
-            metric=f"lead_over_{baseline}", value=row.value - success[baseline, seed].value
-        )
-        for (method, seed), row in success.items()
-        if method != baseline and (baseline, seed) in success
-    ]

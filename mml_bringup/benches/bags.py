@@ -14,9 +14,10 @@ from threading import Event
 
 import cv2
 
-from mml_analysis.results import Row
-from mml_bringup.direct import Trial, open_loop, run_direct
-from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.benches._transfer import run_unseen
+from mml_bringup.benches.video import VIDEO
+from mml_bringup.direct import open_loop, run_direct
+from mml_bringup.experiment import Experiment, Measured, leads_over, rows_of
 from mml_bringup.processes import node_environment, run_processes
 from mml_bringup.recording import recorded_settings
 from mml_bringup.replaying.budgeted_run import BudgetedRun
@@ -36,20 +37,15 @@ from world_bridges.bag.reader import Bag
 BENCH = "bags"
 RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 500
 HOUR = round(3600 / STEP_SECONDS)
-VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
+
 Metrics = dict[str, float]
 Way = Callable[[int, Path], Metrics]
 
 
 def _live(seed: int, folder: Path, **how: object) -> Metrics:
     """On the layouts that follow the recorded ones, with a policy that starts afresh."""
-    settings = Settings(scenario="crowded", seed=seed, epochs=LIVE_EPOCHS).model_copy(update=how)
-    with open_loop(settings) as loop:
-        trial = Trial.of(loop)
-        for _ in range(RECORDED_EPOCHS):
-            trial.parts["world"].world.reset()
-        loop.run()
-    return {"success": trial.percent()}
+    recorded = Settings(scenario="crowded", seed=seed, epochs=RECORDED_EPOCHS)
+    return {"success": run_unseen(recorded, "embedded", LIVE_EPOCHS, **how).percent()}
 
 
 def _offline(seed: int, folder: Path) -> Metrics:
@@ -187,15 +183,7 @@ OTHER_WAYS: dict[str, Way] = {
 def run(method: str, seed: int) -> Measured:
     with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
         metrics = {**WAYS, **OTHER_WAYS}[method](seed, Path(folder))
-    return Measured(rows_of(BENCH, method, seed, metrics), metrics.get("success"))
-
-
-def compare(trials: Trials) -> list[Row]:
-    return [
-        Row(BENCH, method, seed, "lead_over_round_robin", trial.details - peer.details)
-        for (method, seed), trial in trials.items()
-        if method in ("offline", "default") and (peer := trials.get(("round-robin", seed)))
-    ]
+    return Measured(rows_of(BENCH, method, seed, metrics))
 
 
 EXPERIMENT = Experiment(
@@ -207,7 +195,7 @@ EXPERIMENT = Experiment(
     methods=tuple(WAYS),
     other_methods=tuple(OTHER_WAYS),
     seeds=range(5),
-    compare=compare,
+    compare=partial(leads_over, "round-robin", metric="lead_over_round_robin"),
     timed=True,
     problem=ros_problem,
 )

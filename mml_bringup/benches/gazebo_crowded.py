@@ -3,10 +3,9 @@
 from functools import partial
 
 from mml_bringup.benches._methods import outcome_metrics, settings_for, success_curve
-from mml_bringup.benches._transfer import leads_over
 from mml_bringup.benches.reaching import OUTCOMES
 from mml_bringup.direct import run_direct
-from mml_bringup.experiment import Experiment, Measured, rows_of
+from mml_bringup.experiment import Experiment, Measured, leads_over, rows_of
 from world_bridges.gazebo.availability import problem
 
 BENCH = "gazebo-crowded"

@@ -5,8 +5,8 @@ from functools import partial
 
 from mml_bringup.benches._methods import settings_for
 from mml_bringup.benches._navigation import EPOCHS, OUTCOMES
-from mml_bringup.benches._transfer import in_both_worlds, leads_over, learned_in_embedded
-from mml_bringup.experiment import Experiment, Measured, rows_of
+from mml_bringup.benches._transfer import in_both_worlds, learned_in_embedded
+from mml_bringup.experiment import Experiment, Measured, leads_over, rows_of
 from world_bridges.gazebo.availability import problem
 
 BENCH = "gazebo-navigation"

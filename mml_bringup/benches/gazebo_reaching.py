@@ -3,10 +3,10 @@
 from functools import partial
 
 from mml_bringup.benches._methods import outcome_metrics, settings_for, success_curve
-from mml_bringup.benches._transfer import in_both_worlds, leads_over, learned_in_embedded
+from mml_bringup.benches._transfer import in_both_worlds, learned_in_embedded
 from mml_bringup.benches.reaching import EPOCHS, OUTCOMES
 from mml_bringup.direct import run_direct
-from mml_bringup.experiment import Experiment, Measured, rows_of
+from mml_bringup.experiment import Experiment, Measured, leads_over, rows_of
 from world_bridges.gazebo.availability import problem
 
 BENCH = "gazebo-reaching"
