@@ -12,8 +12,9 @@ from launch import LaunchContext, LaunchDescription
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
 
 from mml_bringup.processes import node_environment
-from mml_bringup.settings import Strict, validated
+from mml_bringup.settings import validated
 from mml_core.errors import MmlError
+from mml_core.models import Strict
 from mml_manager.gate.loading import load_config
 
 

@@ -13,9 +13,10 @@ from mml_bringup.processes import death_of, node_commands, node_environment
 from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.robots.supervisor import supervisor_command
 from mml_bringup.runs import conclude, prepare
-from mml_bringup.settings import Settings, Strict, validated
+from mml_bringup.settings import Settings, validated
 from mml_core.errors import unknown
 from mml_core.files import shared_file
+from mml_core.models import Strict
 from mml_ros.network import free_dead_segments, private_environment, private_namespace
 from world_bridges.robot.node import NAMESPACE
 

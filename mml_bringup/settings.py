@@ -1,26 +1,15 @@
 """Everything that decides a run. Nodes in separate processes read it from the run's folder."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    NonNegativeInt,
-    PositiveInt,
-    ValidationError,
-)
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from mml_core.errors import MmlError, describe_invalid, unknown
-from mml_core.files import RUN_VERSION, load_versioned, save_versioned, usable_path
+from mml_core.files import RUN_VERSION, load_versioned, save_versioned
+from mml_core.models import Strict, UsablePath
 
-UsablePath = Annotated[Path, AfterValidator(usable_path)]
 Model = TypeVar("Model", bound=BaseModel)
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def validated(model: type[Model], values: dict[str, Any], what: str) -> Model:

@@ -5,6 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from mml_core.errors import MmlError
+from world_bridges.gazebo import availability
 
 
 def ros_problem() -> str | None:
@@ -19,12 +20,6 @@ def ros_problem() -> str | None:
     return None
 
 
-def _gazebo_problem() -> str | None:
-    from world_bridges.gazebo.availability import problem
-
-    return problem()
-
-
 def _yarp_problem() -> str | None:
     if find_spec("yarp") is None:
         return (
@@ -36,7 +31,7 @@ def _yarp_problem() -> str | None:
 
 PROBLEM_OF_WORLD: dict[str, Callable[[], str | None]] = {
     "embedded": lambda: None,
-    "gazebo": _gazebo_problem,
+    "gazebo": availability.problem,
     "base": ros_problem,
     "yarp": _yarp_problem,
 }

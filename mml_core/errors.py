@@ -35,7 +35,10 @@ def unknown(what: str, name: object, choices: Iterable[str], other: str = "") ->
 def shown(value: object, longest: int = LONGEST_SHOWN) -> str:
     """A user's text for a message: short, on one line, and with no control character."""
     text = str(value)
-    text = text if len(text) <= longest else f"{text[:longest]}..."
+    return printable(text if len(text) <= longest else f"{text[:longest]}...")
+
+
+def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 

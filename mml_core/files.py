@@ -93,13 +93,6 @@ def read_limited(path: str | Path, most_bytes: int, kind: str) -> bytes:
     return content
 
 
-def usable_path(path: Path) -> Path:
-    """For a path that a file gives: JSON and YAML can spell names that no file can have."""
-    if b"\0" in os.fsencode(path):
-        raise ValueError("a path cannot hold a null character")
-    return path
-
-
 def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
     document = {"format": f"mml-{kind}", "version": version, **content}
     try:

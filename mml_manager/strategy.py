@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
-from mml_core.errors import MmlError, describe_invalid
+from mml_core.errors import blaming
 from mml_core.files import STRATEGY_VERSION, load_versioned, save_versioned
 
 
@@ -27,7 +27,5 @@ class Strategy(BaseModel):
     def load(cls, path: Path) -> "Strategy":
         content = load_versioned(path, "strategy", STRATEGY_VERSION)
         del content["version"]
-        try:
+        with blaming(path):
             return cls.model_validate(content)
-        except ValidationError as error:
-            raise MmlError(f"{path} is damaged: {describe_invalid(error)}") from error

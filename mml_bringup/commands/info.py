@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from mml_core.errors import printable
+
 
 def command(bag: Annotated[Path, Argument(help="A bag's folder or file, or a video.")]) -> None:
     """List a bag's topics, types and rates."""
@@ -13,13 +15,9 @@ def command(bag: Annotated[Path, Argument(help="A bag's folder or file, or a vid
     rows = [("topic", "type", "messages", "Hz")]
     for stream, count in sorted(counts.items()):
         rate = f"{(count - 1) / seconds:.2f}" if count > 1 and seconds else "-"
-        rows.append((_printable(stream.topic), _printable(stream.type), str(count), rate))
+        rows.append((printable(stream.topic), printable(stream.type), str(count), rate))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows if counts else []:
         print("  ".join(map("{:{}{}}".format, row, "<<>>", widths)))
     print(f"{seconds:.2f} s")
     print(f"{counts.total()} messages")
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else ascii(name)

@@ -9,11 +9,12 @@ from numpy.random import Generator
 from pydantic import Field
 
 from mml_bringup.scenarios.assembly import Scenario, with_files
-from mml_bringup.settings import Settings, Strict, validated
+from mml_bringup.settings import Settings, validated
 from mml_core import topics
 from mml_core.errors import MmlError, pick
 from mml_core.geometry import Lens
 from mml_core.graph import Node, Part
+from mml_core.models import Strict
 from mml_core.sampling import stream
 from perception_modules.localization import Localizer, MovementDetector
 from scene_memory.kalman_memory import KalmanMemory

@@ -18,11 +18,12 @@ from mml_bringup.scenarios.busy_table import (
     Setup,
     busy_setups,
 )
-from mml_bringup.settings import Settings, Strict, validated
+from mml_bringup.settings import Settings, validated
 from mml_core import icub, topics
 from mml_core.errors import pick
 from mml_core.geometry import Lens, clamp
 from mml_core.graph import Node, Part
+from mml_core.models import Strict
 from mml_core.sampling import stream
 from mml_manager import Arbiter
 from mml_manager.arbiter_part import ArbiterPart

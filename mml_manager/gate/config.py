@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
-from mml_core.files import usable_path
+from mml_core.models import Strict, UsablePath
 from mml_core.records import STEP_SECONDS
 
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -34,23 +33,18 @@ TypeName = Annotated[
     AfterValidator(_matching(rf"{WORD}/(msg/)?{WORD}", "a type, as geometry_msgs/msg/Twist")),
     AfterValidator(lambda name: name if "/msg/" in name else name.replace("/", "/msg/")),
 ]
-UsablePath = Annotated[Path, AfterValidator(usable_path)]
 # Strict, or `true` would pass for 1.0. Integers still do.
 Positive = Annotated[float, Field(gt=0, le=1e12, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12, strict=True)]
 Period = Annotated[float, Field(ge=SHORTEST_PERIOD, le=1e6, strict=True)]
 
 
-class Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Lock(Keys):
+class Lock(Strict):
     topic: Topic
     timeout: NonNegative = 0.0
 
 
-class Module(Keys):
+class Module(Strict):
     timeout: Period = 0.5
     max_wait: Positive | None = None
     override: bool = False
@@ -73,7 +67,7 @@ class Worker(Module):
     also_costs: dict[Name, Positive] = {}
 
 
-class Shared(Keys):
+class Shared(Strict):
     locks: dict[Name, Lock] = {}
     strategy: UsablePath | None = None
 
@@ -104,11 +98,11 @@ class Budgeted(Shared):
     window: Period = 5.0
 
 
-class Memory(Keys):
+class Memory(Strict):
     radius: Positive
 
 
-class Reward(Keys):
+class Reward(Strict):
     topic: Topic | None = None
     success: Topic | None = None
     failure: Topic | None = None
@@ -119,7 +113,7 @@ class Reward(Keys):
 
 def _kind_of(resource: Any) -> str:
     """By the keys that it has, even misspelt, so that the mistakes named are the right ones."""
-    keys = dict(resource) if isinstance(resource, dict | Keys) else {}
+    keys = dict(resource) if isinstance(resource, dict | Strict) else {}
     modules = keys["modules"].values() if isinstance(keys.get("modules"), dict) else ()
     fed = "output" not in keys and any(isinstance(m, dict) and "input" in m for m in modules)
     return "budgeted" if fed or get_close_matches("budget", keys) else "exclusive"
@@ -131,7 +125,7 @@ Resource = Annotated[
 ]
 
 
-class Config(Keys):
+class Config(Strict):
     resources: Annotated[dict[Name, Resource], Field(min_length=1)]
     reward: Reward = Reward()
     learner: str = "default"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from mml_core.errors import MmlError, unknown
+from mml_core.models import Strict
 from mml_core.yaml_files import load_yaml
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate import config as keys
@@ -21,7 +22,7 @@ MOST_MISTAKES_LISTED = 20
 MOST_LEVELS = 50
 MOST_RESOURCES = 100
 # Which keys are valid where. Pydantic puts a resource's kind after its name.
-PLACES: dict[str, type[keys.Keys]] = {
+PLACES: dict[str, type[Strict]] = {
     "": Config,
     "reward": keys.Reward,
     "reward.memory": keys.Memory,

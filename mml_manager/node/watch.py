@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from mml_core.errors import MmlError
+from mml_core.errors import MmlError, printable
 from mml_manager.node.status import HARDWARE_ID
 from mml_ros.spinning import ros_context, spin
 
@@ -57,11 +57,11 @@ def _arbiter(heard_at: float, statuses: Sequence[DiagnosticStatus]) -> Iterator[
         modules: dict[str, dict[str, str]] = defaultdict(dict)
         for pair in status.values:
             module, _, column = pair.key.rpartition(".")
-            modules[module][_plain(column)] = _plain(pair.value)
+            modules[module][printable(column)] = printable(pair.value)
         own = modules.pop("", {})
         winner = own.pop("winner", "")
         facts = [f"{key} {value}" for key, value in own.items() if key != "reason" and value != "0"]
-        yield Text(_plain(f"{status.name}  {status.message}"), STYLES.get(status.level, "bold"))
+        yield Text(printable(f"{status.name}  {status.message}"), STYLES.get(status.level, "bold"))
         yield Text(f"  {', '.join(facts)}" if facts else "", "dim", end="\n" if facts else "")
         if modules:
             yield _table(modules, winner)
@@ -72,12 +72,8 @@ def _table(modules: dict[str, dict[str, str]], winner: str) -> Table:
     columns = [column for column in COLUMNS if any(column in row for row in modules.values())]
     table = Table("module", *columns, box=None, padding=(0, 0, 0, 2))
     for name, row in list(modules.items())[:MOST_ROWS]:
-        cells = (_plain(name), *(row.get(column, "") for column in columns))
+        cells = (printable(name), *(row.get(column, "") for column in columns))
         table.add_row(*map(Text, cells), style="green" if name == winner else None)
     if len(modules) > MOST_ROWS:
         table.add_row(f"and {len(modules) - MOST_ROWS} more")
     return table
-
-
-def _plain(text: str) -> str:
-    return text if text.isprintable() else ascii(text)

@@ -4,26 +4,23 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
-from mml_core.errors import MmlError, describe_invalid
+from mml_core.errors import blaming
 from mml_core.files import load_versioned, save_versioned
+from mml_core.models import Strict
 from perception_modules.perceivers.tree import Perceiver, Tree
 
 KIND, VERSION = "perceivers", 1
 
 
-class _Checked(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class _StoredPerceiver(_Checked):
+class _StoredPerceiver(Strict):
     pixels: list[NonNegativeInt] = Field(min_length=1)
     weights: list[float]
     bias: float
 
 
-class _Stored(_Checked):
+class _Stored(Strict):
     version: int
     features: int = Field(gt=0, lt=2**31)
     columns: list[str] | None = None
@@ -68,10 +65,9 @@ def save(path: Path, space: Any) -> None:
 
 
 def restore(path: Path, space: Any) -> None:
-    try:
-        stored = _Stored.model_validate(load_versioned(path, KIND, VERSION))
-    except ValidationError as error:
-        raise MmlError(f"{path} is damaged: {describe_invalid(error)}") from error
+    content = load_versioned(path, KIND, VERSION)
+    with blaming(path):
+        stored = _Stored.model_validate(content)
     perceivers = [
         Perceiver(np.array(p.pixels), np.array(p.weights), p.bias) for p in stored.perceivers
     ]
