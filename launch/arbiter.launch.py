@@ -11,7 +11,7 @@ from launch import LaunchContext, LaunchDescription
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
 
-from mml_bringup.processes import node_environment
+from mml_bringup.processes import PYTHON, node_environment
 from mml_bringup.settings import validated
 from mml_core.errors import MmlError
 from mml_core.models import Strict
@@ -27,10 +27,10 @@ def start(context: LaunchContext) -> list[Node]:
     given = {name: context.launch_configurations[name] for name in Arguments.model_fields}
     arguments = validated(Arguments, given, "argument")
     path = load_config(arguments.config.expanduser()).path.resolve()
-    command = ["-m", "mml_bringup.cli", "arbitrate", str(path), *["--shadow"] * arguments.shadow]
+    command = ["mml_bringup.cli", "arbitrate", str(path), *["--shadow"] * arguments.shadow]
     arbiter = Node(
-        executable=sys.executable,
-        arguments=[*command, "--"],
+        executable=PYTHON[0],
+        arguments=[*PYTHON[1:], *command, "--"],
         exec_name="arbiter",
         additional_env=node_environment(),
         output="screen",

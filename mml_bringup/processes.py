@@ -16,10 +16,12 @@ from mml_ros.network import free_dead_segments
 
 LAST_WORD = "journal"  # the node whose exit ends a run
 SECONDS_TO_STOP = 20.0
+# -P: a file in the current folder, which may be a stranger's, must not pass for a library.
+PYTHON = (sys.executable, "-P", "-m")
 
 
 def node_commands(settings: Settings, namespace: str) -> dict[str, list[str]]:
-    runner = [sys.executable, "-m", "mml_bringup.ros_graph", str(settings.out), namespace]
+    runner = [*PYTHON, "mml_bringup.ros_graph", str(settings.out), namespace]
     return {node.name: [*runner, str(os.getpid()), node.name] for node in graph_of(settings)}
 
 

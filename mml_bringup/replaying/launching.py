@@ -1,12 +1,11 @@
 """`mml replay` as a launch description."""
 
-import sys
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 
 from launch import LaunchContext, LaunchDescription
-from mml_bringup.processes import node_environment
+from mml_bringup.processes import PYTHON, node_environment
 from mml_core.errors import MmlError
 
 # An empty value leaves an option at its default.
@@ -20,8 +19,6 @@ OPTIONS = {
     "budget": "For footage: cores",
 }
 SECONDS_TO_WRITE_THE_REPORT = "30"
-# -P: the current folder may be the bag's, and nothing is imported from there.
-MML = (sys.executable, "-P", "-m", "mml_bringup.cli")
 
 
 def replay_launch() -> LaunchDescription:
@@ -38,7 +35,7 @@ def _start(context: LaunchContext) -> list[Any]:
     options = [f"--{name}={given[name]}" for name in OPTIONS if given[name]]
     return [
         ExecuteProcess(
-            cmd=[*MML, "replay", *options, "--", given["bag"]],
+            cmd=[*PYTHON, "mml_bringup.cli", "replay", *options, "--", given["bag"]],
             name="replay",
             additional_env=node_environment(),
             output="screen",

@@ -69,11 +69,12 @@ def test_a_hang_a_leak_and_a_process_left_are_each_counted(monkeypatch, recovers
     assert (found["most_growth_mb"] > 0.9) == (found["most_files_gained"] > 0) == recovers
 
 
-def test_a_node_whose_starter_died_while_it_started_ends_at_once(tmp_path):
+def test_a_node_imports_nothing_from_its_folder_and_ends_if_its_starter_has_died(tmp_path):
     command = node_commands(prepare("reaching", out=tmp_path), "/orphans")["memory"]
     with subprocess.Popen(["true"]) as dead:
         command[command.index(str(os.getpid()))] = str(dead.pid)
-    assert subprocess.run(command, timeout=120).returncode == 0
+    (tmp_path / "psutil.py").write_text("raise SystemExit('imported')")
+    assert subprocess.run(command, cwd=tmp_path, timeout=120).returncode == 0
 
 
 def test_the_shared_memory_of_a_killed_node_is_freed_and_a_living_ones_is_kept():

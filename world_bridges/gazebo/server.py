@@ -58,9 +58,10 @@ class GazeboServer:
             require_display()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._connection, far_end = Pipe()
+        command = [sys.executable, "-P", "-m", f"{__package__}.server_process"]
         with far_end:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", f"{__package__}.server_process", str(far_end.fileno())],
+                [*command, str(far_end.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
