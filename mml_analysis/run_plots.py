@@ -27,10 +27,14 @@ def _marker(epochs: Sequence[EpochResult], window: int) -> str:
     return "o" if len(epochs) == window else ""
 
 
+def outcomes_of(epochs: Sequence[EpochResult]) -> list[str]:
+    return sorted({result.outcome for result in epochs}, key=lambda o: (o != SUCCESS, o))
+
+
 def learning_curve(epochs: Sequence[EpochResult], window: int) -> Figure:
     figure = new_figure()
     outcomes, rewards = figure.subplots(1, 2)
-    for outcome in sorted({result.outcome for result in epochs}, key=lambda o: (o != SUCCESS, o)):
+    for outcome in outcomes_of(epochs):
         series = [100 * (result.outcome == outcome) for result in epochs]
         outcomes.plot(
             *_trailing_means(series, window), label=outcome, marker=_marker(epochs, window)

@@ -59,7 +59,7 @@ def _outcome_table(epochs: Sequence[EpochResult], window: int) -> list[list[str]
         f"last {window}": epochs[-window:],
         "all": epochs,
     }
-    outcomes = sorted({result.outcome for result in epochs}, key=lambda o: (o != SUCCESS, o))
+    outcomes = run_plots.outcomes_of(epochs)
     return [
         ["outcome", *spans],
         *([o, *(f"{percent(span, o):.0f}%" for span in spans.values())] for o in outcomes),

@@ -12,6 +12,7 @@ from pathlib import Path
 from mml_bringup.processes import descends_from
 from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
+from mml_bringup.tapping import tapped
 from mml_core.errors import MmlError
 from mml_core.graph import Finished, Node, delayed_inputs
 from mml_core.interrupts import stop_requests
@@ -26,10 +27,7 @@ def run_nodes(
     only: str | None = None,
     shell: Callable[..., LockStepNode] = LockStepNode,
 ) -> None:
-    if only is None and any(node.name == "recorder" for node in graph):
-        from mml_bringup.recording import tapped
-
-        graph = tapped(graph)
+    graph = graph if only else tapped(graph)
     with ros_context(), ExitStack() as running, suppress(Finished):
         shells = []
         for node in graph:
