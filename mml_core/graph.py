@@ -89,6 +89,11 @@ def _gather(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
     return lambda values: [values[slot] for slot in slots]
 
 
+def ros_name(name: str) -> str:
+    """ROS allows no hyphen in the name of a node or a topic."""
+    return name.replace("-", "_")
+
+
 def check_wiring(nodes: Sequence[Node]) -> None:
     """Under ROS, an input that nobody answers would leave the whole graph waiting."""
     names: set[str] = set()
@@ -99,9 +104,9 @@ def check_wiring(nodes: Sequence[Node]) -> None:
                 f"'{shown(node.name)}' cannot name a node: use up to 100 letters and digits, "
                 "a letter first, and single underscores between them"
             )
-        if node.name in names:
-            raise MmlError(f"Two nodes are called '{node.name}'")
-        names.add(node.name)
+        if (name := ros_name(node.name)) in names:
+            raise MmlError(f"Two nodes are called '{name}'")
+        names.add(name)
         for topic in node.outputs:
             if producers.setdefault(topic, node.name) != node.name:
                 raise MmlError(f"'{producers[topic]}' and '{node.name}' both output '{topic.name}'")

@@ -1,6 +1,7 @@
 """The topics that scenarios share. Names are relative to the run's namespace."""
 
 from mml_core.graph import Carries, Topic
+from mml_core.graph import ros_name as ros_name
 
 TICK = Topic("tick", Carries.TICK)
 FRAME = Topic("camera/image_raw", Carries.FRAME)
@@ -33,8 +34,3 @@ def observations_of(module: str) -> Topic:
 
 def hint_for(module: str) -> Topic:
     return Topic(f"{module}/hint", Carries.NUMBER)
-
-
-def ros_name(name: str) -> str:
-    """ROS allows no hyphen in the name of a node or a topic."""
-    return name.replace("-", "_")

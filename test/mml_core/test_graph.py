@@ -1,6 +1,7 @@
 import pytest
 
-from mml_core.graph import Carries, DirectLoop, Node, Part, Topic, delayed_inputs
+from mml_core.errors import MmlError
+from mml_core.graph import Carries, DirectLoop, Node, Part, Topic, check_wiring, delayed_inputs
 
 COUNT, ECHO = Topic("count", Carries.NUMBER), Topic("echo", Carries.NUMBER)
 
@@ -41,3 +42,8 @@ def test_parts_already_built_are_closed_when_a_later_one_fails_to_build():
 def test_a_missing_answer_is_an_error():
     with pytest.raises(TypeError, match="one value for each"):
         DirectLoop([Node("a", lambda: Scripted(lambda n: []), [], [COUNT])]).step()
+
+
+def test_names_that_ros_would_spell_alike_are_refused():
+    with pytest.raises(MmlError, match="Two nodes are called 'a_b'"):
+        check_wiring([Node(name, Scripted, [], []) for name in ("a_b", "a-b")])
