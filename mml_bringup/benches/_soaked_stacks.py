@@ -90,7 +90,8 @@ class Arbitrating(Stack):
         self._witness, self._folder = witness, folder
         self._running: dict[str, psutil.Popen] = {}
         self._heard: Counter[str] = Counter()
-        subscribe, count = witness.node.create_subscription, self._heard.update
+        subscribe: Any = witness.node.create_subscription
+        count = self._heard.update
         subscribe(String, "/arbiter/gaze/grant", lambda grant: count([grant.data]), 10)
         subscribe(PointStamped, "/look_at", lambda _: count(["output"]), 10)
 

@@ -56,7 +56,9 @@ def _memory(things: int, seed: int) -> Costs:
     rng = stream(seed, "crowd")
     places = rng.uniform(0, 4, (things, 3)) * (1, 1, 0)
     sightings = places + rng.normal(0, 0.01, (8, things, 3))
-    seen = cycle([[Observation(*p, sigma=0.01) for p in each] for each in sightings.tolist()])
+    seen = cycle(
+        [[Observation(*p)._replace(sigma=0.01) for p in each] for each in sightings.tolist()]
+    )
     memory = KalmanMemory(max_age=20, gate=1.0)
     yield _cost(lambda: memory.step(Tick(0.0, False), [next(seen)]))
     from scipy.spatial import KDTree

@@ -29,7 +29,8 @@ class PlayedGate(Gate):
     ) -> tuple[list[Claim], list[tuple[str, Look]]]:
         """Who was granted between these times, and the modules' looks that ended."""
         self.time, self._granted = start, []
-        endings, ended = self._endings, []
+        endings = self._endings
+        ended: list[tuple[str, Look]] = []
         for claim, work in offers.items():
             self.offer(*claim, work)
         while True:

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
 import cv2
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from mml_core.geometry import Lens
 from mml_core.graph import Carries, Topic
+from mml_core.models import Strict
 from mml_core.records import Pixels
 from world_bridges.world import Signals
 
@@ -23,9 +24,7 @@ OLDEST_FRAME = 0.5  # seconds
 Hue = Annotated[float, Field(ge=0, lt=360)]
 
 
-class RobotSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class RobotSettings(Strict):
     step_seconds: float = Field(1.0, ge=0.5, le=10)
     seconds_to_connect: float = Field(60.0, gt=0, le=3600)
     image_width: int = Field(320, ge=16, le=4096)  # wider frames are scaled down
@@ -127,8 +126,7 @@ def latency_finding(seconds: float) -> Finding:
 
 
 def described(lens: Lens) -> str:
-    view = math.degrees(2 * math.atan2(lens.width / 2, lens.fx))
-    return f"calibrated, {lens.width}x{lens.height}, {view:.0f}° wide"
+    return f"calibrated, {lens.width}x{lens.height}, {math.degrees(lens.view):.0f}° wide"
 
 
 def scaled_down(pixels: Pixels, lens: Lens, width: int) -> tuple[Pixels, Lens]:
