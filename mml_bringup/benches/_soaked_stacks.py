@@ -49,6 +49,7 @@ def _start(folder: Path, log: str, *arguments: object) -> psutil.Popen:
             env=environment,
             stdout=output,
             stderr=subprocess.STDOUT,
+            start_new_session=True,  # a share of the CPU of its own, as in a terminal of its own
         )
 
 

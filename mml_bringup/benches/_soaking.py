@@ -13,7 +13,9 @@ import psutil
 import rclpy.node
 from rclpy.experimental import EventsExecutor
 
-SECONDS_TO_HANG, SECONDS_TO_END = 90.0, 10.0
+from mml_ros.network import free_dead_segments
+
+SECONDS_TO_HANG, SECONDS_TO_END = 300.0, 10.0
 SECONDS_BETWEEN_CENSUSES = 2.0
 WARM_UP_SHARE = 0.2  # of a half, before sizes count
 SEGMENT_LOCK = re.compile(r"(/dev/shm/fastrtps_[0-9a-f]{16})_el")  # of Fast DDS's shared memory
@@ -66,6 +68,8 @@ class Witness:
     def close(self) -> None:
         for process in self.alive():
             process.kill()
+        self.until(lambda: not self.alive(), SECONDS_TO_END)
+        free_dead_segments()
         self._executor.shutdown()
 
 

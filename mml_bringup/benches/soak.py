@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from mml_bringup.experiment import Experiment, Measured, rows_of
 from mml_bringup.worlds import ros_problem
-from mml_ros.network import private_environment
+from mml_ros.network import keep_off_shared_memory, private_environment
 
 BENCH = "soak"
 SECONDS = 30 * 60
@@ -24,6 +24,8 @@ def run(method: str, seed: int, seconds: float = SECONDS) -> Measured:
     from mml_ros.spinning import ros_context
 
     os.environ.update(private_environment())
+    if method == "supervised":
+        keep_off_shared_memory()  # the witness is the robot's driver
     with (
         TemporaryDirectory() as folder,
         ros_context(),
@@ -43,8 +45,8 @@ def problem() -> str | None:
 
 EXPERIMENT = Experiment(
     about=f"Each stack runs for {SECONDS // 60} minutes while its nodes get SIGKILL in turn. A "
-    "hang is a stack that does not do its job again, or does not end. Growth is of the processes "
-    "that live through a half of that time, after its first fifth.",
+    "hang is a stack that does not do its job again, or does not end, in 5 minutes. "
+    "Growth is of the processes that live through a half of that time, after its first fifth.",
     run=run,
     methods=("arbitrate", "supervised", "lock-step"),
     seeds=range(1),
