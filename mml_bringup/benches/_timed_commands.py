@@ -19,6 +19,7 @@ from mml_core.errors import MmlError
 from mml_core.files import shared_file
 
 MML = (sys.executable, "-m", "mml_bringup.cli")
+DIRECT_RUN = (*MML, "run", "--runner", "direct", "--seed")
 SECONDS_WATCHED, SECONDS_FOR_AN_EPOCH = 2.0, 120.0
 USUAL_EPOCHS = 500
 SIZES = {
@@ -97,10 +98,10 @@ def _running(command: Sequence[object], out: Path) -> tuple[Cost, float]:
     return Cost(cpu / steps, wall / steps, largest), first[1] - started
 
 
-def runners(seed: int, folder: Path) -> Iterator[Case]:
+def runners(sizes: Sequence[str], seed: int, folder: Path) -> Iterator[Case]:
     settings = {"learner": "round-robin", "seed": seed, "epochs": ENDLESS}
-    for number, (size, parameters) in enumerate(SIZES.items()):
-        file = folder / f"{number}.yaml"
+    for number, size in enumerate(sizes):
+        file, parameters = folder / f"{number}.yaml", SIZES[size]
         file.write_text(
             yaml.safe_dump({"scenario": "reaching", "parameters": parameters, **settings})
         )
@@ -124,30 +125,32 @@ def runners(seed: int, folder: Path) -> Iterator[Case]:
 def commands(seed: int, folder: Path) -> Iterator[Case]:
     least = _whole(sys.executable, "-c", "import typer")
     yield "mml --help (importing typer)", _whole(*MML, "--help").beside(least)
-    run = (*MML, "run", "--runner", "direct", "--seed", seed)
     file = folder / "many.yaml"
     file.write_text(yaml.safe_dump({"scenario": "reaching", "parameters": SIZES["200 modules"]}))
     called = _whole(
         sys.executable, "-c", LIBRARY_RUN.format(seed, USUAL_EPOCHS, SIZES["200 modules"])
     )
-    many = _whole(*run, file, "--out", folder / "many")
+    many = _whole(*DIRECT_RUN, seed, file, "--out", folder / "many")
     yield f"mml run, {USUAL_EPOCHS} epochs, 200 modules (library)", many.beside(called)
-    for epochs in (USUAL_EPOCHS, 10 * USUAL_EPOCHS):
-        reaching = (*run, "reaching", "--epochs", epochs)
-        bag, out = folder / str(epochs) / "bag", folder / f"out-{epochs}"
-        called = _whole(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs, {}))
-        plain = _whole(*reaching, "--out", out / "run")
-        yield f"mml run, {epochs} epochs (library)", plain.beside(called)
-        recorded = _whole(*reaching, "--record", "--out", bag.parent)
-        yield f"mml run --record, {epochs} epochs (without)", recorded.beside(plain)
-        yield _beside_reading(f"{epochs} epochs", "info", bag)
-        for name in ("replay", "learn"):
-            yield _beside_reading(f"{epochs} epochs", name, bag, "--out", out / name)
-        # What-if is sound only where grants do not move the camera. These epochs are longer.
-        rover = ("navigation", "--epochs", epochs // 10, "--record", "--out", out / "rover")
-        _whole(*run, *rover)
-        options = ("--learner", "round-robin", "--out", out / "whatif")
-        yield _beside_reading(f"{epochs // 10} epochs", "whatif", out / "rover/bag", *options)
+    yield from run_and_its_bag(USUAL_EPOCHS, seed, folder)
+
+
+def run_and_its_bag(epochs: int, seed: int, folder: Path) -> Iterator[Case]:
+    reaching = (*DIRECT_RUN, seed, "reaching", "--epochs", epochs)
+    bag, out = folder / str(epochs) / "bag", folder / f"out-{epochs}"
+    called = _whole(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs, {}))
+    plain = _whole(*reaching, "--out", out / "run")
+    yield f"mml run, {epochs} epochs (library)", plain.beside(called)
+    recorded = _whole(*reaching, "--record", "--out", bag.parent)
+    yield f"mml run --record, {epochs} epochs (without)", recorded.beside(plain)
+    yield _beside_reading(f"{epochs} epochs", "info", bag)
+    for name in ("replay", "learn"):
+        yield _beside_reading(f"{epochs} epochs", name, bag, "--out", out / name)
+    # What-if is sound only where grants do not move the camera. These epochs are longer.
+    rover = ("navigation", "--epochs", epochs // 10, "--record", "--out", out / "rover")
+    _whole(*DIRECT_RUN, seed, *rover)
+    options = ("--learner", "round-robin", "--out", out / "whatif")
+    yield _beside_reading(f"{epochs // 10} epochs", "whatif", out / "rover/bag", *options)
 
 
 def _beside_reading(length: str, name: str, bag: Path, *options: object) -> Case:

@@ -1,6 +1,8 @@
 """What each feature costs through each interface, on small and on large inputs."""
 
 import os
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,10 +13,12 @@ from mml_bringup.worlds import ros_problem
 from mml_ros.network import private_environment
 
 BENCH = "speed"
-GROUPS = {
+GROUPS: dict[str, Callable[[int, Path], Iterator[_timed_library.Case]]] = {
     "library": _timed_library.cases,
-    "runners": _timed_commands.runners,
+    "runners": partial(_timed_commands.runners, ["6 modules", "1280x960"]),
+    "many-modules": partial(_timed_commands.runners, ["20 modules", "200 modules"]),
     "commands": _timed_commands.commands,
+    "long": partial(_timed_commands.run_and_its_bag, 10 * _timed_commands.USUAL_EPOCHS),
 }
 
 
