@@ -13,6 +13,7 @@ from rosbags.image.image import convert_color, to_cvtype
 from mml_core.errors import MmlError
 from mml_core.records import Pixels
 
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 # Encodings that name no colours are read as OpenCV reads them.
 LAYOUT_BY_CHANNELS = {1: "mono", 3: "bgr", 4: "bgra"}
 CHROMA_BELOW_LUMA = ("nv12", "nv21")

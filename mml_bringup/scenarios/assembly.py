@@ -1,7 +1,7 @@
 """Closes the loop around a scenario's own parts: world, memory, arbiter, film and journal."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -146,6 +146,16 @@ def _resumed_arbiter(
         if name not in arbiter.modules:
             arbiter.add_module(name, run_times.get(name, 1))
     return arbiter
+
+
+def gaze_node(name: str, build: Callable[[], Part]) -> Node:
+    outputs = [topics.request_of(name), topics.observations_of(name)]
+    return Node(name, build, [topics.TICK, topics.FRAME, topics.CAMERA], outputs)
+
+
+def compute_node(name: str, build: Callable[[], Part]) -> Node:
+    inputs = [topics.TICK, topics.GRANT, topics.FRAME, topics.CAMERA]
+    return replace(gaze_node(name, build), inputs=inputs)
 
 
 def with_files(policy: Policy, settings: Settings) -> Part:

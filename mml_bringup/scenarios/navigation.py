@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from numpy.random import Generator
 from pydantic import Field
 
-from mml_bringup.scenarios.assembly import Scenario, with_files
+from mml_bringup.scenarios.assembly import Scenario, compute_node, with_files
 from mml_bringup.settings import Settings, validated
 from mml_core import topics
 from mml_core.errors import MmlError, pick
@@ -75,12 +75,8 @@ class Module(NamedTuple):
     run_time: int
 
     def node(self, name: str, needs_grant: bool) -> Node:
-        return Node(
-            name,
-            partial(self.kind, name if needs_grant else None, self.run_time, self.hue, BALL_RADIUS),
-            [topics.TICK, topics.GRANT, topics.FRAME, topics.CAMERA],
-            [topics.request_of(name), topics.observations_of(name)],
-        )
+        needs = name if needs_grant else None
+        return compute_node(name, partial(self.kind, needs, self.run_time, self.hue, BALL_RADIUS))
 
 
 class NoArbiter(Part):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mml_bringup.scenarios.assembly import Scenario
+from mml_bringup.scenarios.assembly import Scenario, compute_node, gaze_node
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError, shown
@@ -81,16 +81,10 @@ def _plain(request: Request, seen: Result) -> tuple[Request, Result]:
 
 def module_node(name: str, kind: Any, *arguments: Any, always_runs: bool = False) -> Node:
     """A `GazeModule` is `kind(*arguments)`, and a `ComputeModule` `kind(name, *arguments)`."""
-    outputs = [topics.request_of(name), topics.observations_of(name)]
     if issubclass(kind, GazeModule):
-        return Node(
-            name,
-            partial(Checked, name, kind, *arguments),
-            [topics.TICK, topics.FRAME, topics.CAMERA],
-            outputs,
-        )
-    build = partial(Checked, name, kind, None if always_runs else name, *arguments)
-    return Node(name, build, [topics.TICK, topics.GRANT, topics.FRAME, topics.CAMERA], outputs)
+        return gaze_node(name, partial(Checked, name, kind, *arguments))
+    needs = None if always_runs else name
+    return compute_node(name, partial(Checked, name, kind, needs, *arguments))
 
 
 def add_modules(scenario: Scenario, settings: Settings) -> None:

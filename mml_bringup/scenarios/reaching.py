@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from mml_bringup.scenarios.assembly import Scenario, with_files
+from mml_bringup.scenarios.assembly import Scenario, gaze_node, with_files
 from mml_bringup.scenarios.busy_table import (
     BUSY_HUES,
     BUSY_PARTNERS,
@@ -31,7 +31,6 @@ from mml_manager.thesis_gazes import SaliencyGaze, TaskBasedGaze
 from perception_modules.colour_tracker import ColourTracker
 from perception_modules.distractor import Distractor
 from perception_modules.exploration import Explorer
-from perception_modules.gaze_module import GazeModule
 from perception_modules.guided_tracker import GuidedTracker
 from perception_modules.human import HumanInteraction
 from perception_modules.motion import MotionDetector
@@ -135,21 +134,16 @@ def _gazebo(scene: Tabletop, settings: Settings) -> World:
 WORLDS = {"embedded": _embedded, "gazebo": _gazebo}
 
 
-def _gaze_node(name: str, build: Callable[[], GazeModule]) -> Node:
-    outputs = [topics.request_of(name), topics.observations_of(name)]
-    return Node(name, build, [topics.TICK, topics.FRAME, topics.CAMERA], outputs)
-
-
 def _tracker_node(name: str, hue: float, fovea: float, setup: TabletopSetup, guided: bool) -> Node:
     tracker = partial(ColourTracker, hue, OBJECT_HEIGHT, fovea)
     if not guided:
-        return _gaze_node(name, tracker)
+        return gaze_node(name, tracker)
     (near, far), (right, left) = setup.ahead, setup.sideways
     places = [
         (near + ahead * (far - near), right + across * (left - right), OBJECT_HEIGHT)
         for ahead, across in product((0.2, 0.7), (0.75, 0.25))
     ]
-    node = _gaze_node(name, lambda: GuidedTracker(tracker(), places))
+    node = gaze_node(name, lambda: GuidedTracker(tracker(), places))
     return replace(node, inputs=[*node.inputs, topics.hint_for(name)])
 
 
@@ -162,7 +156,7 @@ def _useless_nodes(parameters: Parameters, seed: int) -> list[Node]:
         return Distractor(place, parameters.useless_chance, rng)
 
     numbers = range(parameters.useless_modules)
-    return [_gaze_node(f"idle_{number + 1}", partial(build, number)) for number in numbers]
+    return [gaze_node(f"idle_{number + 1}", partial(build, number)) for number in numbers]
 
 
 def _policy(settings: Settings, setup: TabletopSetup, task: ReachingTask) -> Callable[[], Part]:
@@ -195,10 +189,10 @@ def describe(settings: Settings) -> Scenario:
         commands=[topics.GAZE, topics.HAND_TARGET],
         modules=[
             *(_tracker_node(name, hue, fovea, setup, guided) for name, hue in hues.items()),
-            _gaze_node("motion", MotionDetector),
-            _gaze_node("explore", lambda: Explorer(stream(seed, "explore"))),
+            gaze_node("motion", MotionDetector),
+            gaze_node("explore", lambda: Explorer(stream(seed, "explore"))),
             *(
-                _gaze_node(name, partial(HumanInteraction, place, fovea))
+                gaze_node(name, partial(HumanInteraction, place, fovea))
                 for name, place in zip(partners, setup.partners, strict=True)
             ),
             *_useless_nodes(parameters, seed),

@@ -20,6 +20,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mml_core.errors import MmlError, unknown
+from mml_ros.images import IMAGE_TYPES
 from world_bridges.bag import video_file
 from world_bridges.bag.mcap_file import McapFile
 from world_bridges.bag.ros1_file import Ros1File
@@ -35,7 +36,6 @@ SIGNATURES: dict[bytes, type[Storage]] = {
     b"#ROSBAG V2.0": Ros1File,
 }
 STORAGE_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
-IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
 class Bag:

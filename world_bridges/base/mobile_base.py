@@ -11,7 +11,7 @@ from mml_core.errors import MmlError
 from mml_core.graph import Topic
 from mml_core.records import COLLISION, Drive, Frame, Odometry, Pixels
 from mml_ros.codecs import from_stamp
-from mml_ros.images import decode_image
+from mml_ros.images import IMAGE_TYPES, decode_image
 from world_bridges.base.calibration import lens_of, undistorted
 from world_bridges.base.motion import Trail, limited, mounted_camera
 from world_bridges.base.settings import BaseSettings
@@ -19,8 +19,6 @@ from world_bridges.base.wheels import Wheels
 from world_bridges.robot.node import Listener
 from world_bridges.robot.robot import Finding, Pulse, Robot, described, latency_finding, scaled_down
 from world_bridges.world import Signals
-
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
 class MobileBase(Robot):
@@ -41,7 +39,7 @@ class MobileBase(Robot):
         self._trail, self._odometry_at = Trail(), 0.0
         self._start = Odometry(0.0, 0.0, 0.0)
         self._bumped = self._pressed = self._stamp_is_stuck = False
-        listener.listen(settings.image, IMAGES, self._keep_image, latched=False)
+        listener.listen(settings.image, IMAGE_TYPES, self._keep_image, latched=False)
         listener.listen(settings.odometry, ["nav_msgs/msg/Odometry"], self._keep_pose, False)
         listener.listen(settings.camera_info, ["sensor_msgs/msg/CameraInfo"], self._keep_info, True)
         if settings.bumper:
