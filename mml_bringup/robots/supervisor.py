@@ -15,6 +15,7 @@ from threading import Event
 
 from mml_bringup.processes import (
     LAST_WORD,
+    PYTHON,
     SECONDS_TO_STOP,
     death_of,
     descends_from,
@@ -37,13 +38,13 @@ GAVE_UP = 1  # the exit code after an error that the node has explained
 
 def supervisor_command(settings: Settings, may_move: bool) -> list[str]:
     arguments = [str(settings.out), str(os.getpid()), *[MAY_MOVE] * may_move]
-    return [sys.executable, "-m", __name__, *arguments]
+    return [*PYTHON, __name__, *arguments]
 
 
 def supervise(settings: Settings, may_move: bool, should_stop: Callable[[], bool]) -> None:
     keep_off_shared_memory()
     environment = {**os.environ, **node_environment()}
-    command = [sys.executable, "-m", "mml_bringup.robots.node_process", str(settings.out)]
+    command = [*PYTHON, "mml_bringup.robots.node_process", str(settings.out)]
 
     def start(name: str, *flags: str) -> subprocess.Popen[bytes]:
         arguments = [*command, str(os.getpid()), name, *flags, *[MAY_MOVE] * may_move]

@@ -29,7 +29,7 @@ def run_isolated(command: Sequence[str]) -> NoReturn:
     trial = subprocess.run([*UNSHARE, "true"], capture_output=True, text=True, timeout=30)
     if trial.returncode:
         raise MmlError(f"The stand-in iCub needs a network namespace: {trial.stderr.strip()}")
-    os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, "-m", __spec__.name, INSIDE, *command])
+    os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, "-P", "-m", __spec__.name, INSIDE, *command])
 
 
 def main() -> None:
