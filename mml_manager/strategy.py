@@ -26,6 +26,16 @@ class Strategy(BaseModel):
     @classmethod
     def load(cls, path: Path) -> "Strategy":
         content = load_versioned(path, "strategy", STRATEGY_VERSION)
-        del content["version"]
+        version = content.pop("version")
         with blaming(path):
-            return cls.model_validate(content)
+            strategy = cls.model_validate(content)
+        if version == 1 and strategy.learner == "default":
+            _add_empty_focus(strategy.state, len(strategy.modules))
+        return strategy
+
+
+def _add_empty_focus(state: dict[str, Any], modules: int) -> None:
+    """Version 2 keeps the default learner's probes. It measures the harm of trials anew."""
+    state |= {"probes": [], "chances": [0.1] * modules, "focus_evidence": 0.0, "episodic": False}
+    if isinstance(summary := state.get("summary"), dict):
+        summary.pop("harm_of_trials", None)

@@ -13,6 +13,11 @@ from mml_core.files import load_versioned
 SEARCHED_LEARNERS = {"best-fixed": "fixed", "mml-tuned": "mml"}
 SEARCH_VERSION = 1
 EARLY_EPOCHS = 100
+PLANNER = "planner-"  # before a method's name: with the default policy and memory
+
+
+def arbiter_and_policy(method: str) -> tuple[str, str]:
+    return method.removeprefix(PLANNER), "default" if method.startswith(PLANNER) else "thesis"
 
 
 def search_file(scenario: str, policy: str, method: str) -> Path:

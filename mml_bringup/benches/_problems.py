@@ -234,3 +234,59 @@ class Haste(Errand):
 
     def payment(self) -> float:
         return -0.1
+
+
+class Together(Problem):
+    """An episode ends well if three modules have all just been granted."""
+
+    def __init__(self, modules: int, rng: np.random.Generator) -> None:
+        super().__init__(modules, rng)
+        self.steps_left = 20
+
+    def reward(self, granted: int) -> float:
+        self.steps_left -= 1
+        self.over = not self.steps_left
+        if not self.over:
+            return 0.0
+        self.steps_left = int(self.rng.integers(15, 26))
+        return 1.0 if self.went_well(granted) else -1.0
+
+    def went_well(self, granted: int) -> bool:
+        return all(self.ages[module] < 6 or module == granted for module in self.roles[:3])
+
+    def expert(self) -> int:
+        return max(self.roles[:3], key=lambda module: self.ages[module])
+
+
+class AllNeeded(Together):
+    """An episode fails if any module waits longer than its turn, and one in ten fails anyway."""
+
+    was_late = False
+
+    def reward(self, granted: int) -> float:
+        self.was_late |= self.ages.max() > self.modules + 1
+        return super().reward(granted)
+
+    def went_well(self, granted: int) -> bool:
+        was_late, self.was_late = self.was_late, False
+        self.ages = self.ages.argsort().argsort() + 1.0
+        return not was_late and self.rng.random() < 0.9
+
+    def expert(self) -> int:
+        return Problem.expert(self)
+
+
+class Opener(Problem):
+    """The module that pays asks only for a few steps after a grant to another."""
+
+    def __init__(self, modules: int, rng: np.random.Generator) -> None:
+        super().__init__(modules, rng)
+        self.activity[self.roles[1]] = 0
+
+    def reward(self, granted: int) -> float:
+        opener, earner = self.roles[:2]
+        self.activity[earner] = granted == opener or self.ages[opener] < 3
+        return float(granted == earner)
+
+    def expert(self) -> int:
+        return self.roles[int(self.activity[self.roles[1]])]

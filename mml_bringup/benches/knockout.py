@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from mml_bringup.benches._methods import settings_for, success_curve
+from mml_bringup.benches._methods import PLANNER, arbiter_and_policy, settings_for, success_curve
 from mml_bringup.direct import Trial
 from mml_bringup.experiment import Experiment, Measured, rows_of
 from mml_bringup.scenarios import graph_of
@@ -13,6 +13,7 @@ from mml_core.records import NO_REQUEST
 from mml_core.sampling import stream
 
 DEATH, EPOCHS = 500, 1000
+ARBITERS = ("mml", "mml-tuned", "round-robin", "best-fixed", "default")
 MORTAL = ("red", "green", "blue", "motion", "explore")
 
 
@@ -30,7 +31,8 @@ class Mortal(Part):
 
 
 def run(method: str, seed: int) -> Measured:
-    graph = graph_of(settings_for(method, "reaching", "thesis", seed, epochs=EPOCHS))
+    arbiter, policy = arbiter_and_policy(method)
+    graph = graph_of(settings_for(arbiter, "reaching", policy, seed, epochs=EPOCHS))
     doomed = stream(seed, "knockout").choice(MORTAL)
     place, node = next((place, node) for place, node in enumerate(graph) if node.name == doomed)
     graph[place] = replace(
@@ -51,10 +53,11 @@ def run(method: str, seed: int) -> Measured:
 EXPERIMENT = Experiment(
     about="One of the three trackers, motion or exploration, drawn by the seed, dies at epoch 500. "
     "Success is in % of epochs 900-1000, 400-500 and 500-600. The thesis gives a plot: a fall, "
-    "then a recovery to a little under the earlier level.",
+    "then a recovery to a little under the earlier level. "
+    "planner-… has the default policy and memory.",
     run=run,
-    methods=("mml", "mml-tuned", "round-robin", "best-fixed", "default"),
-    other_methods=("perfect", "random"),
+    methods=ARBITERS,
+    other_methods=("perfect", "random", *(PLANNER + arbiter for arbiter in ARBITERS)),
     seeds=range(20),
     published={("knockout", "mml", "success_before_loss"): 81.2},
 )

@@ -7,6 +7,8 @@ from mml_analysis.results import Row
 from mml_bringup.benches import _driving_policies
 from mml_bringup.benches._methods import (
     EARLY_EPOCHS,
+    PLANNER,
+    arbiter_and_policy,
     replaying_frequencies,
     settings_for,
     share_metrics,
@@ -18,7 +20,6 @@ from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
 
 BENCH = "navigation"
-PLANNER = "planner-"  # before a method's name: with the default policy and memory
 REFERENCE = "perfect"
 PLOTTED = ("mml", REFERENCE, "round-robin")
 
@@ -43,8 +44,7 @@ PLANNED = ("perfect", "unconstrained", "random", "round-robin", "mml", "target-o
 
 
 def _settings(method: str, seed: int) -> Settings:
-    policy = "default" if method.startswith(PLANNER) else "thesis"
-    method = method.removeprefix(PLANNER)
+    method, policy = arbiter_and_policy(method)
     return settings_for(method, BENCH, policy, seed, epochs=EPOCHS, **VARIANTS.get(method, {}))
 
 

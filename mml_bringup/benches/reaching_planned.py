@@ -6,5 +6,5 @@ from mml_bringup.benches._contest import contest
 
 EXPERIMENT = replace(
     contest("reaching-planned", "reaching", "perfect", ["default-no-looking-again"]),
-    methods=("round-robin", "cyclic", "mml", "default", "sprague-ballard", "whittle", "perfect"),
+    methods=("round-robin", "cyclic", "mml", "default", "best-fixed", "sprague-ballard", "perfect"),
 )

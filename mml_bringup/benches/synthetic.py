@@ -45,6 +45,9 @@ CASES = {
             problems.Brief: ("dense", "late"),
             problems.Errand: ("exact",),
             problems.Haste: ("exact",),
+            problems.Together: ("exact",),
+            problems.Opener: ("dense",),
+            problems.AllNeeded: ("exact",),
             problems.Equals: ("dense", "lump"),
             problems.Tight: ("exact",),
         }.items()
@@ -137,7 +140,7 @@ def compare(trials: Trials) -> list[Row]:
                 * (reward - plain.details[name])
                 / (expert.details[name] - plain.details[name])
                 for name, reward in trial.details.items()
-                if CASES[name].problem not in (problems.Equals, problems.Tight)
+                if CASES[name].problem not in (problems.Equals, problems.Tight, problems.AllNeeded)
             }
             gains["mean"] = float(np.mean(list(gains.values())))
             rows += rows_of("synthetic", method, seed, gains)
@@ -147,7 +150,8 @@ def compare(trials: Trials) -> list[Row]:
 EXPERIMENT = Experiment(
     about=f"Each problem runs for {STEPS} steps, and its second half is scored. synthetic-reward "
     "is the mean reward of a step, or of an episode. synthetic is the % of the way from "
-    "round-robin to the problem's expert, but for equals and tight, where round-robin is best.",
+    "round-robin to the problem's expert, but for equals, tight and allneeded, "
+    "where round-robin is best.",
     run=run,
     methods=("round-robin", "mml", "default", EXPERT),
     seeds=range(10),

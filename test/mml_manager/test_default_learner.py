@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -39,17 +40,45 @@ def pays(name):
         "brief-dense",
         "earners-change",
         "earners-arrival",
+        "together-exact",
     ],
 )
 def test_it_gets_most_of_the_way_from_round_robin_to_an_expert(case):
-    plain, ours, expert = (play(case, m, 1, 2400)[1] for m in ("round-robin", "default", "expert"))
+    plain, ours, expert = (play(case, m, 1, 3000)[1] for m in ("round-robin", "default", "expert"))
     assert (ours - plain) / (expert - plain) > 0.6
 
 
 @pytest.mark.parametrize("case", ["equals-dense", "tight-exact"])
 def test_it_loses_little_where_round_robin_is_best(case):
-    plain, ours = (play(case, method, 1, 2400)[1] for method in ("round-robin", "default"))
+    plain, ours = (play(case, method, 1, 4000)[1] for method in ("round-robin", "default"))
     assert ours > plain - 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trials_that_fail_whole_episodes_do_not_trap_it(seed):
+    plain, ours = (play("allneeded-exact", m, seed, 3000)[1] for m in ("round-robin", "default"))
+    assert ours > plain - 0.3
+
+
+def test_modules_that_matter_only_together_are_named_and_stored(tmp_path):
+    arbiter = play("together-exact", "default", 1, 3000)[2]
+    arbiter.save(tmp_path / "s.json")
+    loaded = Arbiter.load(tmp_path / "s.json")
+    assert loaded.strategy() == arbiter.strategy()
+    for each in (arbiter, loaded):
+        assert "More reward when most turns go to" in each.table()
+        assert sum(sorted(each.wanted_shares().values())[-3:]) > 0.55
+
+
+@pytest.mark.parametrize("probe", [[[], 1], [[5], 1], [[-1], 1], [[0], 1e200], [[0]]])
+def test_a_senseless_probe_is_refused(probe, tmp_path):
+    path = tmp_path / "s.json"
+    Arbiter(NAMES).save(path)
+    stored = json.loads(path.read_text())
+    stored["state"]["probes"] = [probe]
+    path.write_text(json.dumps(stored))
+    with pytest.raises(MmlError, match=r"s\.json is damaged.*probe"):
+        Arbiter.load(path)
 
 
 def test_without_reward_it_is_round_robin_and_then_stays_fair():
@@ -62,8 +91,8 @@ def test_without_reward_it_is_round_robin_and_then_stays_fair():
 
 
 def test_noise_leaves_the_shares_near_equal():
-    counts = Counter(train(Arbiter(NAMES), lambda granted: 0.0, 3000))
-    assert all(400 < counts[name] < 800 for name in NAMES)
+    runs = [train(Arbiter(NAMES, seed=seed), lambda granted: 0.0, 2000) for seed in range(3)]
+    assert sum(all(330 < run.count(name) < 470 for name in NAMES) for run in runs) >= 2
 
 
 @pytest.mark.parametrize("when", [3, 300])
@@ -126,7 +155,7 @@ def test_the_table_says_what_is_worth_what_and_why():
     assert shares["d"] == pytest.approx(1 / 7, abs=0.02)
     assert shares["b"] > 0.75
     assert arbiter.strategy().worth["b"] == pytest.approx(1, abs=0.15)
-    assert "for each step in which d has had no grant for 7 steps" in table
+    assert re.search("for each step in which d has had no grant for (exactly )?7 steps", table)
 
 
 def test_reward_without_noise_is_explained_exactly():

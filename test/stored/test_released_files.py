@@ -20,6 +20,13 @@ def test_a_version_1_strategy_opens_whole(learner):
     assert arbiter.grant({"human": 1}) == "human"
 
 
+def test_a_version_1_strategy_keeps_all_that_the_default_learner_knew():
+    path = HERE / "version-1/default/strategy.json"
+    stored, state = json.loads(path.read_text())["state"], Arbiter.load(path).strategy().state
+    del stored["summary"]["harm_of_trials"]
+    assert {key: state[key] for key in stored} == stored
+
+
 def test_a_version_1_policy_opens_whole():
     path, table = HERE / "version-1/mml/policy.json", QTable(3)
     load_tables(path, {"reaching": table})

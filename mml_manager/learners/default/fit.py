@@ -94,15 +94,14 @@ class Fit:
         own_part = (self._inverse[places] * information[:, None]) @ self._columns[self._chosen]
         lumped = [self.terms[self._chosen[place]].delay == LUMP for place in places]
         rows = np.where(lumped, max(1, window.paydays.sum()), window.rows)
+        squares = own_part * own_part
+        noisiness = squares @ window.noisiness(self.residual) / (squares.sum(axis=1) + 1e-100)
         without = (
-            (self.variance + self._rounding + weights**2 * information / window.freedom)
-            * window.rows
-            / rows
-        )
+            self.variance + self._rounding + weights**2 * information / window.freedom
+        ) * np.maximum(window.rows / rows, noisiness)
         products = own_part * self.residual
         observed = np.einsum("ij,ij->i", products, products) + 1e-200
         correlation = np.maximum((_block_sums(products) ** 2).sum(axis=1) / observed, 1)
-        squares = own_part * own_part
         size = np.einsum("ij,ij->i", squares, np.abs(own_part)) / (squares.sum(axis=1) + 1e-100)
         largest = size * np.maximum(self._tail, np.abs(weights) * size)
         agreement = weights * information

@@ -80,18 +80,17 @@ class Log:
         self.gap = np.zeros(capacity, dtype=np.intp)  # the level of the winner's age
         self.factors = np.zeros((capacity, len(FACTORS)))  # the winner's
         self.reward: Floats = np.zeros(capacity)
-        self.in_trial = np.zeros(capacity, dtype=bool)
         self.ended = np.zeros(capacity, dtype=bool)
         self.levels = np.zeros((capacity, len(CLOCKS), modules), dtype=np.uint8)  # after the grant
         self.wishes = np.zeros((capacity, 2, modules), dtype=np.float32)  # activity and hint
 
-    def open_row(self, present: Present, granted: int | None, in_trial: bool) -> None:
+    def open_row(self, present: Present, granted: int | None) -> None:
         if self.rows == self._capacity:
             self.keep_last(self._capacity * 7 // 8)
         row = self.rows
         self.rows += 1
         self.elapsed[row], self.reward[row], self.ended[row] = present.elapsed, 0.0, False
-        self.run[row], self.in_trial[row] = present.run_of(granted) + 1, in_trial
+        self.run[row] = present.run_of(granted) + 1
         self.wishes[row] = present.factors[ACTIVITY : HINT + 1]
         self.levels[row] = LEVEL_OF.take(present.clocks + 1, mode="clip")
         self.levels[row, PENDING] *= present.factors[ACTIVITY] > 0

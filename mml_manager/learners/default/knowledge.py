@@ -10,7 +10,7 @@ from mml_manager.learners.default.fit import Fit
 from mml_manager.learners.default.history import Log
 from mml_manager.learners.default.library import Library
 from mml_manager.learners.default.search import candidates, suspects, variants
-from mml_manager.learners.default.terms import OLDEST, Rule
+from mml_manager.learners.default.terms import OLDEST, Rule, Term
 from mml_manager.learners.default.window import Window
 
 OPTIMISM = 0.6
@@ -18,6 +18,7 @@ PROVEN = 6.0  # evidence
 RECENT_ROWS = 160
 LEAST_INTERVAL = 8  # decisions between revisions
 ROWS_PER_INTERVAL = 14
+RELAXED = 8  # times as long between revisions, while episodes go well
 AMPLE_EVIDENCE, AMPLE_ROWS = 100.0, 3000  # with such a rule, a longer log only slows adaptation
 
 
@@ -26,18 +27,15 @@ class Summary(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    optimism: float = Field(
-        default=1.0, gt=0
-    )  # what a module that no rule speaks of may yet be worth
+    # What a module that no rule speaks of may yet be worth.
+    optimism: float = Field(default=1.0, gt=0)
     horizon: int = Field(default=OLDEST, ge=1, le=OLDEST)  # steps for which a grant can matter
     mean_reward: float = 0.0
     poor_reward: float = 0.0
     usual: tuple[float, float] = (0.0, 0.0)  # rewards outside this range are rare
     believable: tuple[float, float] = (-1e300, 1e300)
-    harm_of_trials: float = Field(default=0.0, ge=0)
-    stuck: bool = (
-        False  # nothing that is done makes a difference, and no rule says it is for the best
-    )
+    # Nothing that is done makes a difference, and no rule says that it is for the best.
+    stuck: bool = False
 
 
 class Knowledge:
@@ -48,13 +46,23 @@ class Knowledge:
         self.ask_rates = np.ones(modules)
         self.experience = 0  # decisions since the task last changed
         self.unrevised = 0
+        self.is_relaxed = False
 
     @property
     def interval(self) -> int:
         return max(LEAST_INTERVAL, self.log.rows // ROWS_PER_INTERVAL)
 
-    def revise(self, rows: int) -> None:
-        """From the log's first `rows` rows, whose rewards are complete."""
+    @property
+    def overdue(self) -> int:
+        """For how many decisions a revision has been due."""
+        return self.unrevised - self.interval * (RELAXED if self.is_relaxed else 1)
+
+    def hasten(self) -> None:
+        """Something unusual has happened."""
+        self.unrevised += self.interval // 3
+
+    def revise(self, rows: int) -> bool:
+        """From the log's first `rows` rows, whose rewards are complete. True after a change."""
         self.unrevised = 0
         window = Window(self.log, rows)
         fit = Fit(window, self.rules)
@@ -70,10 +78,22 @@ class Knowledge:
             self.rules = self.library.shelve(self.rules, self.experience - recent)
             self.log.keep_last(recent + self.log.rows - rows)
             self.experience, self.unrevised = recent, self.interval
-            return
+            return True
         self.rules = self.library.recall(self.rules, window, self.experience)
         if rows > AMPLE_ROWS and any(rule.evidence > AMPLE_EVIDENCE for rule in self.rules):
             self.log.keep_last(AMPLE_ROWS)
+        return False
+
+    def rule_to_test(self) -> Term | None:
+        """Now and then a rule is broken on purpose: the less its evidence, the oftener."""
+        rules = self.rules
+        if rules:
+            place = self._rng.integers(len(rules))
+            rule, pace = rules[place], clamp(self.interval / 200, 0.25, 1)
+            if self._rng.random() < pace * len(rules) / (1 + rule.evidence**2 / 2):
+                rules[place] = rule._replace(evidence=2 * rule.evidence)
+                return rule.term
+        return None
 
     def _summary(self, window: Window, fit: Fit) -> Summary:
         rows, ordered = window.rows, np.sort(window.rewards)
@@ -92,7 +112,6 @@ class Knowledge:
                 max(ordered[-1 - rows // 50], mean + spread),
             ),
             believable=(ordered[0] - margin, ordered[-1] + margin),
-            harm_of_trials=window.harm_of_trials(fit.usual_delay),
             stuck=(window.episodes >= 8 or rows > 6 * window.modules)
             and window.is_stuck()
             and not (window.flat and proven),

@@ -56,7 +56,11 @@ def candidates(
         count = affordable if delay == usual_delay else int(rng.integers(2))
         searched = [channels[n] for n in rng.permutation(len(channels))[:count]]
         families = [
-            scans.grants(window, credit, FACTORS if delay == NOW else FACTORS[:LAST]),
+            scans.grants(
+                window,
+                credit,
+                FACTORS if delay == NOW and not window.paid_at_ends else FACTORS[:LAST],
+            ),
             scans.wishes(window, credit),
             chain(scans.orders(window, credit), scans.runs(window, credit)),
             chain(
@@ -134,6 +138,8 @@ def _channels(window: Window) -> list[tuple[Clock, Factor]]:
 def _other_delay(
     window: Window, residual: Floats, usual_delay: Delay, rng: np.random.Generator
 ) -> Delay:
+    if window.paid_at_ends:
+        return LUMP if usual_delay == NOW else NOW
     if usual_delay != NOW and rng.random() < 0.3:
         return NOW
     if usual_delay != LUMP and 1 < window.paydays.sum() < window.rows / 3 and rng.random() < 0.6:

@@ -1,9 +1,10 @@
 """The learner's part of a strategy file. Rules are stored with named fields, to be read."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_serializer
 
+from mml_manager.learners.default.focus import MOST_PROBES, Probe
 from mml_manager.learners.default.knowledge import Summary
 from mml_manager.learners.default.library import MOST_STRATEGIES
 from mml_manager.learners.default.search import LONGEST_DELAY
@@ -64,6 +65,10 @@ class Stored(BaseModel):
     ask_rates: list[float]
     turns: list[list[float]]
     payoffs: list[list[float]]
+    probes: list[Probe] = Field(max_length=MOST_PROBES)
+    chances: list[float]
+    focus_evidence: float
+    episodic: bool  # whether a probe's outcome is the reward of an episode, or of a decision
 
     @field_serializer("rules")
     def _name_rules(self, rules: list[Rule]) -> list[dict[str, Any]]:
@@ -73,7 +78,19 @@ class Stored(BaseModel):
     def _name_library(self, library: list[list[Rule]]) -> list[list[dict[str, Any]]]:
         return [list(map(_named, rules)) for rules in library]
 
-    def check(self, modules: int) -> None:
+    @classmethod
+    def of(cls, state: dict[str, Any], modules: int) -> Self:
+        stored = cls.model_validate(state)
+        stored._check(modules)
+        return stored
+
+    def _check(self, modules: int) -> None:
+        for favoured, outcome in self.probes:
+            if (
+                not (favoured and 0 <= min(favoured) <= max(favoured) < modules)
+                or abs(outcome) > LARGEST
+            ):
+                raise ValueError(f"this probe makes no sense: {favoured}, {outcome}")
         for rules in (self.rules, *self.library):
             if len({rule.term for rule in rules}) < len(rules):
                 raise ValueError("a rule is listed twice")

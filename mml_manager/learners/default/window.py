@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mml_manager.learners.base import Floats
+from mml_manager.learners.default.blocks import LONGEST_EPISODE
 from mml_manager.learners.default.history import ACTIVITY, Log
 from mml_manager.learners.default.terms import (
     ANY,
@@ -24,7 +25,6 @@ from mml_manager.learners.default.terms import (
 )
 
 Rows = NDArray[np.intp]
-LONGEST_EPISODE = 100  # in the mean; with longer ones, how soon an episode ends is not weighed
 MOST_SUMMED = 32  # a neglect term is shared only among this many modules or fewer
 BELIEVED_FROM = 3  # a size of reward counts in full once it has come this often
 
@@ -64,10 +64,10 @@ class Window:
             log.wishes[part],
         )
         self.ended, self._elapsed = log.ended[part], log.elapsed[part]
-        self._in_trial = log.in_trial[part]
         self.rewards = without_outliers(log.reward[part])
         self.episodes = int(self.ended.sum())
         self.episodic = self.episodes >= 2 and rows <= LONGEST_EPISODE * self.episodes
+        self.paid_at_ends = self.episodic and not self.rewards[~self.ended].any()
         self._now = np.arange(rows)
         self._start, self._stop = _stretches(self.ended)
         self.paydays = self.ended if self.episodes else self.rewards != 0
@@ -84,6 +84,14 @@ class Window:
         if self.episodic:
             return column - (np.bincount(self._phase, column) / self._phase_rows)[self._phase]
         return column - column.sum() / self.rows
+
+    def noisiness(self, residual: Floats) -> Floats:
+        """The variance at each row's step of the episode, over that of all rows."""
+        squares = residual * residual
+        if not self.episodic or not squares.any():
+            return np.ones(self.rows)
+        sums = np.bincount(self._phase, squares / squares.mean())
+        return ((sums + 1) / (self._phase_rows + 1))[self._phase]
 
     def _prospects(self) -> Floats:
         """The change in the reward still to be expected, judged by the episode's length alone.
@@ -108,7 +116,7 @@ class Window:
         """
         endings = self.rewards[self.ended]
         failed = self.rewards < endings.mean() - 0.5 * endings.std() - 1e-9 * abs(endings[0])
-        if endings.min() < 0 and not self.rewards[~self.ended].any():
+        if endings.min() < 0 and self.paid_at_ends:
             failed |= self.rewards == endings.min()
             mean_return = max(mean_return, 0.0)
         return self.ended * failed * (mean_return - following).clip(0)
@@ -127,19 +135,6 @@ class Window:
         if delay == LUMP:
             return self.rows / max(1, int(self.paydays.sum()))
         return delay.last - delay.first + 1
-
-    def harm_of_trials(self, delay: Delay) -> float:
-        """The squared z-score for "reward is lower after a trial"."""
-        delay = Delay(delay.first, delay.last + 7) if delay != LUMP else delay
-        trials = self.centred(self._in_trial * 1.0)
-        stretches = self.stretch_numbers(LUMP if self.episodic else delay)
-        credit: Any
-        if self.episodic:
-            credit = np.bincount(stretches, self.target)[stretches]
-        else:
-            credit = self.credited(self.target, delay)
-        parts = np.bincount(stretches, trials * credit)
-        return float(min(0.0, parts.sum()) ** 2 / (parts.var() * len(parts) + 1e-200))
 
     def is_stuck(self) -> bool:
         """Whether all through the newer half, the outcome has been the worst that was seen."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mml_manager.learners.default.focus import Focus
 from mml_manager.learners.default.terms import ANY, FLAT, LUMP, NOW, OLDEST, START, Rule, Term
 
 FACTOR_WORDS = {
@@ -46,3 +47,12 @@ def sentence(rule: Rule, names: Sequence[str]) -> str:
     late = f", {first} decisions later" if first == last else f", {first} to {last} decisions later"
     when = {NOW: "", LUMP: ", paid at the end"}.get(delay, late)
     return f"{rule.weight:+.3g} {_event(rule.term, names)}{when} (evidence {rule.evidence:.0f})"
+
+
+def focus_sentence(focus: Focus, names: Sequence[str]) -> list[str]:
+    likely = [name for name, chance in zip(names, focus.chances, strict=True) if chance > 0.5]
+    if not (focus.tilt and likely):
+        return []
+    return [
+        f"More reward when most turns go to {', '.join(likely)} (evidence {focus.evidence:.0f})"
+    ]
