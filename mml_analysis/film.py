@@ -14,6 +14,7 @@ from mml_core.records import Frame, Observation, ProtoObject, Tick
 
 VERSION = 1
 EPOCHS_AT_EACH_END = 4
+MOST_STEPS = 500  # of one epoch, from its end
 JPEG_QUALITY = 85
 WIDEST_KEPT = 320
 
@@ -55,7 +56,7 @@ class Film(Part):
     def __init__(self, path: Path) -> None:
         self._path = path
         self._epochs = 0
-        self._shots: list[Shot] = []
+        self._shots: deque[Shot] = deque(maxlen=MOST_STEPS)
         self._first: list[tuple[int, list[Shot]]] = []
         self._last: deque[tuple[int, list[Shot]]] = deque(maxlen=EPOCHS_AT_EACH_END)
 
@@ -64,8 +65,9 @@ class Film(Part):
         self._shots.append(shot.shrunk() if shot.camera.lens.width > WIDEST_KEPT else shot)
         if shot.outcome:
             reel = self._first if self._epochs < EPOCHS_AT_EACH_END else self._last
-            reel.append((self._epochs, self._shots))
-            self._epochs, self._shots = self._epochs + 1, []
+            reel.append((self._epochs, list(self._shots)))
+            self._epochs += 1
+            self._shots.clear()
         return (float(self._epochs),)
 
     def close(self) -> None:
