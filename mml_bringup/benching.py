@@ -34,6 +34,7 @@ PACKAGES = (
     "scene_memory",
     "task_policies",
     "world_bridges",
+    "mml_analysis",
     "mml_bringup",
 )
 TRIALS = "trials"

@@ -9,6 +9,8 @@ from mml_analysis.results import Published, Row
 if TYPE_CHECKING:
     from mml_analysis.page import Section
 
+ALL_SEEDS = -1  # in results.csv, the seed of a figure that is computed across seeds
+
 
 class Measured(NamedTuple):
     """What one trial found. Both fields hold JSON values, so that a bench can resume."""

@@ -10,7 +10,7 @@ import numpy as np
 from mml_analysis.results import Row
 from mml_bringup.benches._methods import EARLY_EPOCHS, parse_method, settings_for, success_curve
 from mml_bringup.direct import Trial, run_direct
-from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
 from mml_core.records import STEP_SECONDS, SUCCESS
@@ -22,7 +22,6 @@ LEARNING = ("mml", "mml-tuned", "default")
 # What learns nothing needs no more than an early and a late window. PPO gets longer to learn.
 EPOCHS, STEADY_EPOCHS, PPO_EPOCHS, LATE_EPOCHS = 300, 150, 600, 100
 CURVE_WIDTH, SMOOTHING = 20, 10
-ALL_SEEDS = -1
 ABLATIONS: dict[str, dict[str, Any]] = {
     "default-no-hints": {"learner_options": {"use_hints": False}},
     "default-no-context": {"learner_options": {"use_context": False}},

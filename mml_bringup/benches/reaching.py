@@ -14,7 +14,7 @@ from mml_bringup.benches._methods import (
     success_curve,
 )
 from mml_bringup.direct import Trial, open_loop, run_direct
-from mml_bringup.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.records import SUCCESS
@@ -24,7 +24,7 @@ BENCH = "reaching"
 EPOCHS, FIRST_LATE = 500, 400
 OUTCOMES = (SUCCESS, TIME_OUT, BORED)
 COLOURS = ("red", "green", "blue")
-ALL_SEEDS = -1  # in results.csv, the seed of a figure that is computed across seeds
+
 
 # After learning, then before; each as success, time-out and bored.
 TABLE_4_3 = {

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mml_core.arrays import checked_array as checked_array
-
 Floats = NDArray[np.float64]
 
 

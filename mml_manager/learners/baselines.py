@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import NonNegativeFloat
 
+from mml_core.arrays import checked_array
 from mml_core.sampling import softmax_choice
-from mml_manager.learners.base import Learner, Situation, checked_array
+from mml_manager.learners.base import Learner, Situation
 from mml_manager.learners.options import checked_options
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from mml_manager.learners.base import Floats, Learner, Situation, checked_array
+from mml_core.arrays import checked_array
+from mml_manager.learners.base import Floats, Learner, Situation
 from mml_manager.learners.options import checked_options
 
 LEAST_HINT = 0.05

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from mml_core.arrays import checked_array
 from mml_core.geometry import clamp
 from mml_core.sampling import softmax_choice
-from mml_manager.learners.base import Floats, Learner, Situation, checked_array
+from mml_manager.learners.base import Floats, Learner, Situation
 from mml_manager.learners.options import checked_options
 
 LEAST_WEIGHT = 0.05
