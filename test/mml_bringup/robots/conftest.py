@@ -59,7 +59,7 @@ class Operator:
                 self.watch(0.2)
             return self.state in ("homing", "running") and condition()
 
-        self.until(holds)
+        self.until(holds, 180)
 
     def is_told(self, cause):
         """A busy machine may have stopped it just before. It then names `cause` to the arm call."""

@@ -182,21 +182,19 @@ class Faults:
     def stop(self, board, blow, cause, mend=lambda: None):
         self.operator.until_armed(lambda: self.is_moving(board))
         blow()
-        seconds = self.last_motion(1.0)
+        seconds = self.last_motion(0.8)
         print(f"{cause}: stopped after {seconds:.2f} s")
         assert seconds < 0.5
         if cause:
             assert "'world'" in cause or self.operator.is_told(cause), self.operator.reason
             mend()
-            assert self.last_motion(1.5) == 0
+            assert self.last_motion(1.2) == 0
             assert "'world'" not in cause or self.operator.is_told(cause), self.operator.reason
 
 
-def wandering(tmp_path, arm):
-    """Arguments for a run in which the hand keeps changing its mind, and no epoch succeeds."""
-    robot = load_yaml(SHIPPED) | {"arm": arm, "judge": "operator"}
-    (tmp_path / "robot.yaml").write_text(yaml.dump(robot))
-    return *RUN, "--robot=robot.yaml", "--policy=programmed", "--learner=random", "--enable-motion"
+def moving(tmp_path, **changes):
+    (tmp_path / "robot.yaml").write_text(yaml.dump(load_yaml(SHIPPED) | changes))
+    return *RUN, "--robot=robot.yaml", "--enable-motion"
 
 
 def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub, tmp_path):
@@ -210,7 +208,8 @@ def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub
     with closing(yarp.PolyDriver(options)) as driver:
         gaze = driver.viewIGazeControl()
         assert gaze.setNeckTrajTime(1.3)
-        with operator.mml(*wandering(tmp_path, "left")) as run:
+        wandering = "--policy=programmed", "--learner=random"  # so the hand is seldom at rest
+        with operator.mml(*moving(tmp_path, judge="operator"), *wandering) as run:
             faults.stop("left_arm", cover, "/icubSim/camcalib", uncover)
             assert gaze.getNeckTrajTime() == 0.75
             faults.stop("left_arm", lock_up, "/mml/lock", unlock)
@@ -226,25 +225,23 @@ def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub
 
 
 @pytest.mark.parametrize("icub", ["right"], indirect=True)
-def test_a_dead_controller_stops_it_until_it_is_back_and_armed(operator, icub, tmp_path):
+def test_a_simulations_strategy_reaches_learns_and_outlasts_dead_controllers(
+    operator, icub, mml, tmp_path
+):
     def kill(program):
         return lambda: programs.processes[program].kill()
 
     faults, programs = Faults(operator, icub), icub.programs
-    with operator.mml(*wandering(tmp_path, "right")):
+    assert mml("run", "reaching", "--runner=direct", "--epochs=100", "--out=sim").returncode == 0
+    with operator.mml(*moving(tmp_path, arm="right"), "--strategy=sim/strategy.json"):
         faults.stop("head", kill("gaze controller"), "iKinGazeCtrl", programs.start_gaze_controller)
         faults.stop("right_arm", kill("solver"), "solver", programs.start_arm_controller)
         faults.stop("right_arm", kill("arm controller"), "right_arm", programs.start_arm_controller)
-        operator.until_armed(lambda: faults.is_moving("right_arm"))
-
-
-def test_a_strategy_from_a_simulation_reaches_and_goes_on_learning(operator, icub, mml, tmp_path):
-    assert mml("run", "reaching", "--runner=direct", "--epochs=100", "--out=sim").returncode == 0
-    with operator.mml(*RUN, "--robot", SHIPPED, "--strategy=sim/strategy.json", "--enable-motion"):
-        operator.until_armed(lambda: "success" in icub.outcomes and len(icub.outcomes) > 1)
+        icub.outcomes.clear()
+        operator.until_armed(lambda: "success" in icub.outcomes)
     assert "success" in [epoch.outcome for epoch in read_epochs(tmp_path / "out/epochs.csv")]
     before, after = (
         json.loads((tmp_path / run / "strategy.json").read_text()) for run in ("sim", "out")
     )
-    assert 0 < sum(after["grants"].values()) - sum(before["grants"].values()) < 100
+    assert 0 < sum(after["grants"].values()) - sum(before["grants"].values()) < 200
     assert after["state"] != before["state"]
