@@ -30,6 +30,7 @@ class Wiring:
         self._node, self._gate = node, gate
         self._goals = GoalOutcomes()
         self._began = self._awake_at = self._caught_up_at = time.monotonic()
+        self._discovery_works = False
         self._inlets: dict[tuple[str, bool], Inlet] = {}
         self.inlet_of: dict[Reading, Inlet] = {}
         # By resource, then by module. The modules of an exclusive resource share one, under "".
@@ -55,6 +56,10 @@ class Wiring:
         began = time.monotonic()
         self._discover()
         relayed = {inlet for reading, inlet in self.inlet_of.items() if reading.role in RELAYED}
+        if self._locks_sought and not self._discovery_works:
+            awaited = [*relayed, *self._locks_sought]
+            self._discovery_works = any(self._node.count_publishers(i.topic) for i in awaited)
+            self._began = time.monotonic()  # on a busy machine, the first finding may take seconds
         for inlet in self._inlets.values():
             if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()

@@ -1,6 +1,7 @@
 """The arbiter as a process, between real publishers and subscribers."""
 
 import signal
+import time
 from array import array
 from functools import partial
 
@@ -11,6 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Empty, Float32
+
+from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STOP = Twist()
@@ -61,6 +64,18 @@ def test_it_forwards_stops_and_explains(graph):
     arbiter.send_signal(signal.SIGINT)
     graph.until(lambda: arbiter.poll() is not None and sent[-1] == STOP)
     assert arbiter.returncode == 0
+
+
+def test_locks_get_their_time_to_be_found_however_late_discovery_begins(graph):
+    graph.write(resources=base({"nav": {}}, locks={"pause": {"topic": "pause"}}))
+    sent = graph.listen("cmd_vel", Twist)
+    diagnostics = graph.listen("/diagnostics", DiagnosticArray)
+    graph.arbitrate()
+    graph.more(diagnostics, 4, lambda array: array.status[0].name.startswith(graph.namespace))
+    appeared = time.monotonic()
+    graph.stream("nav/cmd_vel", drive(1.0))
+    graph.more(sent, 1)
+    assert time.monotonic() - appeared > SECONDS_FOR_DISCOVERY
 
 
 def test_the_stop_goes_out_when_only_a_module_of_another_type_is_left(graph):
