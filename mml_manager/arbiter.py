@@ -18,6 +18,7 @@ from mml_manager.strategy import Strategy
 
 MOST_MODULES = 1000
 LARGEST_REWARD = 1e12
+LARGEST_COST = 1e100
 REHEARSED_STEPS = 600
 
 ByModule = Mapping[str, float]
@@ -195,7 +196,7 @@ class Arbiter:
             raise unknown("module", name, self.modules)
         return self._numbers[name]
 
-    def _by_number(self, values: ByModule, most: float = math.inf) -> Floats:
+    def _by_number(self, values: ByModule, most: float = LARGEST_COST) -> Floats:
         ordered = [0.0] * len(self.modules)
         for name, value in values.items():
             # NaN and negative values fail the comparison, and count as 0.

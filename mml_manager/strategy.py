@@ -30,12 +30,14 @@ class Strategy(BaseModel):
         with blaming(path):
             strategy = cls.model_validate(content)
         if version == 1 and strategy.learner == "default":
-            _add_empty_focus(strategy.state, len(strategy.modules))
+            _upgrade(strategy.state, len(strategy.modules))
         return strategy
 
 
-def _add_empty_focus(state: dict[str, Any], modules: int) -> None:
-    """Version 2 keeps the default learner's probes. It measures the harm of trials anew."""
-    state |= {"probes": [], "chances": [0.1] * modules, "focus_evidence": 0.0, "episodic": False}
+def _upgrade(state: dict[str, Any], modules: int) -> None:
+    """Version 2 keeps the default learner's blocks, which measure the harm of trials anew."""
+    state |= {"probes": [], "chances": [0.1] * modules, "focus_evidence": 0.0}
+    state |= {"outcomes": [[]] * 6, "episodic": False}
     if isinstance(summary := state.get("summary"), dict):
         summary.pop("harm_of_trials", None)
+        summary["base_reward"] = summary.pop("mean_reward", 0.0)

@@ -1,4 +1,5 @@
 import json
+import math
 import re
 from collections import Counter
 
@@ -111,6 +112,39 @@ def test_under_a_budget_the_cheaper_of_equal_earners_is_preferred():
     assert 0 < 2 * counts["a"] < counts["b"]
 
 
+@pytest.mark.parametrize(("slow", "quick"), [(-0.5, -1.0), (0.2, 0.5), (1.0, 0.5)])
+def test_with_run_times_it_goes_by_the_reward_of_a_step(slow, quick):
+    arbiter = Arbiter(NAMES, run_times={"a": 8})
+    granted = train(arbiter, lambda g: slow if g[-1] == "a" else quick, 4000)
+    assert (granted[-1500:].count("a") > 750) == (slow > quick)
+
+
+def test_under_a_budget_it_still_finds_a_run():
+    def pay(granted):
+        run = len(granted) - len("".join(granted).rstrip("c"))
+        return 0.2 + 3.0 * (run > 0 and run % 4 == 0)
+
+    assert train(Arbiter(NAMES), pay, 4000, costs=EVERYONE)[-500:].count("c") > 250
+
+
+@pytest.mark.parametrize("cost", [math.inf, 1e300, 1e4])
+def test_a_module_that_costs_without_end_is_seldom_granted(cost):
+    with np.errstate(all="raise", under="ignore"):
+        granted = train(Arbiter(NAMES), lambda g: 2.0, 400, costs=dict(EVERYONE, a=cost))
+    assert granted.count("a") < 30
+
+
+@pytest.mark.parametrize("known", [{}, {"costs": {}}])
+def test_reward_may_come_before_the_first_module(known):
+    arbiter = Arbiter([])
+    for step in range(60):
+        assert arbiter.grant({}, **known) is None
+        arbiter.reward(step % 3)
+    for name in NAMES:
+        arbiter.add_module(name)
+    assert train(arbiter, pays("c"), 400)[-100:].count("c") > 50
+
+
 def test_hints_and_memory_guide_it_before_reward_can():
     known = {"hints": {"a": 1.0, "b": 0.01}, "context": {"a": 0.5, "b": 0.5, "c": 0.5}}
     counts = Counter(train(Arbiter(NAMES), lambda granted: 0.0, 300, **known))
@@ -172,7 +206,7 @@ def test_a_small_file_carries_the_strategy_on(tmp_path):
     arbiter = Arbiter(NAMES)
     train(arbiter, pays("c"), 400)
     arbiter.save(tmp_path / "s.json")
-    assert (tmp_path / "s.json").stat().st_size < 5000
+    assert (tmp_path / "s.json").stat().st_size < 8000
     assert train(Arbiter.load(tmp_path / "s.json"), pays("c"), 100).count("c") > 70
 
 

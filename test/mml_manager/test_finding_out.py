@@ -59,6 +59,6 @@ def test_a_block_never_splits_a_lump(period):
     ends = [
         (step, blocks.close(-1e9, 1e9))
         for step in range(1, 3000)
-        if blocks.count(period * (step % period == 0), False, 5)
+        if blocks.count(period * (step % period == 0), 1, False, 5)
     ]
     assert all(step % period == 0 and outcome == 1 for step, outcome in ends[-5:])

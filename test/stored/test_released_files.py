@@ -24,6 +24,7 @@ def test_a_version_1_strategy_keeps_all_that_the_default_learner_knew():
     path = HERE / "version-1/default/strategy.json"
     stored, state = json.loads(path.read_text())["state"], Arbiter.load(path).strategy().state
     del stored["summary"]["harm_of_trials"]
+    stored["summary"]["base_reward"] = stored["summary"].pop("mean_reward")
     assert {key: state[key] for key in stored} == stored
 
 

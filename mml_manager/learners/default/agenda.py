@@ -51,6 +51,16 @@ class Agenda:
         self._by_trust = [Outcomes() for _ in Trust]
         self._worst = self._best = 0.0
 
+    def state(self) -> list[list[float]]:
+        """The latest outcomes of each use, then of each level of trust."""
+        return [list(outcomes.latest) for outcomes in (*self._by_use, *self._by_trust)]
+
+    def restore(self, state: list[list[float]]) -> None:
+        for outcomes, stored in zip((*self._by_use, *self._by_trust), state, strict=True):
+            for outcome in stored:
+                outcomes.add(outcome)
+        self._find_range()
+
     def forgive_rules(self) -> None:
         """New rules do not answer for the old ones."""
         self._by_trust[Trust.RULES] = Outcomes()
@@ -59,8 +69,11 @@ class Agenda:
         self._by_use[self.use].add(outcome)
         if self.use != Use.FOCUS:
             self._by_trust[self.trust].add(outcome)
+        self._find_range()
+
+    def _find_range(self) -> None:
         seen = [outcome for outcomes in self._by_use for outcome in outcomes.latest]
-        self._worst, self._best = min(seen), max(seen)
+        self._worst, self._best = min(seen, default=0.0), max(seen, default=0.0)
 
     def is_good(self, outcome: float) -> bool:
         return outcome > self._worst + CONTENT * (self._best - self._worst)

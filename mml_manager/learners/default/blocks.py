@@ -12,16 +12,17 @@ class Blocks:
     def __init__(self) -> None:
         self.episodic = False
         self._rewards: list[float] = []
-        self._decisions = self._episodes = 0
+        self._decisions = self._steps = self._episodes = 0
         self._episode_length, self._mean_length = 0, 0.0
         self._unpaid = self._pay_period = 0
 
-    def count(self, reward: float, ended: bool, least: int) -> bool:
-        """Takes one decision's reward. True if the block is over.
+    def count(self, reward: float, steps: int, ended: bool, least: int) -> bool:
+        """Takes one decision, held for `steps`. True if the block is over.
 
         Without short episodes, a block has at `least` this many decisions.
         """
         self._decisions += 1
+        self._steps += steps
         self._episode_length += 1
         self._unpaid += 1
         if reward:
@@ -36,10 +37,10 @@ class Blocks:
         return self._decisions >= (shortest if reward else longest)
 
     def close(self, lowest: float, highest: float) -> float:
-        """The outcome: the reward of an episode if `episodic`, and else of a decision."""
+        """The outcome: the reward of an episode if `episodic`, and else of a step."""
         total = sum(clamp(reward, lowest, highest) for reward in self._rewards)
-        outcome = total / (self._episodes if self.episodic else self._decisions)
-        self._rewards, self._decisions, self._episodes = [], 0, 0
+        outcome = total / (self._episodes if self.episodic else self._steps)
+        self._rewards, self._decisions, self._steps, self._episodes = [], 0, 0, 0
         return outcome
 
     def _end_episode(self) -> None:

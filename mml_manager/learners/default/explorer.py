@@ -21,6 +21,7 @@ IN_TRIALS, IN_TRIALS_WHILE_STUCK = 0.6, 0.95  # of the decisions in a block of t
 FAVOUR, FAVOUR_WHILE_STUCK = 0.9, 0.98  # of the turns in a block of focus
 SETTLING = 200  # turns of each module, after which the shares have halved
 LAGS_IN_A_BLOCK = 4
+BY_PAY_ALONE = 1000  # decisions; a tight budget may not allow many more
 WITH_HINTS = 0.3
 WHILE_CONTENT = 0.5
 
@@ -33,15 +34,15 @@ class Explorer:
         self.blocks, self.agenda, self.trials = Blocks(), Agenda(rng), Trials(rng)
         self.focus = Focus(turns.weights, rng)
         self.judged = False
-        self.has_acted = False  # in this block; the outcome of another's choices tells nothing here
+        self.has_acted = False  # asked in this block; a recording's outcomes tell nothing here
         self._favoured: list[int] = []
         self._surest: Rule | None = None
         self._least_decisions = len(turns.weights)
 
-    def count(self, reward: float, ended: bool) -> bool:
-        """Takes one decision's reward. True if that ended a block."""
+    def count(self, reward: float, steps: int, ended: bool) -> bool:
+        """Takes one decision, held for `steps`. True if that ended a block."""
         episodic = self.blocks.episodic
-        is_over = self.blocks.count(reward, ended, self._least_decisions)
+        is_over = self.blocks.count(reward, steps, ended, self._least_decisions)
         if episodic != self.blocks.episodic:
             self.agenda.forget()
             self._forget_focus()
@@ -53,7 +54,10 @@ class Explorer:
 
     def begin_block(self, offers_rules: bool, goes_by_pay: bool) -> None:
         stuck = self._knowledge.summary.stuck and not goes_by_pay
-        shares = Shares(LEAST.trials, 0.0) if goes_by_pay else self._shares(stuck)
+        shares = self._shares(stuck)
+        if goes_by_pay:
+            is_early = self._knowledge.experience < BY_PAY_ALONE
+            shares = Shares(LEAST.trials if is_early else shares.trials, 0.0)
         agenda, self.has_acted = self.agenda, False
         agenda.choose_use(shares)
         agenda.choose_trust(self._offered(offers_rules))

@@ -14,7 +14,7 @@ from mml_manager.learners.default.terms import (
     START,
 )
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 10_000, 3000, 200_000
+MOST_ROWS, FEWEST_ROWS, MOST_LOGGED = 10_000, 3000, 200_000
 AGE, WAIT, PENDING = range(len(CLOCKS))
 ONE, ACTIVITY, HINT, DOUBT, LAST, USUAL = range(len(FACTORS))
 LAST_RATE, USUAL_RATE = 0.6, 0.15
@@ -68,12 +68,16 @@ class Present:
         self.factors = np.hstack([self.factors, new.factors])
 
 
+def _capacity_for(modules: int) -> int:
+    return int(clamp(MOST_LOGGED / max(1, modules), FEWEST_ROWS, MOST_ROWS))
+
+
 class Log:
     """One row for each decision. Steps for which a grant is held count to the row that began it."""
 
     def __init__(self, modules: int) -> None:
         self.rows = 0
-        self._capacity = capacity = int(clamp(MOST_CELLS / max(1, modules), FEWEST_ROWS, MOST_ROWS))
+        self._capacity = capacity = _capacity_for(modules)
         self.granted = np.zeros(capacity, dtype=np.intp)
         self.elapsed = np.zeros(capacity, dtype=np.intp)
         self.run = np.zeros(capacity, dtype=np.intp)
@@ -108,6 +112,10 @@ class Log:
         self.rows = rows
 
     def add_module(self) -> None:
+        capacity = self._capacity = _capacity_for(self.levels.shape[2] + 1)
+        self.keep_last(min(self.rows, capacity))
         one_more = ((0, 0), (0, 0), (0, 1))
-        self.levels, self.wishes = np.pad(self.levels, one_more), np.pad(self.wishes, one_more)
+        self.levels, self.wishes = (
+            np.pad(cells[:capacity], one_more) for cells in (self.levels, self.wishes)
+        )
         self.levels[:, AGE, -1] = LEVEL_OF[OLDEST]

@@ -30,7 +30,7 @@ class Summary(BaseModel):
     # What a module that no rule speaks of may yet be worth.
     optimism: float = Field(default=1.0, gt=0)
     horizon: int = Field(default=OLDEST, ge=1, le=OLDEST)  # steps for which a grant can matter
-    mean_reward: float = 0.0
+    base_reward: float = 0.0  # of a decision that no rule rewards
     poor_reward: float = 0.0
     usual: tuple[float, float] = (0.0, 0.0)  # rewards outside this range are rare
     believable: tuple[float, float] = (-1e300, 1e300)
@@ -47,6 +47,7 @@ class Knowledge:
         self.experience = 0  # decisions since the task last changed
         self.unrevised = 0
         self.is_relaxed = False
+        self._tests: dict[Term, int] = {}  # how often each rule was broken on purpose
 
     @property
     def interval(self) -> int:
@@ -59,7 +60,7 @@ class Knowledge:
 
     def hasten(self) -> None:
         """Something unusual has happened."""
-        self.unrevised += self.interval // 3
+        self.unrevised += int(clamp(LEAST_INTERVAL + 1 - self.overdue, 0, self.interval // 3))
 
     def revise(self, rows: int) -> bool:
         """From the log's first `rows` rows, whose rewards are complete. True after a change."""
@@ -86,14 +87,16 @@ class Knowledge:
 
     def rule_to_test(self) -> Term | None:
         """Now and then a rule is broken on purpose: the less its evidence, the oftener."""
-        rules = self.rules
-        if rules:
-            place = self._rng.integers(len(rules))
-            rule, pace = rules[place], clamp(self.interval / 200, 0.25, 1)
-            if self._rng.random() < pace * len(rules) / (1 + rule.evidence**2 / 2):
-                rules[place] = rule._replace(evidence=2 * rule.evidence)
-                return rule.term
-        return None
+        if not self.rules:
+            return None
+        self._tests = {rule.term: self._tests.get(rule.term, 0) for rule in self.rules}
+        rule = self.rules[self._rng.integers(len(self.rules))]
+        sureness = rule.evidence * 2 ** self._tests[rule.term]
+        pace = clamp(self.interval / 200, 0.25, 1)
+        if self._rng.random() >= pace * len(self.rules) / (1 + sureness**2 / 2):
+            return None
+        self._tests[rule.term] += 1
+        return rule.term
 
     def _summary(self, window: Window, fit: Fit) -> Summary:
         rows, ordered = window.rows, np.sort(window.rewards)
@@ -102,10 +105,12 @@ class Knowledge:
         doubt = math.sqrt(fit.variance * window.width(fit.usual_delay) * window.modules / rows)
         proven = any(rule.evidence > PROVEN for rule in self.rules)
         least = 1e-6 * min((abs(rule.weight) for rule in self.rules), default=1.0)
+        earners = [rule for rule in self.rules if rule.term.kind not in ("neglect", "wish")]
+        earned = sum(rule.weight * window.sizes(rule.term).mean() for rule in earners)
         return Summary(
             optimism=max(OPTIMISM * doubt, least, 1e-200),
             horizon=int(clamp(rows / window.episodes, 1, OLDEST)) if window.episodes else OLDEST,
-            mean_reward=mean,
+            base_reward=mean - float(earned),
             poor_reward=ordered[rows // 4],
             usual=(
                 min(ordered[rows // 50], mean - spread),

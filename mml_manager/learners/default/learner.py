@@ -17,7 +17,7 @@ from mml_manager.learners.default.knowledge import LEAST_INTERVAL, Knowledge
 from mml_manager.learners.default.library import MOST_STRATEGIES, Library
 from mml_manager.learners.default.plan import Plan
 from mml_manager.learners.default.stored import Stored
-from mml_manager.learners.default.terms import ANY, Rule, Term, is_deadline
+from mml_manager.learners.default.terms import ANY, LARGEST, Rule, Term, is_deadline
 from mml_manager.learners.default.trials import FREE
 from mml_manager.learners.default.turns import RUN_TIME, Turns, positive
 from mml_manager.learners.default.wording import focus_sentence, sentence
@@ -25,7 +25,14 @@ from mml_manager.learners.options import checked_options
 
 SILENCE = 1000  # decisions without a word on reward, after which fair rounds of trials begin
 OVERDUE = 200  # decisions after which a revision no longer waits for a reward to run in
-OVERRULES_PAY = 40.0  # evidence
+OVERRULES_PAY, ROUTINE_OVERRULES_PAY = 40.0, 10.0  # evidence
+
+
+def _overrules_pay(rule: Rule) -> bool:
+    """Turns by recent pay follow change better than rules do, but know no runs or orders."""
+    if rule.term.length or rule.term.order:
+        return rule.evidence >= ROUTINE_OVERRULES_PAY
+    return rule.term.module != ANY and rule.evidence >= OVERRULES_PAY
 
 
 class RuleLearner(RoundRobin):
@@ -73,7 +80,9 @@ class RuleLearner(RoundRobin):
                 promised[urgent[0]] += urgent[1]
             costs = self._run_times if situation.costs is None else positive(situation.costs)
             if costs is not None:
-                promised += max(0.0, self.knowledge.summary.mean_reward)
+                base = self.knowledge.summary.base_reward
+                comes_by_step = situation.costs is None and self._turns.is_paid_often
+                promised += base if comes_by_step else max(0.0, base)
                 promised *= costs.sum() / len(costs) / costs
             indices = promised + self.knowledge.summary.optimism * indices
         indices[activity <= 0] = -math.inf
@@ -88,7 +97,7 @@ class RuleLearner(RoundRobin):
             if self._close_row(situation):
                 self._begin_block()
             self._winner, self._steps_held = granted, 1
-            if not self.frozen:
+            if self.modules and not self.frozen:
                 self._open_row(situation, granted)
             self._turns.advance(situation, granted)
             if self._test_left:
@@ -152,7 +161,7 @@ class RuleLearner(RoundRobin):
             self._turns.learn(self._winner, self._steps_held, pay, after)
             if self._present.run == 1:
                 self._present.paid(self._winner, pay - summary.poor_reward)
-        return self._explorer.count(pay, after is None)
+        return self._explorer.count(pay, self._steps_held, after is None)
 
     def _revise(self, rows: int) -> None:
         if rows < 2 * LEAST_INTERVAL:
@@ -185,7 +194,7 @@ class RuleLearner(RoundRobin):
     def _replan(self, without: Term | None = None) -> None:
         rules = [r for r in self.knowledge.rules if r.term.kind != "wish" and r.term != without]
         if self._goes_by_pay:
-            rules = [r for r in rules if r.term.module != ANY and r.evidence >= OVERRULES_PAY]
+            rules = list(filter(_overrules_pay, rules))
         deadlines = [rule for rule in rules if is_deadline(rule.term) and rule.term.module != ANY]
         if len(rules) > len(deadlines) and not self._offers_rules:
             self._explorer.agenda.trust = Trust.RULES
@@ -245,6 +254,7 @@ class RuleLearner(RoundRobin):
             probes=list(explorer.focus.probes),
             chances=explorer.focus.chances.tolist(),
             focus_evidence=explorer.focus.evidence,
+            outcomes=explorer.agenda.state(),
             episodic=explorer.blocks.episodic,
         ).model_dump(mode="json")
 
@@ -255,8 +265,12 @@ class RuleLearner(RoundRobin):
         knowledge.summary, knowledge.experience = stored.summary, stored.experience
         knowledge.ask_rates = checked_array(stored.ask_rates, self.modules).clip(0, 1)
         self._turns.restore(stored.turns)
-        self._present.factors[LAST:] = checked_array(stored.payoffs, 2, self.modules)
+        self._present.factors[LAST:] = checked_array(stored.payoffs, 2, self.modules).clip(
+            -LARGEST, LARGEST
+        )
         self._informed, explorer.trials.rounds = stored.informed, stored.rounds
+        explorer.note_revision()
+        explorer.agenda.restore(stored.outcomes)
         explorer.focus.probes.extend(stored.probes)
         explorer.focus.chances = checked_array(stored.chances, self.modules).clip(1e-9, 1)
         explorer.focus.evidence, explorer.blocks.episodic = stored.focus_evidence, stored.episodic

@@ -1,16 +1,18 @@
 """The learner's part of a strategy file. Rules are stored with named fields, to be read."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_serializer
 
 from mml_manager.learners.default.focus import MOST_PROBES, Probe
 from mml_manager.learners.default.knowledge import Summary
 from mml_manager.learners.default.library import MOST_STRATEGIES
+from mml_manager.learners.default.outcomes import REMEMBERED
 from mml_manager.learners.default.search import LONGEST_DELAY
 from mml_manager.learners.default.terms import (
     ANY,
     FACTORS,
+    LARGEST,
     LONGEST_ORDER,
     LONGEST_RUN,
     LUMP,
@@ -20,8 +22,9 @@ from mml_manager.learners.default.terms import (
     Term,
 )
 
+Amount = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 MOST_STORED_RULES = 200
-LARGEST = 1e100
+LARGEST_IN_RULES = 1e100
 
 
 def _is_sound(rule: Rule, modules: int) -> bool:
@@ -40,10 +43,10 @@ def _is_sound(rule: Rule, modules: int) -> bool:
         and all(module == START or 0 <= module < modules for module in term.order)
         and term.shape in SHAPES
         and (term.delay == LUMP or 0 <= term.delay.first <= term.delay.last <= LONGEST_DELAY)
-        and 1 / LARGEST < abs(rule.anchor) < LARGEST
-        and abs(rule.weight) < LARGEST
-        and 0 <= rule.evidence < LARGEST
-        and 0 <= rule.support < LARGEST
+        and 1 / LARGEST_IN_RULES < abs(rule.anchor) < LARGEST_IN_RULES
+        and abs(rule.weight) < LARGEST_IN_RULES
+        and 0 <= rule.evidence < LARGEST_IN_RULES
+        and 0 <= rule.support < LARGEST_IN_RULES
     )
 
 
@@ -68,7 +71,10 @@ class Stored(BaseModel):
     probes: list[Probe] = Field(max_length=MOST_PROBES)
     chances: list[float]
     focus_evidence: float
-    episodic: bool  # whether a probe's outcome is the reward of an episode, or of a decision
+    outcomes: list[Annotated[list[Amount], Field(max_length=REMEMBERED)]] = Field(
+        min_length=6, max_length=6
+    )
+    episodic: bool  # whether an outcome is the reward of an episode, or of a step
 
     @field_serializer("rules")
     def _name_rules(self, rules: list[Rule]) -> list[dict[str, Any]]:
@@ -85,6 +91,10 @@ class Stored(BaseModel):
         return stored
 
     def _check(self, modules: int) -> None:
+        low, high = self.summary.believable
+        typical = self.summary.base_reward, self.summary.poor_reward
+        if low > min(high, LARGEST) or high < -LARGEST or max(map(abs, typical)) > LARGEST:
+            raise ValueError("its summary of the reward makes no sense")
         for favoured, outcome in self.probes:
             if (
                 not (favoured and 0 <= min(favoured) <= max(favoured) < modules)

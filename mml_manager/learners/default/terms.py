@@ -12,6 +12,7 @@ NOBODY, START = -2, -3  # in an order of grants: an idle step, and the start of 
 LONGEST_ORDER = 6
 LONGEST_RUN = 12
 SHORTEST_DEADLINE = 3
+LARGEST = 1e50  # of a stored amount of reward
 
 # Clocks count steps since a module's last grant. At the start of an episode `age` becomes as old
 # as can be, and `wait` zero. `pending` is zero whenever the module does not ask.

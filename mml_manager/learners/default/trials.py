@@ -46,7 +46,7 @@ class Trials:
         if self.queue or not intensity:
             return
         if self._rng.random() < intensity / (intensity + MEAN_LENGTH * (1 - intensity)):
-            eligible = (activity > 0) & (self._rng.random(len(weights)) < weights)
+            eligible = (activity > 0) & (self._rng.random(len(weights)) < np.sqrt(weights))
             order = self._rng.permutation(eligible.nonzero()[0])
             if intensity == 1:
                 self._begin_round(order)

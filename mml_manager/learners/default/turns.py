@@ -6,6 +6,7 @@ import numpy as np
 
 from mml_core.arrays import checked_array
 from mml_manager.learners.base import Floats, Situation
+from mml_manager.learners.default.terms import LARGEST
 
 REMEMBERED_GRANTS = 30
 FRUITFUL = 0.2  # a module whose grants leave memory this sure, in the mean, has its full turn
@@ -25,7 +26,8 @@ NEWCOMER = np.array([[0.0], [0.0], [0.0], [0.0], [1.0], [0.0], [0.0]])
 
 
 def positive(costs: Floats) -> Floats:
-    return np.maximum(costs, 1e-3 * costs.max() or 1.0)
+    """As parts of the largest."""
+    return np.maximum(costs / (costs.max() or 1.0), 1e-3)
 
 
 class Turns:
@@ -51,7 +53,7 @@ class Turns:
 
     @property
     def is_paid_steadily(self) -> bool:
-        return self.is_paid_often and self.known[SLOW_PAY].min() >= 0
+        return self.is_paid_often and self.known[SLOW_PAY].min(initial=0) >= 0
 
     def claims(self, situation: Situation) -> Floats:
         """About 1 for a module whose turn has come."""
@@ -132,7 +134,9 @@ class Turns:
             allotted = FIRST_HINTED_TURNS + grants.sum() / GRANTS_PER_HINTED_TURN
             weights /= 1 + hinted * max(0.0, hinted.sum() / allotted - 1)
             # A slow module keeps all others waiting; more so if a policy has no use for it.
-            weights /= run_time ** (3 + self.has_hints * self._unhinted)
+            slowness = run_time / run_time.min()
+            weights /= np.minimum(slowness**3, 4 * slowness)
+            weights /= run_time ** (self.has_hints * self._unhinted)
         self.weights: Floats = weights / weights.max(initial=1e-100)
         self._spread()
 
@@ -151,7 +155,7 @@ class Turns:
         self._weigh()
 
     def restore(self, stored: Any) -> None:
-        known = self.known = checked_array(stored, *self.known.shape)
+        known = self.known = checked_array(stored, *self.known.shape).clip(-LARGEST, LARGEST)
         known[GRANTS] = known[GRANTS].clip(0, REMEMBERED_GRANTS)
         known[FRUIT], known[HINTED] = known[FRUIT].clip(0, 1), known[HINTED] > 0
         known[RUN_TIME] = known[RUN_TIME].clip(1, 1e6)
