@@ -16,7 +16,13 @@ try:
 except ModuleNotFoundError as error:
     raise MmlError(f'{error}. In the checkout, run: pip install ".[ppo]"') from error
 
-OPTIONS: dict[str, Any] = {"n_steps": 128, "batch_size": 64, "learning_rate": 7e-4, "gamma": 0.9}
+OPTIONS: dict[str, Any] = {
+    "n_steps": 32,
+    "batch_size": 32,
+    "n_epochs": 5,
+    "learning_rate": 1e-3,
+    "gamma": 0.9,
+}
 
 
 class MaskedPolicy(ActorCriticPolicy):
