@@ -1,4 +1,4 @@
-# A mobile base for `mml run navigation --world base --robot FILE`. See docs/base.md.
+# A mobile base for `mml run navigation --world base --robot FILE`. See docs/robots.md.
 # The values are the defaults, except the mounting and the bumper: those are the stand-in's.
 
 image: /camera/image_raw # Image or CompressedImage, at 10 Hz or more

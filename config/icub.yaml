@@ -1,4 +1,4 @@
-# An iCub for `mml run reaching --world yarp --robot FILE`. See docs/icub.md.
+# An iCub for `mml run reaching --world yarp --robot FILE`. See docs/robots.md.
 # The values are the defaults, except `robot` and the table's height: those are the stand-in's.
 
 robot: /icubSim # a real one is /icub
