@@ -17,6 +17,7 @@ from mml_core.records import STEP_SECONDS, SUCCESS
 from mml_manager.learners import LEARNERS
 
 PEERS = ("round-robin", "cyclic", "mml", "mml-tuned")
+PPOS = ("ppo", "ppo-quick")
 INDEX_EXPERTS = ("sprague-ballard", "whittle")
 LEARNING = ("mml", "mml-tuned", "default")
 # What learns nothing needs no more than an early and a late window. PPO gets longer to learn.
@@ -61,17 +62,17 @@ def settings_of(method: str, scenario: str, seed: int, epochs: int) -> Settings:
 
 
 def trial_of(method: str, scenario: str, seed: int, epochs: int) -> Trial:
-    if method == "ppo":
+    if method in PPOS:
         from mml_bringup.benches._ppo import train
 
-        return train(scenario, seed, epochs)
+        return train(method, scenario, seed, epochs)
     return run_direct(settings_of(method, scenario, seed, epochs))
 
 
 def _run(bench: str, scenario: str, method: str, seed: int) -> Measured:
     learner = parse_method(method)[0]
     learns = learner in LEARNING or LEARNERS.is_outside(learner)
-    epochs = PPO_EPOCHS if method == "ppo" else EPOCHS if learns else STEADY_EPOCHS
+    epochs = PPO_EPOCHS if method in PPOS else EPOCHS if learns else STEADY_EPOCHS
     trial = trial_of(method, scenario, seed, epochs)
     metrics = {
         "success": trial.percent(first=epochs - LATE_EPOCHS),
@@ -109,7 +110,7 @@ def _compare(bench: str, ceiling: str, trials: Trials) -> list[Row]:
     if {"default", "round-robin"} <= curves.keys():
         start, ours = curves["round-robin"], curves["default"]
         level = 0.25 * start.mean() + 0.75 * ours[-LATE_EPOCHS:].mean()
-        for method in curves.keys() & {*LEARNING, *ABLATIONS, "ppo"}:
+        for method in curves.keys() & {*LEARNING, *ABLATIONS, *PPOS}:
             learned = {"epochs_to_learn": epochs_to_reach(curves[method], level)}
             rows += rows_of(bench, method, ALL_SEEDS, learned)
         behind = ((ours[: len(start)] - start).cumsum() <= 0).nonzero()[0]
@@ -131,7 +132,7 @@ def contest(bench: str, scenario: str, ceiling: str, ablations: Sequence[str] = 
         run=partial(_run, bench, scenario),
         methods=(*PEERS, "default", "best-fixed", *INDEX_EXPERTS, ceiling),
         other_methods=(
-            "ppo",
+            *PPOS,
             "random",
             "default-no-hints",
             "default-no-context",

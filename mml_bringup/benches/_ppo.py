@@ -16,12 +16,16 @@ try:
 except ModuleNotFoundError as error:
     raise MmlError(f'{error}. In the checkout, run: pip install ".[ppo]"') from error
 
-OPTIONS: dict[str, Any] = {
-    "n_steps": 32,
-    "batch_size": 32,
-    "n_epochs": 5,
-    "learning_rate": 1e-3,
-    "gamma": 0.9,
+# Of eight sets that were tried, the first ended highest and the second learned soonest.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "ppo": {"n_steps": 128, "batch_size": 64, "learning_rate": 7e-4, "gamma": 0.9},
+    "ppo-quick": {
+        "n_steps": 32,
+        "batch_size": 32,
+        "n_epochs": 5,
+        "learning_rate": 1e-3,
+        "gamma": 0.9,
+    },
 }
 
 
@@ -50,9 +54,9 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
         return answer
 
 
-def train(scenario: str, seed: int, epochs: int, options: dict[str, Any] = OPTIONS) -> Trial:
+def train(method: str, scenario: str, seed: int, epochs: int) -> Trial:
     torch.set_num_threads(1)
     with Scored(scenario) as scored:
-        agent = PPO(MaskedPolicy, scored, seed=seed, device="cpu", **options)
+        agent = PPO(MaskedPolicy, scored, seed=seed, device="cpu", **OPTIONS[method])
         agent.learn(ENDLESS, callback=lambda *_: len(scored.epochs) < epochs)
     return Trial(scored.epochs[:epochs], {})
