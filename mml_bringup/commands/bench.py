@@ -55,7 +55,8 @@ def command(
 
     allow(name)
     runnable = []
-    for each in {"all": benches.names(), "thesis": benches.THESIS}.get(name, [name]):
+    groups = {"all": [each for each in benches.names() if each != "soak"], "thesis": benches.THESIS}
+    for each in groups.get(name, [name]):
         if not (problem := benches.load(each).problem()):
             runnable.append(each)
         elif name == "all":
