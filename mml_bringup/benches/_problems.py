@@ -269,7 +269,7 @@ class AllNeeded(Together):
 
     def went_well(self, granted: int) -> bool:
         was_late, self.was_late = self.was_late, False
-        self.ages = self.ages.argsort().argsort() + 1.0
+        self.ages[:] = self.ages.argsort().argsort() + 1
         return not was_late and self.rng.random() < 0.9
 
     def expert(self) -> int:

@@ -115,7 +115,6 @@ class Log:
         capacity = self._capacity = _capacity_for(self.levels.shape[2] + 1)
         self.keep_last(min(self.rows, capacity))
         one_more = ((0, 0), (0, 0), (0, 1))
-        self.levels, self.wishes = (
-            np.pad(cells[:capacity], one_more) for cells in (self.levels, self.wishes)
-        )
+        self.levels = np.pad(self.levels[:capacity], one_more)
+        self.wishes = np.pad(self.wishes[:capacity], one_more)
         self.levels[:, AGE, -1] = LEVEL_OF[OLDEST]
