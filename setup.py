@@ -9,7 +9,7 @@ BENCH = ["gymnasium", "joblib>=1.4", "scikit-learn", "threadpoolctl"]
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version="0.2.0",
     description="Learns from task reward which perception module gets the camera and the CPU",
     license="Apache-2.0",
     python_requires=">=3.11",

@@ -11,9 +11,9 @@ from task_policies.q_table import QTable, load_tables
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("learner", ["default", "mml"])
-def test_a_version_1_strategy_opens_whole(learner):
-    path = HERE / "version-1" / learner / "strategy.json"
+@pytest.mark.parametrize("folder", ["version-1/default", "version-1/mml", "version-2/default"])
+def test_a_strategy_opens_whole(folder):
+    path = HERE / folder / "strategy.json"
     stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
     assert (arbiter.modules, arbiter.grants) == (stored["modules"], stored["grants"])
     assert arbiter.strategy().worth == pytest.approx(stored["worth"])
