@@ -33,3 +33,9 @@ def test_a_version_1_policy_opens_whole():
     load_tables(path, {"reaching": table})
     stored = json.loads(path.read_text())["tables"]["reaching"]
     assert table.rows == {tuple(state): row for state, row in stored}
+
+
+def test_a_version_1_bag_replays_from_the_strategy_in_it(mml):
+    replayed = mml("replay", HERE / "version-1/bag", "--out", "replayed")
+    assert replayed.returncode == 0, replayed.stderr
+    assert "Replayed 19 steps of reaching" in replayed.stdout
