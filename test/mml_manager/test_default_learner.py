@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from mml_bringup.benches import sequence
 from mml_bringup.benches.synthetic import play
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
@@ -80,6 +81,12 @@ def test_a_senseless_probe_is_refused(probe, tmp_path):
     path.write_text(json.dumps(stored))
     with pytest.raises(MmlError, match=r"s\.json is damaged.*probe"):
         Arbiter.load(path)
+
+
+def test_a_hidden_order_is_learned_in_tens_of_episodes(monkeypatch):
+    monkeypatch.setattr(sequence, "EPOCHS_PER_GOAL", 100)
+    firsts = [sequence._rewards("default", seed, 4)[0] for seed in range(6)]
+    assert np.mean([sequence.epochs_to_learn(rewards > 0) for rewards in firsts]) < 50
 
 
 def test_without_reward_it_is_round_robin_and_then_stays_fair():

@@ -16,7 +16,8 @@ from mml_manager.learners.default.turns import Turns
 WHILE_PAID_OFTEN, WHILE_PAID_RARELY = Shares(0.58, 0.15), Shares(0.58, 0.35)
 WHILE_PAID_BY_EPISODE = Shares(0.23, 0.8)
 LEAST, LEAST_UNTIL_ALL_WERE_HELD = Shares(0.03, 0.01), Shares(0.17, 0.01)
-WHILE_STUCK, WHILE_STUCK_IN_EPISODES = Shares(0.7, 0.15), Shares(0.3, 0.6)
+WHILE_STUCK, WHILE_STUCK_AMONG_MANY = Shares(0.7, 0.15), Shares(0.3, 0.6)
+FEW_MODULES = 6  # among these, shuffles soon meet an order that pays, and a focus changes little
 IN_TRIALS, IN_TRIALS_WHILE_STUCK = 0.6, 0.95  # of the decisions in a block of trials
 FAVOUR, FAVOUR_WHILE_STUCK = 0.9, 0.98  # of the turns in a block of focus
 SETTLING = 200  # turns of each module, after which the shares have halved
@@ -65,7 +66,8 @@ class Explorer:
             agenda.trust = Trust.RULES
         intensity = IN_TRIALS
         if stuck:
-            in_rounds = not self.judged or self._rng.random() < 0.5
+            are_few = len(self._turns.weights) <= FEW_MODULES
+            in_rounds = are_few or not self.judged or self._rng.random() < 0.5
             intensity = 1.0 if in_rounds else IN_TRIALS_WHILE_STUCK
         self.trials.begin_block(
             shares.trials * intensity, intensity * (agenda.use == Use.TRIALS), self._knowledge.rules
@@ -116,7 +118,8 @@ class Explorer:
         if stuck and not self.judged:
             return Shares(1.0, 0.0)
         if stuck:
-            return WHILE_STUCK_IN_EPISODES if episodic else WHILE_STUCK
+            among_many = episodic and len(turns.weights) > FEW_MODULES
+            return WHILE_STUCK_AMONG_MANY if among_many else WHILE_STUCK
         wanted = WHILE_PAID_BY_EPISODE if episodic else WHILE_PAID_RARELY
         tolerated = self.agenda.tolerated(WHILE_PAID_OFTEN if turns.is_paid_often else wanted)
         settling = 1 + self._knowledge.experience / (max(1, turns.weights.sum()) * SETTLING)

@@ -116,7 +116,8 @@ class RuleLearner(RoundRobin):
         low, high = knowledge.summary.usual
         unplanned = explorer.trials.is_running or not self._plan
         if value > high and rows > 4 * self.modules and unplanned:
-            explorer.trials.repeat([module for module in self._present.latest if module >= 0])
+            latest = [module for module in self._present.latest if module >= 0]
+            explorer.trials.repeat(latest, knowledge.summary.stuck)
         if not low <= value <= high:
             knowledge.hasten()
         if knowledge.overdue > LEAST_INTERVAL and not explorer.blocks.episodic:

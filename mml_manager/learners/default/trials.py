@@ -10,6 +10,7 @@ from mml_manager.learners.default.terms import Rule
 HOLDS = (6, 10, 4, 6, 12, 3)  # steps, for each round through the modules
 LONGEST_SHUFFLE = 8
 STRETCH = 10
+REPEATS_WHEN_STUCK = 8
 MEAN_LENGTH = 8
 FREE = -1  # in the queue: this decision is left to the plan
 
@@ -26,14 +27,14 @@ class Trials:
         self._share = self._intensity = 0.0
         self._credit = 0.0  # keeps repeats within the share
         self._rules: list[Rule] = []
-        self.holds_only = False
+        self.holds_only = self._is_round = False
 
     def begin_block(self, share: float, intensity: float, rules: list[Rule]) -> None:
         """Trials take `share` of all decisions, and `intensity` of this block's.
 
         With an intensity of 1, all modules get the same in each round.
         """
-        if self._intensity == 1 > intensity and len(self.queue) > 2 * STRETCH:
+        if self._is_round and intensity < 1 and len(self.queue) > 2 * STRETCH:
             self.queue.clear()
         self._share, self._intensity, self._rules = share, intensity, rules
 
@@ -48,7 +49,8 @@ class Trials:
         if self._rng.random() < intensity / (intensity + MEAN_LENGTH * (1 - intensity)):
             eligible = (activity > 0) & (self._rng.random(len(weights)) < np.sqrt(weights))
             order = self._rng.permutation(eligible.nonzero()[0])
-            if intensity == 1:
+            self._is_round = intensity == 1
+            if self._is_round:
                 self._begin_round(order)
             elif len(order):
                 self._begin(order.tolist(), weights)
@@ -86,8 +88,11 @@ class Trials:
             self.queue.extend([due[-1]] * HOLDS[(self.rounds - 1) % len(HOLDS)])
             self._to_hold.remove(due[-1])
 
-    def repeat(self, grants: list[int]) -> None:
+    def repeat(self, grants: list[int], was_stuck: bool) -> None:
         """Do again what was just followed by a rare reward, to tell luck from cause."""
-        if self._credit >= 0:
+        if was_stuck:  # then there is nothing to lose, and a rule needs several successes
+            self.queue = deque(grants * REPEATS_WHEN_STUCK)
+            self._is_round = False
+        elif self._credit >= 0:
             self.queue = deque(grants * 2)
             self._credit = -len(self.queue)
