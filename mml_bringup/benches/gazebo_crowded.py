@@ -24,7 +24,7 @@ EXPERIMENT = Experiment(
     f"of the first {EARLY}, with the default policy and memory.",
     run=run,
     methods=("default", "round-robin"),
-    seeds=range(4),
+    seeds=range(8),
     compare=partial(leads_over, "round-robin"),
     problem=problem,
 )
