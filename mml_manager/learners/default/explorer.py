@@ -9,7 +9,7 @@ from mml_manager.learners.default.agenda import Agenda, Shares, Trust, Use
 from mml_manager.learners.default.blocks import Blocks
 from mml_manager.learners.default.focus import Focus, Probe
 from mml_manager.learners.default.knowledge import Knowledge
-from mml_manager.learners.default.terms import Rule
+from mml_manager.learners.default.terms import Rule, surest_cause
 from mml_manager.learners.default.trials import Trials
 from mml_manager.learners.default.turns import Turns
 
@@ -86,8 +86,7 @@ class Explorer:
         self._make_plain()
 
     def note_revision(self) -> None:
-        causes = [rule for rule in self._knowledge.rules if rule.term.kind != "wish"]
-        before, surest = self._surest, max(causes, key=lambda rule: rule.evidence, default=None)
+        before, surest = self._surest, surest_cause(self._knowledge.rules)
         if surest and (not before or surest.evidence > 2 * before.evidence):
             self.agenda.forgive_rules()
             self._surest = surest

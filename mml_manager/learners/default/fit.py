@@ -7,7 +7,7 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.default.prices import price
-from mml_manager.learners.default.terms import FLAT, LUMP, NOW, PAYOFFS, Rule, Term
+from mml_manager.learners.default.terms import FLAT, LUMP, NOW, PAYOFFS, Rule, Term, surest_cause
 from mml_manager.learners.default.window import Window
 
 MOST_RULES = 40
@@ -44,8 +44,8 @@ class Fit:
     def __init__(self, window: Window, rules: Sequence[Rule]) -> None:
         self._window = window
         self._known = {rule.term: rule for rule in rules}
-        causes = [rule for rule in rules if rule.term.kind != "wish"]
-        self.usual_delay = max(causes, key=lambda r: r.evidence).term.delay if causes else NOW
+        surest = surest_cause(rules)
+        self.usual_delay = surest.term.delay if surest else NOW
         self.variance = float(window.target.var())
         self._rounding = 1e-7 * self.variance
         self._heirs: set[Term] = set()

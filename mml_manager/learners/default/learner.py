@@ -184,13 +184,11 @@ class RuleLearner(RoundRobin):
         if self._informed:
             self._is_settled = False
             self._explorer.begin_block(self._offers_rules, self._goes_by_pay)
-            self._take_plan()
 
     def _settle(self) -> None:
         self._is_settled = True
         self._replan()
         self._explorer.settle(self._offers_rules)
-        self._take_plan()
 
     def _replan(self, without: Term | None = None) -> None:
         rules = [r for r in self.knowledge.rules if r.term.kind != "wish" and r.term != without]
@@ -204,7 +202,6 @@ class RuleLearner(RoundRobin):
         self._full_plan = self._plan_of(rules) if self._offers_rules else self._careful_plan
         run_times = self._turns.known[RUN_TIME]
         self._run_times = run_times.copy() if (run_times > 1).any() else None
-        self._take_plan()
 
     def _plan_of(self, rules: list[Rule]) -> Plan | None:
         knowledge = self.knowledge
@@ -212,9 +209,10 @@ class RuleLearner(RoundRobin):
             Plan(rules, knowledge.ask_rates, knowledge.summary.horizon, self.rng) if rules else None
         )
 
-    def _take_plan(self) -> None:
+    @property
+    def _plan(self) -> Plan | None:
         obeys = self._explorer.agenda.trust == Trust.RULES
-        self._plan = self._full_plan if obeys else self._careful_plan
+        return self._full_plan if obeys else self._careful_plan
 
     def add_module(self) -> None:
         super().add_module()

@@ -1,5 +1,6 @@
 """The vocabulary in which reward is explained. Its names are stored in strategy files."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -116,3 +117,8 @@ class Rule(NamedTuple):
     # in for the log once a rule is obeyed so well that its term never varies.
     anchor: float
     support: float
+
+
+def surest_cause(rules: Iterable[Rule]) -> Rule | None:
+    causes = (rule for rule in rules if rule.term.kind != "wish")
+    return max(causes, key=lambda rule: rule.evidence, default=None)
