@@ -32,4 +32,4 @@ demo-gazebo: setup-robots
 	$(ROBOTS)/bin/mml run reaching --world gazebo --epochs 200
 
 test-robots: setup-yarp
-	$(ROBOTS)/bin/python -m mml_bringup.stand_ins.isolation $(ROBOTS)/bin/pytest -m robots
+	$(ROBOTS)/bin/python -m mml_bench.stand_ins.isolation $(ROBOTS)/bin/pytest -m robots

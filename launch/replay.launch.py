@@ -7,7 +7,7 @@ from launch import LaunchDescription
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
 
-from mml_bringup.replaying.launching import replay_launch
+from mml_replay.launching import replay_launch
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -19,7 +19,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mml_bringup import benching
+from mml_bench import benching
 from mml_bringup.cli import run
 from mml_bringup.direct import run_direct
 from mml_bringup.runs import prepare

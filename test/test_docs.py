@@ -18,7 +18,8 @@ import cv2
 import numpy as np
 import pytest
 
-from mml_bringup import benches, commands
+from mml_bench import benches
+from mml_bringup import commands
 from mml_bringup.cli import run
 from mml_bringup.runs import prepare
 from mml_bringup.scenarios import SCENARIOS

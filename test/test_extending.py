@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from mml_analysis.tables import read_epochs, read_table
-from mml_bringup import benching
+from mml_bench import benching
 from mml_bringup.cli import run
 from mml_bringup.direct import run_direct
 from mml_bringup.scenarios import describe

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mml_bringup.benches._methods import settings_for
-from mml_bringup.benches._transfer import learned_in_embedded
-from mml_bringup.benches.reaching import EPOCHS
+from mml_bench.benches._methods import settings_for
+from mml_bench.benches._transfer import learned_in_embedded
+from mml_bench.benches.reaching import EPOCHS
 from mml_bringup.scenarios import describe
 from mml_bringup.scenarios.reaching import Parameters, draw_setup
 from mml_core import topics

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from mml_bringup import benches
+from mml_bench import benches
 from mml_core.errors import MmlError, require_extra, shown
 from mml_core.interrupts import on_stop_signals
 
@@ -50,7 +50,7 @@ def command(
 ) -> None:
     """Run an experiment, and write results.csv and report.html."""
     require_extra("bench", "joblib")
-    from mml_bringup import benching
+    from mml_bench import benching
     from mml_core.plugins import allow
 
     allow(name)

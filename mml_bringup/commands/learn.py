@@ -11,7 +11,7 @@ def command(
     strategy: Annotated[Path | None, Option(help="Go on from this strategy.json.")] = None,
 ) -> None:
     """Fit a strategy to recorded decisions and rewards, to start a robot from."""
-    from mml_bringup.replaying.offline import OfflineFit
+    from mml_replay.offline import OfflineFit
     from mml_core.errors import MmlError
     from mml_core.files import new_folder
     from mml_core.plugins import allow

@@ -23,7 +23,7 @@ def command(
     """Search for the best fixed schedule, or the best rates for the thesis's rule."""
     import os
 
-    from mml_bringup.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
+    from mml_bench.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
     from mml_bringup.settings import Settings
     from mml_core.errors import MmlError, pick, require_extra
     from mml_core.files import save_versioned
@@ -37,7 +37,7 @@ def command(
         raise MmlError(f"Cannot write in {path.parent}. Pass another --out")
     require_extra("bench", "joblib")
     allow(scenario)
-    from mml_bringup.search import search
+    from mml_bench.search import search
 
     settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
     options = search(settings, method, candidates, seeds, jobs or -1)

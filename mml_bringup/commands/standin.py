@@ -19,8 +19,8 @@ def command(
     ] = False,
 ) -> None:
     """Start a simulated robot in real time, on a private network, to try a deployment."""
-    from mml_bringup.stand_ins.hosting import run_beside, stand_in
-    from mml_bringup.stand_ins.isolation import is_isolated, run_isolated
+    from mml_bench.stand_ins.hosting import run_beside, stand_in
+    from mml_bench.stand_ins.isolation import is_isolated, run_isolated
 
     if right_arm and world != "yarp":
         raise MmlError("--right-arm is for the stand-in 'yarp'")

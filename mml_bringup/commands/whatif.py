@@ -16,7 +16,7 @@ def command(
     seconds: Annotated[float | None, Option(help="Only this much of the recording.")] = None,
 ) -> None:
     """Run a recording again under other learners, budgets or configs, side by side."""
-    from mml_bringup.replaying.session import compare
+    from mml_replay.session import compare
     from mml_core.plugins import allow
 
     allow(*learner or [])

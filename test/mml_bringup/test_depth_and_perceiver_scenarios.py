@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from mml_bringup.benches import depth
+from mml_bench.benches import depth
 from mml_bringup.direct import open_loop, run_direct
 from mml_bringup.scenarios.reaching_depth import METHODS
 from mml_bringup.settings import Settings

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mml_bringup.benches import _driving_policies, modularity, navigation
+from mml_bench.benches import _driving_policies, modularity, navigation
 from mml_bringup.direct import run_direct
-from mml_bringup.experiment import Measured
+from mml_bench.experiment import Measured
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from task_policies.q_table import QTable
@@ -106,7 +106,7 @@ def test_similarity_counts_speed_and_steering_apart_over_the_states_that_both_le
 @pytest.mark.parametrize("bench", [modularity, navigation])
 def test_every_method_of_a_bench_runs(bench, monkeypatch):
     monkeypatch.setattr(bench, "EPOCHS", 3)
-    monkeypatch.setattr("mml_bringup.benches._navigation.FIRST_LATE", 1)
+    monkeypatch.setattr("mml_bench.benches._navigation.FIRST_LATE", 1)
     monkeypatch.setattr(navigation, "FIRST_LATE", 1)
     experiment = bench.EXPERIMENT
     methods = [*experiment.methods, *experiment.other_methods]

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mml_bringup.benches import sequence
-from mml_bringup.benches.synthetic import play
+from mml_bench.benches import sequence
+from mml_bench.benches.synthetic import play
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 

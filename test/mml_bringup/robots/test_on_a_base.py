@@ -9,7 +9,7 @@ from geometry_msgs.msg import Twist
 from std_msgs.msg import Bool, String
 
 from mml_analysis.tables import read_epochs
-from mml_bringup.stand_ins.base import StandInBase
+from mml_bench.stand_ins.base import StandInBase
 from mml_core.files import shared_file
 
 pytestmark = pytest.mark.robots

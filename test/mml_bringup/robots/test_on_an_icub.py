@@ -14,7 +14,7 @@ from std_msgs.msg import Bool, String
 
 from mml_analysis.tables import read_epochs
 from mml_bringup.robots.yarp import use_installed_yarp
-from mml_bringup.stand_ins.isolation import is_isolated
+from mml_bench.stand_ins.isolation import is_isolated
 from mml_core import topics
 from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
@@ -37,7 +37,7 @@ RUN = ("run", "reaching", "--world", "yarp", "--out", "out")
 @pytest.fixture
 def icub(operator, request):
     arm = getattr(request, "param", "left")
-    stand_in = import_module("mml_bringup.stand_ins.yarp").StandInICub
+    stand_in = import_module("mml_bench.stand_ins.yarp").StandInICub
     with closing(stand_in(operator.node, seed=0, first_epoch=0, gui=False, arm=arm)) as icub:
         yield icub
 
@@ -102,7 +102,7 @@ def test_targets_end_in_the_middle_of_the_eye_and_the_hand_stays_in_its_box(oper
 def test_without_motion_enabled_the_controllers_are_only_asked(operator, icub, mml):
     import yarp
 
-    from mml_bringup.stand_ins.icub_quirks import Relay
+    from mml_bench.stand_ins.icub_quirks import Relay
 
     calls, grants, before = [], [], joints(icub)
     operator.node.create_subscription(String, "/mml/grant", grants.append, 10)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mml_bringup.benches.depth import compare
+from mml_bench.benches.depth import compare
 from mml_core import icub
 from mml_core.records import Frame
 from perception_modules.blobs import HueFinder

@@ -1,0 +1,1 @@
+"""Experiments, searches for the peers of a contest, and stand-in robots."""

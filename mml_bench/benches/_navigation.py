@@ -1,0 +1,13 @@
+"""What the benches of the rover share."""
+
+from mml_bench.benches._methods import outcome_metrics, success_curve
+from mml_bringup.direct import Trial
+from mml_core.records import COLLISION, SUCCESS
+from task_policies.navigation_monitor import TIME_OUT
+
+EPOCHS, FIRST_LATE = 1000, 800
+OUTCOMES = (SUCCESS, COLLISION, TIME_OUT)
+
+
+def driving_metrics(trial: Trial, early: int) -> dict[str, float]:
+    return outcome_metrics(trial, OUTCOMES, FIRST_LATE, early) | success_curve(trial)

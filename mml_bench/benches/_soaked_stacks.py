@@ -1,0 +1,249 @@
+"""The three stacks that have a process for each node, as `mml bench soak` runs them."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PointStamped, Twist
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from mml_analysis.tables import read_epochs
+from mml_bench.benches._soaking import Stack, Witness
+from mml_bench.benches.soak import EXAMPLE
+from mml_bringup.processes import LAST_WORD, node_environment
+from mml_bringup.recording import RECORDER
+from mml_bringup.scenarios import graph_of
+from mml_bringup.scenarios.navigation import Parameters, arena_setup
+from mml_bringup.settings import Settings
+from mml_core import topics
+from mml_core.records import STEP_SECONDS, Drive
+from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
+from world_bridges.arena import CAMERA_HEIGHT, Arena
+from world_bridges.embedded.rover_world import EmbeddedRover
+from world_bridges.robot.conductor import State
+from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
+from world_bridges.robot.robot import GUARD
+
+MML = ("-m", "mml_bringup.cli")
+ENDLESS = ("--epochs", 10**9)
+CTRL_C_EXIT = 130
+
+
+def _start(folder: Path, log: str, *arguments: object) -> psutil.Popen:
+    environment = {**os.environ, **node_environment(), "ROS_HOME": str(folder)}
+    with (folder / f"{log}.log").open("a") as output:
+        return psutil.Popen(
+            [sys.executable, *map(str, arguments)],
+            cwd=folder,
+            env=environment,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # a share of the CPU of its own, as in a terminal of its own
+        )
+
+
+def _exit_code(witness: Witness, process: psutil.Popen, number: int | None = None) -> int | None:
+    if number:
+        process.send_signal(number)
+    witness.until(lambda: process.poll() is not None)
+    return process.poll()
+
+
+def _kill_node(run: psutil.Popen, name: str) -> None:
+    (node,) = (child for child in run.children() if name in child.cmdline())
+    node.kill()
+
+
+def _node_names(scenario: str, folder: Path) -> list[str]:
+    return [node.name for node in graph_of(Settings(scenario=scenario, out=folder))]
+
+
+class Arbitrating(Stack):
+    """`mml arbitrate` before the pan-tilt example. It works when all three modules get through."""
+
+    MODULES = ("faces", "sounds", "explore")
+    SECONDS_DEAD = 2.0
+    victims = (*MODULES, "arbiter", "head")
+    seconds_between_kills = 15.0
+
+    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
+        config = yaml.safe_load((EXAMPLE / "arbiter.yaml").read_text())
+        modules = config["arbiter"]["ros__parameters"]["resources"]["gaze"]["modules"]
+        for name in self.MODULES:
+            modules[name]["max_wait"] = 3.0
+        (folder / "arbiter.yaml").write_text(yaml.safe_dump(config))
+        self._commands: dict[str, tuple[object, ...]] = {
+            "head": (EXAMPLE / "head.py",),
+            **{name: (EXAMPLE / "requester.py", name) for name in self.MODULES},
+            "arbiter": (*MML, "arbitrate", "arbiter.yaml"),
+        }
+        self._witness, self._folder = witness, folder
+        self._running: dict[str, psutil.Popen] = {}
+        self._heard: Counter[str] = Counter()
+        subscribe: Any = witness.node.create_subscription
+        count = self._heard.update
+        subscribe(String, "/arbiter/gaze/grant", lambda grant: count([grant.data]), 10)
+        subscribe(PointStamped, "/look_at", lambda _: count(["output"]), 10)
+
+    def start(self) -> bool:
+        for name, command in self._commands.items():
+            if name not in self._running:
+                self._running[name] = _start(self._folder, name, *command)
+        self._heard.clear()
+        return self._witness.until(lambda: all(self._heard[n] for n in (*self.MODULES, "output")))
+
+    def survives(self, victim: str) -> bool:
+        _exit_code(self._witness, self._running.pop(victim), signal.SIGKILL)
+        self._witness.wait(self.SECONDS_DEAD)
+        return self.start()
+
+    def stop(self) -> bool:
+        codes = [_exit_code(self._witness, each, signal.SIGINT) for each in self._running.values()]
+        return None not in codes and any(self._folder.rglob("gaze.json"))
+
+
+class Supervised(Stack):
+    """Navigation in real time, on a base that is the embedded rover. It works when it drives."""
+
+    PERIOD = 0.1
+    COMMAND_LIFETIME = 0.25
+    STEPS_TO_SEE = 3
+    seconds_between_kills = 20.0
+
+    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
+        names = [*_node_names("navigation", folder), RECORDER, GUARD]
+        self.victims = [name for name in names if name != LAST_WORD]
+        self._witness, self._folder, node = witness, folder, witness.node
+        self._rover = EmbeddedRover(Arena(arena_setup(Parameters.model_validate({})), seed))
+        self._rover.reset()
+        self._twist, self._driven_at = Twist(), 0.0
+        self._state, self._stops, self._steps = "", 0, 0
+        self._senses = [
+            (sense, codec().encode, node.create_publisher(kind, name, 10))
+            for sense, codec, kind, name in (
+                (topics.ODOMETRY, OdometryCodec, Odometry, "/odom"),
+                (topics.CAMERA, CameraCodec, CameraInfo, "/camera/camera_info"),
+                (topics.FRAME, FrameCodec, Image, "/camera/image_raw"),
+            )
+        ]
+        self._arm = node.create_client(Trigger, f"{NAMESPACE}/{ARM}")
+        node.create_subscription(Twist, "/cmd_vel", self._keep_command, 1)
+        node.create_subscription(String, f"{NAMESPACE}/grant", self._count_step, 10)
+        node.create_subscription(DiagnosticArray, f"{NAMESPACE}/{STATUS}", self._note, STATUS_QOS)
+        node.create_timer(self.PERIOD, self._advance)
+        node.create_timer(1.0, self._operate)
+
+    def start(self) -> bool:
+        robot = {"camera_position": [0, 0, CAMERA_HEIGHT], "camera_tilt_degrees": 35}
+        (self._folder / "robot.yaml").write_text(yaml.safe_dump(robot))
+        on_base = ("--world", "base", "--robot", "robot.yaml", "--enable-motion", "--record")
+        run = (*MML, "run", "navigation", "--out", "out", *ENDLESS, *on_base)
+        self._run = _start(self._folder, "run", *run)
+        return self._drives()
+
+    def survives(self, victim: str) -> bool:
+        if self._run.poll() is not None or not self._drives():
+            return False
+        stops = self._stops
+        _kill_node(self._run, victim)
+        return self._witness.until(lambda: self._stops > stops) and self._drives()
+
+    def stop(self) -> bool:
+        return _exit_code(self._witness, self._run, signal.SIGINT) == CTRL_C_EXIT
+
+    def _drives(self) -> bool:
+        since = time.monotonic()
+        return self._witness.until(
+            lambda: self._steps >= self.STEPS_TO_SEE and self._driven_at > since
+        )
+
+    def _keep_command(self, twist: Twist) -> None:
+        self._twist = twist
+        if twist != Twist():
+            self._driven_at = time.monotonic()
+
+    def _count_step(self, _grant: Any) -> None:
+        self._steps += self._state == State.RUNNING
+
+    def _note(self, report: DiagnosticArray) -> None:
+        self._state = report.status[0].name
+        if self._state == State.STOPPED:
+            self._stops, self._steps = self._stops + 1, 0
+        elif self._state == State.WAITING:
+            self._rover.reset()
+
+    def _operate(self) -> None:
+        if self._state in (State.STOPPED, State.WAITING) and self._arm.service_is_ready():
+            self._arm.call_async(Trigger.Request())
+
+    def _advance(self) -> None:
+        obeyed = time.monotonic() - self._driven_at < self.COMMAND_LIFETIME
+        share = obeyed * self.PERIOD / STEP_SECONDS
+        drive = Drive(share * self._twist.linear.x, share * self._twist.angular.z)
+        senses, stamp = self._rover.step({topics.DRIVE: drive}), to_stamp(time.time())
+        for sense, encode, publisher in self._senses:
+            publisher.publish(encode(senses[sense], stamp)[0])
+
+
+class LockStep(Stack):
+    """A simulation ends when a node dies, and a new run goes on from the strategy that it kept.
+
+    It runs as fast as it can, so between kills it rests. `mml` itself is a victim too.
+    """
+
+    seconds_between_kills = 100.0
+
+    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
+        self.victims = ["mml", "mml", *reversed(_node_names("reaching", folder))]
+        self._witness, self._folder, self._seed = witness, folder, seed
+        self._runs = 0
+        self._resume: tuple[object, ...] = ()
+
+    def start(self) -> bool:
+        return True
+
+    def survives(self, victim: str) -> bool:
+        run, out = self._running()
+        if run is None:
+            return False
+        if victim == "mml":
+            _exit_code(self._witness, run, signal.SIGKILL)
+            return self._witness.until(lambda: not self._witness.alive())
+        _kill_node(run, victim)
+        failed = _exit_code(self._witness, run) == 1
+        if (out / "strategy.json").is_file():
+            self._resume = ("--strategy", out / "strategy.json")
+        named = f"Node '{victim}' died" in out.with_suffix(".log").read_text()
+        return failed and named and (out / "report.html").is_file() and not self._witness.alive()
+
+    def stop(self) -> bool:
+        run, _ = self._running()
+        return run is not None and _exit_code(self._witness, run, signal.SIGINT) == CTRL_C_EXIT
+
+    def _running(self) -> tuple[psutil.Popen | None, Path]:
+        self._runs += 1
+        out = self._folder / f"run-{self._runs}"
+        options = ("--runner", "processes", "--seed", self._seed, "--out", out, *ENDLESS)
+        run = _start(self._folder, out.name, *MML, "run", "reaching", *options, *self._resume)
+        epochs = out / "epochs.csv"
+        has_epochs = self._witness.until(lambda: epochs.is_file() and read_epochs(epochs))
+        self._witness.census()
+        return run if has_epochs else None, out
+
+
+STACKS: dict[str, type[Stack]] = {
+    "arbitrate": Arbitrating,
+    "supervised": Supervised,
+    "lock-step": LockStep,
+}

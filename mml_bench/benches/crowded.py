@@ -1,0 +1,5 @@
+"""Reaching among 20 useless modules."""
+
+from mml_bench.benches._contest import contest
+
+EXPERIMENT = contest("crowded", "crowded", "perfect", ["default-no-looking-again"])

@@ -1,5 +1,0 @@
-"""Reaching among 20 useless modules."""
-
-from mml_bringup.benches._contest import contest
-
-EXPERIMENT = contest("crowded", "crowded", "perfect", ["default-no-looking-again"])

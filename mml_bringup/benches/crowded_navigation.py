@@ -1,5 +1,0 @@
-"""Navigation among 20 useless modules."""
-
-from mml_bringup.benches._contest import contest
-
-EXPERIMENT = contest("crowded-navigation", "crowded-navigation", "unconstrained")

@@ -1,0 +1,85 @@
+import json
+
+import pytest
+from distributed import LocalCluster
+from gymnasium import make
+from gymnasium.utils.env_checker import check_env
+
+from mml_analysis.tables import read_table
+from mml_bench import benches, benching
+from mml_bench.benches.sequence import epochs_to_learn
+from mml_bringup.direct import run_direct
+from mml_bringup.settings import Settings
+from mml_core.errors import MmlError
+
+QUICK = ("bench", "sequence", "--methods", "mml-tuned,best-fixed")
+
+
+def test_jobs_a_cluster_and_a_resumed_bench_give_the_same_results(mml, tmp_path):
+    assert mml(*QUICK, "--seeds", "0:2", "--jobs", 2, "--out", "jobs").returncode == 0
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        mml(*QUICK, "--seeds", "0:1", "--cluster", cluster.scheduler_address, "--out", "resumed")
+    resumed = mml(*QUICK, "--seeds", "0:2", "--jobs", 1, "--out", "resumed")
+    assert "Resuming: 2 of 4" in resumed.stdout
+    header, *rows = read_table(tmp_path / "resumed/results.csv")
+    assert [header, *rows] == read_table(tmp_path / "jobs/results.csv")
+    assert header == ["bench", "method", "seed", "metric", "value"]
+    assert ["sequence-4", "best-fixed", "1", "success", "100.0"] in rows
+    trial = next((tmp_path / "jobs/trials").iterdir())
+    trial.write_text(json.dumps({**json.loads(trial.read_text()), "code": "older"}))
+    with pytest.raises(MmlError, match="other code"):
+        benching.bench_folder(tmp_path / "jobs", "sequence")
+    assert "±" in (tmp_path / "resumed/report.html").read_text()
+
+
+def test_every_bench_loads_and_an_unknown_method_is_named():
+    assert set(benches.THESIS) < {name for name, _, _ in benching.plan(benches.names(), None, None)}
+    with pytest.raises(MmlError, match="Did you mean 'random'"):
+        benching.plan(["reaching"], ["randon"], None)
+
+
+def test_a_folder_that_no_bench_made_is_left_alone(tmp_path):
+    (tmp_path / "trials").mkdir()
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(MmlError, match="not empty"):
+        benching.bench_folder(tmp_path, "sequence")
+
+
+def test_an_environment_never_writes_over_a_run():
+    with pytest.raises(MmlError, match="Unknown setting 'out'"):
+        make("mml_bringup.environments:mml/reaching-v0", out="earlier")
+
+
+def test_a_goal_is_learned_at_the_start_of_the_first_good_streak():
+    assert epochs_to_learn([False] * 30 + [True] * 30) == 28
+    assert epochs_to_learn([True, False] * 30) == 60
+
+
+def test_a_search_stores_its_command_with_what_it_found(mml, tmp_path):
+    options = ["--policy", "thesis", "--candidates", "3", "--seeds", "1", "--epochs", "6"]
+    mml("search", "reaching", "best-fixed", *options, "--jobs", 1, "--out", "found.json")
+    found = json.loads((tmp_path / "found.json").read_text())
+    assert found["command"].split() == ["mml", "search", "reaching", "best-fixed", *options]
+    assert set(found["options"]["schedule"]) <= set(range(6))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("scenario", ["reaching", "navigation"])
+def test_an_environment_passes_gymnasiums_checker(scenario):
+    check_env(make(f"mml_bringup.environments:mml/{scenario}-v0").unwrapped)
+
+
+@pytest.mark.parametrize("scenario", ["reaching", "navigation"])
+def test_an_agent_that_plays_a_schedule_gets_that_schedules_epochs(scenario):
+    schedule = {"learner": "fixed", "learner_options": {"schedule": [4, 5]}}
+    expected = run_direct(Settings(scenario=scenario, seed=5, epochs=3, **schedule)).epochs
+    environment = make(f"mml_bringup.environments:mml/{scenario}-v0")
+    for result in expected:
+        environment.reset(seed=5 if result.epoch == 0 else None)
+        total, action, ended = 0.0, 4, False
+        while not ended:
+            _, reward, ended, _, info = environment.step(action)
+            total, action = total + reward, 9 - action
+        assert (info["outcome"], total) == (result.outcome, pytest.approx(result.reward))
