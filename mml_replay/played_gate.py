@@ -6,10 +6,11 @@ from functools import partial
 from itertools import count
 
 from mml_analysis.moments import Claim
-from mml_replay.footage import Look
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.resource import Adviser
+from mml_replay.footage import Look
+from scene_memory.detections import Detection
 
 SLACK = 1e-9  # so that rounding never leaves the clock just short of what is due
 
@@ -41,7 +42,7 @@ class PlayedGate(Gate):
             self.time = due
             if endings and endings[0][0] <= due:
                 _, _, claim, look = heapq.heappop(endings)
-                self.done(*claim, points=[seen.position for seen in look.seen])
+                self.done(*claim, seen=[Detection(place=seen.position) for seen in look.seen])
                 ended.append((claim.module, look))
 
     def _start(self, resource: str, module: str, work: Callable[[], Look]) -> None:

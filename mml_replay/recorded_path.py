@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from mml_analysis.moments import Claim, Moment
-from mml_replay.recorded_run import ARBITER, MEMORY, Rerun, rebuilt_graph, scenario_of
-from mml_replay.replay import Replay
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.graph import Carries, Node, Part, Topic
 from mml_core.records import Observation, Tick
-from mml_manager.gate.rewards import Sightings
+from mml_replay.recorded_run import ARBITER, MEMORY, Rerun, rebuilt_graph, scenario_of
+from mml_replay.replay import Replay
+from scene_memory.detections import Detection
+from scene_memory.track_memory import TrackMemory
 from world_bridges.bag.reader import Bag
 
 CORRECTION = Topic("correction", Carries.NUMBER)
@@ -22,13 +23,13 @@ class _Correction(Part):
     """Stands in for the task's reward, which belongs to the recorded grants."""
 
     def __init__(self, modules: Sequence[str]) -> None:
-        self._modules, self._sightings = modules, Sightings(RADIUS)
+        self._modules, self._memory = modules, TrackMemory(radius=RADIUS)
 
     def step(self, tick: Tick, reports: Sequence[Sequence[Observation]]) -> tuple[float]:
         if tick.starts_epoch:
-            self._sightings.forget()
+            self._memory.forget()
         corrections = (
-            self._sightings.correction(name, [each.position for each in seen], tick.time)
+            self._memory.correct(name, [Detection(place=each.position) for each in seen], tick.time)
             for name, seen in zip(self._modules, reports, strict=True)
             if seen
         )

@@ -34,6 +34,7 @@ from mml_manager.gate.loading import load_config
 from mml_manager.node.messages import message_class
 from perception_modules.depth.fusion import Fusion
 from perception_modules.perceivers import Perceivers
+from scene_memory.detections import Detection
 
 STORED = Path(__file__).parent / "stored/version-1"
 REMOVED = object()
@@ -182,7 +183,9 @@ def test_no_number_on_a_topic_stops_the_arbiter_or_spoils_its_strategy(tmp_path_
         gate.reward,
         lambda number: gate.activity("gaze", "explore", number),
         lambda number: gate.hint("gaze", "explore", number),
-        lambda number: gate.observe("gaze", gaze.holder or "faces", [(number, 0.0, -number)]),
+        lambda number: gate.observe(
+            "gaze", gaze.holder or "faces", [Detection(place=(number, 0.0, -number))]
+        ),
     )
     for receiver, number in [*messages, (0, 1.0)]:
         receivers[receiver](number)

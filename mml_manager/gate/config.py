@@ -65,6 +65,8 @@ class Worker(Module):
     done: Topic | None = None
     cost: Positive | None = None
     also_costs: dict[Name, Positive] = {}
+    tracked: Topic | None = None
+    skip_unchanged: bool = False
 
 
 class Shared(Strict):

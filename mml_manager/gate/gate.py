@@ -10,9 +10,10 @@ from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.gate.resource import Adviser, Resource
-from mml_manager.gate.rewards import Sightings
+from scene_memory.detections import Detection, Track
+from scene_memory.track_memory import TrackMemory
+from scene_memory.view import Pixels
 
-Points = Sequence[Sequence[float]]
 NO_TIME = -math.inf
 
 
@@ -50,7 +51,14 @@ class Gate:
         self.rewards_taken = self.rewards_refused = self.time_jumps = 0
         self._clock, self._robot_clock = clock, robot_clock or clock
         self.latest_time = NO_TIME
-        self._sightings: dict[str, Sightings] = {}
+        cameras = {
+            (name, module): worker.input
+            for name, resource in self.budgeted.items()
+            for module, worker in resource.config.modules.items()
+        }
+        self.memory = TrackMemory(
+            cameras, config.reward.memory.radius if config.reward.memory else 1
+        )
         for name in self.resources:
             self._join_up(name)
         self._needed_first = sorted(self.exclusive.values(), key=lambda each: bool(each.needed))
@@ -65,8 +73,7 @@ class Gate:
             for resource in self.resources.values():
                 resource.restart_clock()
                 resource.adviser.end_episode()
-            for sightings in self._sightings.values():
-                sightings.forget()
+            self.memory.forget()
         return self.latest_time
 
     def update(self) -> float:
@@ -83,21 +90,43 @@ class Gate:
         if (now := self.robot_time()) > NO_TIME:
             self.exclusive[resource].hear(module, message, now)
 
+    def see(self, camera: str, pixels: Pixels, size: tuple[int, int] | None = None) -> None:
+        """Takes a camera's frame: once, and before it is offered to the modules that read it.
+
+        Args:
+            camera: The `input` of those modules.
+            pixels: Grey or BGR bytes. They may have been made smaller, down to 320 wide.
+            size: The width and height of the full frame, if `pixels` is smaller.
+        """
+        self.memory.see(camera, pixels, self._clock(), size)
+
+    def tracks(self, resource: str, module: str) -> list[Track]:
+        """What the module reported, moved to the frame that `see` took last."""
+        return self.memory.tracks((resource, module))
+
     def offer(self, resource: str, module: str, message: Any, stamp: Hashable = None) -> None:
         self.budgeted[resource].offer(module, message, self._clock(), stamp)
 
     def done(
-        self, resource: str, module: str, stamp: Hashable = None, points: Points | None = None
+        self,
+        resource: str,
+        module: str,
+        stamp: Hashable = None,
+        seen: Sequence[Detection] | None = None,
     ) -> None:
-        if self.budgeted[resource].done(module, self._clock(), stamp) and points is not None:
-            self.observe(resource, module, points)
+        if self.budgeted[resource].done(module, self._clock(), stamp) and seen is not None:
+            self.observe(resource, module, seen, stamp)
 
-    def observe(self, resource: str, module: str, points: Points) -> None:
+    def observe(
+        self, resource: str, module: str, seen: Sequence[Detection], stamp: Hashable = None
+    ) -> None:
         """What a module saw. Of an exclusive resource's modules, only the holder is looking."""
         shared = self.resources[resource]
-        looking = resource in self.budgeted or shared.holder == module
-        if looking and resource in self._sightings and not shared.modules[module].override:
-            shared.reward(self._sightings[resource].correction(module, points, self.now(resource)))
+        if resource in self.exclusive and shared.holder != module:
+            return
+        correction = self.memory.correct((resource, module), seen, self.now(resource), stamp)
+        if self.config.reward.memory and not shared.modules[module].override:
+            shared.reward(correction)
             self.rewards_taken += 1
 
     def lock(self, resource: str, lock: str, engaged: bool) -> None:
@@ -132,11 +161,12 @@ class Gate:
             if keys.needs:
                 resource.needed[module] = [self.resources[other] for other in keys.needs]
         if self.config.reward.memory:
-            self._sightings[name] = Sightings(self.config.reward.memory.radius)
-            resource.context = self._sightings[name].context
+            resource.context = lambda now: {
+                module: self.memory.certainty((name, module), now) for module in resource.modules
+            }
         if isinstance(resource, BudgetedResource):
-            resource.rewards_each_run = name in self._sightings
-            resource.on_silence = partial(self.observe, name, points=())
+            resource.rewards_each_run = self.config.reward.memory is not None
+            resource.on_silence = partial(self.observe, name, seen=())
             resource.also_charged = {
                 module: [(self.budgeted[other], cost) for other, cost in worker.also_costs.items()]
                 for module, worker in resource.config.modules.items()

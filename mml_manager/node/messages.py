@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mml_core.errors import MmlError, shown, unknown
-from mml_manager.gate.rewards import MOST_POINTS
+from scene_memory.track_memory import MOST_DETECTIONS
 
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
 BOOL = "std_msgs/msg/Bool"
@@ -81,7 +81,7 @@ def _converted(default: Any, kind: str, value: Any) -> Any:
 
 def points_in(message: Any) -> list[tuple[float, float, float]]:
     """The places in a detector's message: whatever has an x and a y, or a region of interest."""
-    return [point for point, _ in zip(_places(message), range(MOST_POINTS), strict=False)]
+    return [point for point, _ in zip(_places(message), range(MOST_DETECTIONS), strict=False)]
 
 
 def _places(value: Any) -> Iterator[tuple[float, float, float]]:
@@ -105,7 +105,7 @@ def _cloud_points(cloud: Any) -> list[tuple[float, float, float]]:
     order = ">" if cloud.is_bigendian else "<"
     floats = {7: f"{order}f4", 8: f"{order}f8"}  # by sensor_msgs/PointField's codes
     fields = {field.name: field for field in cloud.fields if field.datatype in floats}
-    count = min(cloud.width * cloud.height, MOST_POINTS)
+    count = min(cloud.width * cloud.height, MOST_DETECTIONS)
     try:
         columns = [
             np.ndarray(count, floats[f.datatype], cloud.data, f.offset, (cloud.point_step,))

@@ -16,6 +16,7 @@ from mml_manager.node.inlet import Inlet
 from mml_manager.node.messages import BOOL, points_in
 from mml_manager.node.outlet import Outlet, Relayed
 from mml_manager.node.topics import TYPES, Reading, readings
+from scene_memory.detections import Detection
 
 RELAYED = ("request", "input")
 LATCHED = ("lock", "action", "activity", "hint")
@@ -138,11 +139,12 @@ class Wiring:
     def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         own_topic = self._gate.resources[at.resource].modules[at.name].observations
         judged = self._gate.config.reward.memory and not own_topic
-        points = points_in(inlet.decoded(data)) if judged else None
-        self._gate.done(at.resource, at.name, inlet.stamp(data), points)
+        seen = [Detection(place=p) for p in points_in(inlet.decoded(data))] if judged else None
+        self._gate.done(at.resource, at.name, inlet.stamp(data), seen)
 
     def _on_observations(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        self._gate.observe(at.resource, at.name, points_in(inlet.decoded(data)))
+        seen = [Detection(place=p) for p in points_in(inlet.decoded(data))]
+        self._gate.observe(at.resource, at.name, seen)
 
     def _on_lock(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         self._gate.lock(at.resource, at.name, inlet.decoded(data).data)

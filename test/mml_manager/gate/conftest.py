@@ -6,6 +6,7 @@ import pytest
 
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
+from scene_memory.detections import Detection
 
 
 class Rig:
@@ -68,7 +69,8 @@ class Rig:
     def _run(self, resource, name, stamp):
         self.runs.append((self.now, name))
         if name in self.seconds:
-            done = partial(self.gate.done, resource, name, stamp, self.points.get(name, list)())
+            seen = [Detection(place=(*point, 0.0)) for point in self.points.get(name, list)()]
+            done = partial(self.gate.done, resource, name, stamp, seen)
             self.at(self.now + self.seconds[name], done)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from mml_manager.gate.rewards import GoalOutcomes, Sightings
+from mml_manager.gate.rewards import GoalOutcomes
 
 EXECUTING, SUCCEEDED, CANCELLED, ABORTED = 2, 4, 5, 6
 
@@ -15,12 +15,6 @@ def test_each_goal_counts_once_and_goals_from_before_not_at_all():
     assert goals.rewards([old, (b"a", SUCCEEDED), (b"b", EXECUTING)]) == [1.0]
     assert goals.rewards([(b"a", SUCCEEDED), (b"b", ABORTED), (b"c", CANCELLED)]) == [-1.0, 0.0]
     assert goals.rewards([(b"b", ABORTED)]) == []
-
-
-def test_a_look_earns_what_it_corrected():
-    sightings = Sightings(radius=10)
-    looks = [[(0, 0), (50, 0)], [(0, 0), (50, 0)], [(3, 4), (90, 0)], [(3, 4)], [(math.nan, 0)], []]
-    assert [sightings.correction("a", look, 0.0) for look in looks] == [2, 0, 1.5, 1, 1, 0]
 
 
 @pytest.mark.parametrize("poison", [math.nan, math.inf, -math.inf, 1e300, 1e6, -1e6])
