@@ -48,3 +48,11 @@ class Track(NamedTuple):
     id: int
     age: float
     fresh: bool
+
+
+class Doubt(NamedTuple):
+    """How far the memory of one module may have drifted from what the module would report now."""
+
+    debt: float  # the doubt, summed over the time since the module's last run
+    changed: bool  # whether its view differs from that of its last run
+    runs: int  # how many runs the memory knew of, by which a late `Doubt` is told

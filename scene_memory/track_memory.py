@@ -10,7 +10,7 @@ import numpy as np
 
 from mml_core.records import STEP_SECONDS
 from scene_memory.corrections import correction
-from scene_memory.detections import Detection, Track
+from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.view import Frame, Pixels, followed, reduced
 
 MOST_DETECTIONS = 256
@@ -38,7 +38,7 @@ class TrackMemory:
 
     def see(
         self, camera: str, pixels: Pixels, now: float, size: tuple[int, int] | None = None
-    ) -> None:
+    ) -> dict[Module, Doubt]:
         before = self._frames.get(camera)
         frame = self._frames[camera] = reduced(pixels, now, size)
         for module in (module for module, own in self._cameras.items() if own == camera):
@@ -47,6 +47,7 @@ class TrackMemory:
             fresh = module not in self._shown
             self._tracks[module] = [track._replace(fresh=fresh) for track in tracks]
             self._shown.add(module)
+        return {}
 
     def sent(self, module: Module, stamp: Hashable = None) -> None:
         if frame := self._frames.get(self._cameras.get(module, "")):

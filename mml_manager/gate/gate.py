@@ -9,8 +9,8 @@ from mml_manager.arbiter import Arbiter
 from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.exclusive import ExclusiveResource
-from mml_manager.gate.resource import Adviser, Resource
-from scene_memory.detections import Detection, Track
+from mml_manager.gate.resource import Adviser, Resource, ignore
+from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.track_memory import TrackMemory
 from scene_memory.view import Pixels
 
@@ -21,6 +21,10 @@ def new_arbiter(config: Config, resource: str, kind: type[Arbiter] = Arbiter) ->
     """Overrides are none of a learner's business."""
     names = [name for name, m in config.resources[resource].modules.items() if not m.override]
     return kind(names, config.learner, config.seed, **config.learner_options)
+
+
+def at_once(work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+    then(work())
 
 
 class Gate:
@@ -59,6 +63,10 @@ class Gate:
         self.memory = TrackMemory(
             cameras, config.reward.memory.radius if config.reward.memory else 1
         )
+        # Every change to the memory goes through this, so a node can give it a thread of its own.
+        # It runs the first function there, in order, and then the second here, on the result.
+        self.in_memory: Callable[[Callable[[], Any], Callable[[Any], None]], None] = at_once
+        self.doubts: dict[tuple[str, str], Doubt] = {}
         for name in self.resources:
             self._join_up(name)
         self._needed_first = sorted(self.exclusive.values(), key=lambda each: bool(each.needed))
@@ -73,7 +81,7 @@ class Gate:
             for resource in self.resources.values():
                 resource.restart_clock()
                 resource.adviser.end_episode()
-            self.memory.forget()
+            self.in_memory(self.memory.forget, ignore)
         return self.latest_time
 
     def update(self) -> float:
@@ -98,7 +106,11 @@ class Gate:
             pixels: Grey or BGR bytes. They may have been made smaller, down to 320 wide.
             size: The width and height of the full frame, if `pixels` is smaller.
         """
-        self.memory.see(camera, pixels, self._clock(), size)
+        self.notice(self.memory.see(camera, pixels, self._clock(), size))
+
+    def notice(self, doubts: Mapping[tuple[str, str], Doubt]) -> None:
+        """The second half of `see`, for a caller that runs `memory.see` on another thread."""
+        self.doubts.update(doubts)
 
     def tracks(self, resource: str, module: str) -> list[Track]:
         """What the module reported, moved to the frame that `see` took last."""
@@ -124,7 +136,10 @@ class Gate:
         shared = self.resources[resource]
         if resource in self.exclusive and shared.holder != module:
             return
-        correction = self.memory.correct((resource, module), seen, self.now(resource), stamp)
+        correct = partial(self.memory.correct, (resource, module), seen, self.now(resource), stamp)
+        self.in_memory(correct, partial(self._reward_correction, shared, module))
+
+    def _reward_correction(self, shared: Resource, module: str, correction: float) -> None:
         if self.config.reward.memory and not shared.modules[module].override:
             shared.reward(correction)
             self.rewards_taken += 1
