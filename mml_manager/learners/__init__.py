@@ -6,11 +6,13 @@ from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
 from mml_manager.learners.default import RuleLearner
 from mml_manager.learners.experts import SpragueBallard, Whittle
 from mml_manager.learners.mml import ModuleManagement
+from mml_manager.learners.staleness import StalenessLearner
 
 __all__ = ["LEARNERS", "Learner", "Situation", "find_learner"]
 
 BUILT_IN: dict[str, type[Learner]] = {
     "default": RuleLearner,
+    "staleness": StalenessLearner,
     "mml": ModuleManagement,
     "random": Random,
     "round-robin": RoundRobin,

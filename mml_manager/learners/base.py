@@ -17,6 +17,7 @@ class Situation(NamedTuple):
     hints: Floats | None = None  # 0 to 1: how much a policy wants the module
     context: Floats | None = None  # 0 to 1: how sure memory is of what the module last reported
     costs: Floats | None = None  # what one grant takes from a budget
+    task: str | None = None  # what the robot is doing
 
 
 class Learner(ABC):

@@ -57,7 +57,7 @@ class Turns:
 
     def claims(self, situation: Situation) -> Floats:
         """About 1 for a module whose turn has come."""
-        activity, hints, context, costs = situation
+        activity, hints, context, costs = situation[:4]
         weights = self._resting if self._rest else self._tilted
         if costs is not None and self.is_paid_steadily:
             weights, context = self._by_pay(costs), None
