@@ -6,6 +6,7 @@ arbiter:
     # learner_options: {}
     # seed: 0
     # shadow: false                 # true: send and learn nothing, and only report
+    # frozen: false                 # true: start with learning frozen
     # use_sim_time: false
     # state_dir: state              # by default under ~/.ros/mml_attention
     # save_period: 10.0
@@ -35,6 +36,7 @@ arbiter:
             # activity: /explore/activity    # how much it asks, 0 to 1
             # hint: /explore/hint            # how much the task wants it, 0 to 1
             # observations: /explore/seen    # for reward.memory
+            # renamed_from: wander           # keeps what was learned under that name
           operator: {topic: /joy/look_at, timeout: 0.5, override: true}
         locks:
           pause: {topic: /pause_gaze}        # Bool. With a timeout, silence engages it

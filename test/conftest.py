@@ -1,6 +1,9 @@
 import os
+import shutil
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -35,3 +38,23 @@ def mml(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def discovery_server(monkeypatch):
+    """Fast DDS's own server, on loopback. ROS contexts that start afterwards are its clients."""
+    program = shutil.which("fast-discovery-server", path=Path(sys.executable).parent)
+    if not (program := program or shutil.which("fast-discovery-server")):
+        pytest.skip("needs Fast DDS's fast-discovery-server")
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    # The wheels keep the server's libraries in folders of their own.
+    bundled = Path(sys.prefix).glob("lib/python*/site-packages/ros_*fastrtps*.libs")
+    libraries = os.pathsep.join([os.getenv("LD_LIBRARY_PATH", ""), *map(str, bundled)])
+    command = [program, "-i", "0", "-l", "127.0.0.1", "-p", port]
+    with subprocess.Popen(command, env={**os.environ, "LD_LIBRARY_PATH": libraries}) as server:
+        monkeypatch.setenv("ROS_DISCOVERY_SERVER", f"127.0.0.1:{port}")
+        monkeypatch.setenv("ROS_SUPER_CLIENT", "False")  # as a TurtleBot 4's services have it
+        yield
+        server.terminate()

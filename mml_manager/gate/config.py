@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from mml_core.models import Strict, UsablePath
 from mml_core.records import STEP_SECONDS
@@ -23,6 +23,15 @@ def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
     return check
 
 
+def _fields_or_none(stop: Any) -> Any:
+    if isinstance(stop, dict) or stop is None:
+        return stop
+    if str(stop).lower() not in ("none", "false"):
+        raise ValueError("write the fields of a message, as {data: [0.0, 0.0]}, or `none`")
+    return "none"
+
+
+Stop = Annotated[dict[str, Any] | Literal["none"] | None, BeforeValidator(_fields_or_none)]
 Name = Annotated[str, AfterValidator(_matching(WORD, "a name of letters, digits and underscores"))]
 Topic = Annotated[str, AfterValidator(_matching(rf"(~?/)?{WORD}(/{WORD})*", "a ROS topic name"))]
 Pattern = Annotated[
@@ -52,6 +61,7 @@ class Module(Strict):
     activity: Topic | None = None
     hint: Topic | None = None
     observations: Topic | None = None
+    renamed_from: Name | None = None
 
 
 class Requester(Module):
@@ -79,7 +89,7 @@ class Exclusive(Shared):
     modules: dict[Name, Requester] = {}
     discover: Pattern | None = None
     type: TypeName | None = None
-    stop: dict[str, Any] | None = None
+    stop: Stop = None
     period: Period | None = None
     min_dwell: NonNegative = 0.0
 
@@ -134,6 +144,7 @@ class Config(Strict):
     learner_options: dict[str, Any] = {}
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     shadow: bool = False
+    frozen: bool = False
     state_dir: UsablePath | None = None
     save_period: Period = 10.0
     use_sim_time: bool = False

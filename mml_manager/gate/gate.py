@@ -172,6 +172,7 @@ class Gate:
 
     def _join_up(self, name: str) -> None:
         resource = self.resources[name]
+        resource.locks.start(self._clock)
         for module, keys in resource.modules.items():
             if keys.needs:
                 resource.needed[module] = [self.resources[other] for other in keys.needs]

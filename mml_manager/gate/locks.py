@@ -1,37 +1,74 @@
 """Locks, which close a resource to every module."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from mml_manager.gate.config import Lock
 
+SECONDS_TO_BE_HEARD = 5.0
+
+
+class Heard(NamedTuple):
+    engaged: bool
+    at: float  # on the resource's clock
+    at_wall: float
+
 
 class Locks:
-    """A lock with a timeout is engaged unless it has lately been heard to be open."""
+    """A lock with a timeout is engaged unless it has lately been heard to be open.
+
+    One without is engaged from `start` until it is heard, for at most `SECONDS_TO_BE_HEARD`.
+    Each `now` is on the resource's clock. That may be simulated and stop, so the time for which
+    it has stood still counts as silence too.
+    """
 
     def __init__(self, locks: Mapping[str, Lock]) -> None:
         self._timeouts = {name: lock.timeout for name, lock in locks.items()}
-        self._heard: dict[str, tuple[bool, float]] = {}
+        self._heard: dict[str, Heard] = {}
+        self._wall: Callable[[], float] = lambda: 0.0
+        self._awaited_until = -math.inf
+        self._latest_now, self._moved_at = -math.inf, 0.0
+
+    def start(self, wall_clock: Callable[[], float]) -> None:
+        """Call it again after a time in which messages may have been missed."""
+        self._wall = wall_clock
+        self._awaited_until = wall_clock() + SECONDS_TO_BE_HEARD
+        self._heard = {name: heard for name, heard in self._heard.items() if heard.engaged}
 
     def hear(self, name: str, engaged: bool, now: float) -> None:
-        self._heard[name] = engaged, now
+        self._heard[name] = Heard(engaged, now, self._wall())
 
     def closed_by(self, now: float) -> str | None:
         """Why the resource is closed, if it is."""
-        for name, timeout in self._timeouts.items():
-            engaged, heard_at = self._heard.get(name, (False, None))
-            if engaged:
-                return f"lock {name} is engaged"
-            if timeout and heard_at is None:
+        return next(filter(None, (self.why_closed(name, now) for name in self._timeouts)), None)
+
+    def why_closed(self, name: str, now: float) -> str | None:
+        """The same for one lock."""
+        wall, heard, timeout = self._wall(), self._heard.get(name), self._timeouts[name]
+        if now != self._latest_now:
+            self._latest_now, self._moved_at = now, wall
+        if heard is None:
+            if timeout:
                 return f"lock {name} was never heard"
-            if timeout and heard_at is not None and now >= heard_at + timeout:
-                return f"lock {name} is silent"
+            return f"lock {name} is not heard yet" if wall < self._awaited_until else None
+        if heard.engaged:
+            return f"lock {name} is engaged"
+        standstill = wall - max(self._moved_at, heard.at_wall)
+        if timeout and now + standstill >= heard.at + timeout:
+            return f"lock {name} is silent"
         return None
 
     def next_timeout(self, now: float) -> float:
-        ends = (heard_at + self._timeouts[name] for name, (_, heard_at) in self._heard.items())
+        ends = [heard.at + self._timeouts[name] for name, heard in self._heard.items()]
+        if len(ends) < len(self._timeouts):
+            ends.append(now + (self._awaited_until - self._wall()))
         return min((end for end in ends if end > now), default=math.inf)
 
     def restart_clock(self) -> None:
-        """What was engaged stays so; what was open with a timeout must be heard again."""
-        self._heard = {name: heard for name, heard in self._heard.items() if heard[0]}
+        """What was open with a timeout must be heard again. The others stay as they were."""
+        self._heard = {
+            name: heard._replace(at=-math.inf)
+            for name, heard in self._heard.items()
+            if heard.engaged or not self._timeouts[name]
+        }

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mml_core.errors import MmlError, shown, unknown
+from mml_manager.gate.config import Stop
 from scene_memory.track_memory import MOST_DETECTIONS
 
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
@@ -43,8 +44,8 @@ def has_header(kind: Any) -> bool:
     return next(iter(kind.get_fields_and_field_types().values()), "") == "std_msgs/Header"
 
 
-def stop_message(type_name: str, fields: dict[str, Any] | None) -> Any | None:
-    if fields is None and type_name not in VELOCITIES:
+def stop_message(type_name: str, fields: Stop) -> Any | None:
+    if fields == "none" or (fields is None and type_name not in VELOCITIES):
         return None
     try:
         return _filled(message_class(type_name)(), fields or {})

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 
 from mml_core.errors import MmlError
+from mml_manager.gate.config import Stop
 from mml_manager.node.inlet import DEPTH, Inlet
 from mml_manager.node.messages import has_header, message_class, stop_message
 from mml_manager.node.topics import foreign_listeners, output_type
@@ -25,7 +26,7 @@ class Outlet:
         topic: str,
         shadow: bool,
         stated_type: str | None = None,
-        stop_fields: dict[str, Any] | None = None,
+        stop_fields: Stop = None,
     ) -> None:
         self.topic = topic
         self.sources: list[Inlet] = []

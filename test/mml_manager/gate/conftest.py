@@ -12,10 +12,13 @@ from scene_memory.detections import Detection
 class Rig:
     """A gate on a clock of its own, with pretend nodes around it."""
 
-    def __init__(self, resources, advisers=None, **keys):
+    def __init__(self, resources, advisers=None, locks_open=True, **keys):
         self.now = 0.0
         config = Config.model_validate({"resources": resources, "learner": "round-robin", **keys})
         self.gate = Gate(config, lambda: self.now, advisers=advisers)
+        for name, resource in config.resources.items() if locks_open else ():
+            for lock in (lock for lock, own in resource.locks.items() if not own.timeout):
+                self.gate.lock(name, lock, False)
         self.sent = []  # (time, message), with "stop" for a stop
         self.runs = []  # (time, module)
         self.seconds = {}  # how long each module's runs take; the others stay silent

@@ -1,0 +1,42 @@
+import pytest
+
+from mml_manager.gate.config import Config
+from mml_manager.gate.gate import Gate
+
+PAUSE = {"pause": {"topic": "/pause"}}
+
+
+def test_nothing_passes_before_a_repeated_lock_is_heard(rig, gaze, cpu):
+    r = rig(
+        {"gaze": gaze({"a": {}}, locks=PAUSE), "cpu": cpu(1, {"b": {}}, locks=PAUSE)},
+        locks_open=False,
+    )
+    r.asks("a")
+    r.camera()
+    r.every(3, lambda: [r.gate.lock(name, "pause", True) for name in ("gaze", "cpu")], start=2.9)
+    assert not r.run(20).heard() and not r.ran()
+
+
+@pytest.mark.parametrize(("heard_at", "opens_at"), [(1.25, 1.25), (100, 5)])
+def test_a_lock_opens_when_it_is_heard_or_after_five_seconds(rig, gaze, heard_at, opens_at):
+    r = rig({"gaze": gaze({"a": {}}, locks=PAUSE)}, locks_open=False)
+    r.asks("a", 0.03)
+    r.at(heard_at, lambda: r.gate.lock("gaze", "pause", False))
+    assert r.run(6).sent[0][0] == pytest.approx(opens_at)
+
+
+@pytest.mark.parametrize(("speed", "closed"), [(0.0, True), (0.1, False)])
+def test_silence_counts_while_simulated_time_stands_but_not_while_it_is_slow(gaze, speed, closed):
+    keys = gaze({"a": {}}, locks={"alive": {"topic": "/alive", "timeout": 1}})
+    wall = 0.0
+    config = Config.model_validate({"resources": {"gaze": keys}})
+    gate = Gate(config, lambda: wall, lambda: 7 + speed * wall)
+    gate.lock("gaze", "alive", False)
+    holders = []
+    for _ in range(30):
+        wall += 0.1
+        gate.request("gaze", "a", "go")
+        gate.update()
+        holders.append(gate.resources["gaze"].holder)
+    assert holders[:8] == ["a"] * 8
+    assert holders[11:] == [None if closed else "a"] * 19
