@@ -25,15 +25,16 @@ setup(
     ],
     # rclpy and the message packages come from ROS: wheels listed here would shadow a distro's.
     install_requires=[
-        "mcap",
+        "mcap>=1.6,<2",
         "numpy>=1.26",
         "opencv-python-headless>=4.6,<5",
         "psutil",
         "pydantic>=2",
         "pyyaml",
         "rich",
-        "rosbags",
-        "rosbags-image",
+        # We call parts of these two that may change from one minor version to the next.
+        "rosbags>=0.11.9,<0.12",
+        "rosbags-image>=0.10.4,<0.11",
         "scipy",
         "typer>=0.35",
         "xacro",

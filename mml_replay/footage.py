@@ -145,8 +145,7 @@ class Footage:
                         node.inputs.append((data[STAMP_BYTES], now))
                     elif (seconds := node.busy_seconds(data[STAMP_BYTES], now)) is not None:
                         looks[source] = _Once(_recorded, stream, data, seconds)
-            if stream.topic == self.camera.topic:
-                frame = self.camera.frame(stream, data)
+            if stream.topic == self.camera.topic and (frame := self.camera.frame(stream, data)):
                 looks.update((name, _Once(_timed, d, frame)) for name, d in detectors.items())
                 yield Step(now, frame, looks)
                 looks = {}

@@ -10,18 +10,18 @@ import cv2
 
 from mml_analysis.moments import Moment
 from mml_bringup.recording import recorded_settings
-from mml_replay import what_if
-from mml_replay.budgeted_run import BudgetedRun
-from mml_replay.footage import Footage
-from mml_replay.plans import plan_for
-from mml_replay.recorded_run import RecordedRun
-from mml_replay.replay import Replay, analyse, watched, write_report
 from mml_bringup.settings import Settings
 from mml_bringup.worlds import ros_problem
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.files import new_folder
 from mml_core.interrupts import stop_requests
+from mml_replay import what_if
+from mml_replay.budgeted_run import BudgetedRun
+from mml_replay.footage import Footage
+from mml_replay.plans import plan_for
+from mml_replay.recorded_run import RecordedRun
+from mml_replay.replay import Replay, analyse, watched, write_report
 from world_bridges.bag.reader import Bag
 
 SLOWEST_RATE = 0.001
@@ -76,8 +76,8 @@ def replay(
         out = new_folder(out, "replay")
         moments = watched(run.moments(), stop, seconds)
         log = analyse(run, _broadcast(run, moments, rate, stop, live) if rate else moments, out)
-        print(run.verdict())
-        summary = [run.verdict(), *bag.problems]
+        print(run.verdict(), *bag.problems.tally())
+        summary = [run.verdict(), *bag.problems, *bag.problems.tally()]
         print(write_report(out, f"Replay of {path.name}", summary, log, run.reward_is))
     if stop.is_set():
         raise KeyboardInterrupt
@@ -125,8 +125,13 @@ def compare(
             figures = zip(row._fields[1:-1], row[1:-1], strict=True)
             given = ", ".join(f"{name} {value:g}" for name, value in figures if value is not None)
             print(f"{row.variant}: {given or f'not sound. {row.note}'}")
-        print(variants.caveat)
-        summary = [variants.reference.verdict(), variants.caveat, *bag.problems]
+        print(variants.caveat, *bag.problems.tally())
+        summary = [
+            variants.reference.verdict(),
+            variants.caveat,
+            *bag.problems,
+            *bag.problems.tally(),
+        ]
         print(write_report(out, f"What if: {path.name}", summary, comparison))
     if stop.is_set():
         raise KeyboardInterrupt

@@ -19,5 +19,5 @@ def command(bag: Annotated[Path, Argument(help="A bag's folder or file, or a vid
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows if counts else []:
         print("  ".join(map("{:{}{}}".format, row, "<<>>", widths)))
-    print(f"{seconds:.2f} s")
+    print(f"{seconds:.2f} s", *opened.problems.tally(), sep="\n")
     print(f"{counts.total()} messages")

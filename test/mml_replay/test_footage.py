@@ -5,6 +5,7 @@ import sys
 import time
 from array import array
 from contextlib import closing
+from pathlib import Path
 from shutil import which
 
 import numpy as np
@@ -18,12 +19,12 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from mml_analysis.tables import read_table
+from mml_core.errors import MmlError
+from mml_core.files import shared_file
 from mml_replay import session
 from mml_replay.budgeted_run import BudgetedRun
 from mml_replay.footage import Footage, _recorded
 from mml_replay.plans import Unsound, plan_for
-from mml_core.errors import MmlError
-from mml_core.files import shared_file
 from mml_ros.codecs import from_stamp, to_stamp
 from mml_ros.network import PROFILE_VARIABLE
 from mml_ros.spinning import ros_context, spin
@@ -31,6 +32,7 @@ from world_bridges.bag.reader import Bag
 from world_bridges.bag.storage import Stream
 from world_bridges.bag.writer import BagWriter
 
+MADE = Path(__file__).resolve().parents[3] / "shared/data/made"
 BEGAN = 1000.0
 COSTS = {"walker": 0.02, "statue": 0.04}
 
@@ -179,15 +181,26 @@ def test_a_clock_that_jumps_changes_neither_grants_nor_cores(tmp_path, later):
 
 def test_an_unknown_encoding_is_named_before_anything_is_written(tmp_path):
     with pytest.raises(MmlError, match=r"/camera.*Unknown image encoding 'hsv9'"):
-        session.replay(write_footage(tmp_path / "bag", 2, {0: "hsv9"}), tmp_path / "out")
+        session.replay(write_footage(tmp_path / "bag", 2, {0: "hsv9", 1: "hsv9"}), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
-def test_one_bad_frame_is_reported_and_the_rest_replayed(tmp_path):
-    config = config_file(tmp_path / "a.yaml", ["red"])
-    _, moments, problems = played(write_footage(tmp_path / "bag", 9, {4: "rgb16"}), config, 100.0)
-    assert len(moments) == 9
+@pytest.mark.parametrize("broken", [[0], [0, 1, 4], [8]])
+def test_damaged_frames_are_counted_and_skipped(tmp_path, broken):
+    bag = write_footage(tmp_path / "bag", 9, dict.fromkeys(broken, "rgb16"))
+    _, moments, problems = played(bag, config_file(tmp_path / "a.yaml", ["red"]), 100.0)
+    assert len(moments) == 9 - len(broken)
+    assert all(moment.frame.pixels.any() for moment in moments)
     assert "cut short" in problems[0]
+    assert problems.tally() == [f"Damaged frames of /camera skipped: {len(broken)}."]
+
+
+@pytest.mark.skipif(not MADE.is_dir(), reason=f"the bags of faulty cameras are not in {MADE}")
+@pytest.mark.parametrize(("name", "good"), [("trailing_bytes.bag", 10), ("first_frame_broken", 9)])
+def test_bags_of_faulty_cameras_give_their_good_frames(name, good):
+    with Bag(MADE / name) as bag:
+        assert len(list(Footage(bag).steps([]))) == good
+        assert bag.problems.skipped.total() == 10 - good
 
 
 @pytest.mark.parametrize("option", ["rate", "seconds", "budget"])

@@ -9,11 +9,10 @@ from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from operator import itemgetter
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from mcap import records
 from mcap.opcode import Opcode
-from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
 from world_bridges.bag.storage import Contents, Message, Storage, Stream
@@ -42,6 +41,7 @@ class _Summary(NamedTuple):
     channels: _Channels
     chunks_overlap: bool  # in time, so that the order of the file is not that of the messages
     chunks: int
+    start: int  # in the file
 
 
 class McapFile(Storage):
@@ -52,9 +52,7 @@ class McapFile(Storage):
     def read(self, topics: Collection[str] | None) -> Iterator[Message]:
         with self.path.open("rb") as file:
             if self._summary and self._summary.chunks_overlap:
-                reader = SeekingReader(file, validate_crcs=True)
-                for _, channel, message in reader.iter_messages(topics):
-                    yield self._summary.channels[channel.id], message.log_time, message.data
+                yield from self.by_time(self._indexed_chunks(file, self._summary, topics))
             else:
                 yield from self._scan(file, topics)
 
@@ -68,6 +66,18 @@ class McapFile(Storage):
                 if isinstance(record, records.Chunk | records.Message):
                     break
         return None
+
+    def _indexed_chunks(
+        self, file: BinaryIO, summary: _Summary, topics: Collection[str] | None
+    ) -> Iterator[tuple[int, Iterator[Message]]]:
+        def unpacked(offset: int) -> Iterator[Message]:
+            file.seek(offset)
+            yield from _unpacked(next(self._records(file)), summary.channels, topics)
+
+        file.seek(summary.start)
+        indexes = (each for each in self._records(file) if isinstance(each, records.ChunkIndex))
+        for time, offset in sorted((i.message_start_time, i.chunk_start_offset) for i in indexes):
+            yield time, unpacked(offset)
 
     def _records(self, file: BinaryIO) -> Iterator[records.McapRecord]:
         size = self.path.stat().st_size
@@ -87,23 +97,24 @@ class McapFile(Storage):
             start, magic = FOOTER.unpack(file.read())
             if start and magic.startswith(b"\x89MCAP"):
                 file.seek(start)
-                return _summarised(self._records(file))
+                return _summarised(self._records(file), start)
         return None
 
     def _scan(self, file: BinaryIO, topics: Collection[str] | None) -> Iterator[Message]:
-        channels, chunks = _Channels(), 0
+        channels, chunks = self._summary.channels if self._summary else _Channels(), 0
         for record in self._records(file):
             channels.note(record)
             if isinstance(record, records.Chunk):
                 chunks += 1
-                yield from sorted(_unpacked(record, channels, topics), key=itemgetter(1))
+                messages = self.until_damage(_unpacked(record, channels, topics))
+                yield from sorted(messages, key=itemgetter(1))
             elif isinstance(record, records.Message):
                 stream = channels[record.channel_id]
                 if topics is None or stream.topic in topics:
                     yield stream, record.log_time, record.data
         # A chunk whose opcode is damaged passes for a record of an unknown kind.
         if self._summary and chunks < self._summary.chunks:
-            self.problems.report(f"{self.name} is damaged: some of its chunks cannot be found.")
+            self.report_damage("some of its chunks cannot be found")
 
 
 def _skip_message_indexes(file: BinaryIO) -> None:
@@ -113,7 +124,7 @@ def _skip_message_indexes(file: BinaryIO) -> None:
     file.seek(-len(head), 1)
 
 
-def _summarised(summary: Iterator[records.McapRecord]) -> _Summary | None:
+def _summarised(summary: Iterator[records.McapRecord], start: int) -> _Summary | None:
     channels, statistics, latest, overlap = _Channels(), None, 0, False
     for record in summary:
         channels.note(record)
@@ -130,17 +141,15 @@ def _summarised(summary: Iterator[records.McapRecord]) -> _Summary | None:
     if statistics.message_count:
         contents.times = [statistics.message_start_time, statistics.message_end_time]
     whole = contents.counts.total() == statistics.message_count
-    return _Summary(contents, channels, overlap, statistics.chunk_count) if whole else None
+    return _Summary(contents, channels, overlap, statistics.chunk_count, start) if whole else None
 
 
-def _unpacked(
-    chunk: records.Chunk, channels: _Channels, topics: Collection[str] | None
-) -> Iterator[Message]:
+def _unpacked(chunk: Any, channels: _Channels, topics: Collection[str] | None) -> Iterator[Message]:
     """Several times as fast as mcap's own, which builds an object for every message."""
     source, size = get_chunk_data_stream(chunk, validate_crc=True)
     data, end = source.read(size), 0
     if size != chunk.uncompressed_size:
-        raise EOFError
+        raise EOFError("a chunk is shorter than it states")
     while end < size:
         opcode, length = RECORD.unpack_from(data, end)
         begin, end = end, end + RECORD.size + length

@@ -23,7 +23,11 @@ def recorded_steps(bag: Bag, wanted: Iterable[Topic]) -> Iterator[Signals]:
     names = {name for _, _, wires in decoders for name in wires}
     tick = recorded_name(topics.TICK.name)
     for _, messages in groupby(bag.messages(names), key=itemgetter(1)):
-        arrived = {stream.topic: deserialize(stream, data) for stream, _, data in messages}
+        try:
+            arrived = {stream.topic: deserialize(stream, data) for stream, _, data in messages}
+        except MmlError as error:
+            bag.problems.skip("steps", error)
+            continue
         if tick not in arrived:
             continue
         try:

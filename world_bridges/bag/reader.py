@@ -6,6 +6,7 @@ definitions in a bag are never used, since rosbags would compile them to Python.
 
 import re
 import shutil
+import struct
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, cached_property
@@ -35,6 +36,7 @@ SIGNATURES: dict[bytes, type[Storage]] = {
     b"SQLite format 3": SqliteFile,
     b"#ROSBAG V2.0": Ros1File,
 }
+CDR_BIG_ENDIAN, CDR_LITTLE_ENDIAN = b"\0\0", b"\0\1"
 STORAGE_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 
 
@@ -187,18 +189,40 @@ def standard_types(serialization: str = "cdr") -> Typestore:
 
 
 def deserialize(stream: Stream, data: Any) -> Any:
-    """A message of a standard type, with the fields that rclpy's has."""
+    """Turn the bytes of one message into an object with the fields that rclpy's message has.
+
+    Bytes after the last field are ignored, as ROS ignores them: the RealSense SDK appends a
+    number to each image. rosbags' own `deserialize_ros1` and `deserialize_cdr` refuse them.
+
+    Args:
+        stream: The message's topic and type, as `Bag.messages` gives them.
+        data: The message's bytes, from the same place.
+
+    Returns:
+        The message.
+
+    Raises:
+        MmlError: The type is no standard one, or the message is damaged.
+    """
     if stream.serialization == "video":
         return data
     types = standard_types(stream.serialization)
     if stream.serialization not in ("cdr", "ros1") or stream.type not in types.types:
         raise MmlError(f"Cannot read {stream.topic}: it is {stream.type} in {stream.serialization}")
+    definition = types.get_msgdef(stream.type)
     try:
         if stream.serialization == "ros1":
-            return types.deserialize_ros1(data, stream.type)
-        return types.deserialize_cdr(memoryview(decompressed(data)), stream.type)
-    except SerdeError as error:
+            read, body = definition.deserialize_ros1, data
+        else:
+            data = decompressed(data)
+            if data[:2] not in (CDR_BIG_ENDIAN, CDR_LITTLE_ENDIAN):
+                raise ValueError("it does not start as CDR does")
+            read = definition.deserialize_cdr_le if data[1] else definition.deserialize_cdr_be
+            body = memoryview(data)[4:]
+        message, _ = read(body, 0, definition.cls, types)
+    except (SerdeError, struct.error, ValueError) as error:
         raise MmlError(f"A message on {stream.topic} is damaged: {error}") from error
+    return message
 
 
 def decompressed(data: bytes) -> bytes:

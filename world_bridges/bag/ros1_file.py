@@ -1,11 +1,11 @@
 """ROS 1 bags: by their list of chunks where that is whole, and else record by record.
 
-rosbags' own reader holds an entry for every message, so its memory grows with the bag.
+rosbags' own reader holds an entry for every message, so its memory grows with the bag. This uses
+the parts of that reader, for which setup.py pins the minor version of rosbags.
 """
 
-import heapq
+import struct
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
 from operator import attrgetter
@@ -27,10 +27,11 @@ class Ros1File(Storage):
     def __init__(self, path: Path, name: str, problems: Problems) -> None:
         super().__init__(path, name, problems)
         self._index: _Index | None = None
-        with path.open("rb") as file, suppress(Exception):
-            self._index = self._read_index(file)
-        if self._index is None:
-            self.report_damage()
+        with path.open("rb") as file:
+            try:
+                self._index = self._read_index(file)
+            except (ros1.ReaderError, OSError, OverflowError, ValueError, struct.error) as error:
+                self.report_damage(error)
 
     @cached_property
     def contents(self) -> Contents:
@@ -52,7 +53,7 @@ class Ros1File(Storage):
                 file.readline()
                 found = self._records(file, {})
             else:
-                found = self._by_time(file, self._index, topics)
+                found = self.by_time(self._chunks(file, self._index, topics))
             yield from (m for m in found if topics is None or m[0].topic in topics)
 
     def _parser(self, file: BinaryIO) -> ros1.Reader:
@@ -60,42 +61,38 @@ class Ros1File(Storage):
         parser.bio = file
         return parser
 
-    def _read_index(self, file: BinaryIO) -> _Index | None:
+    def _read_index(self, file: BinaryIO) -> _Index:
         file.readline()
         header, parser = ros1.Header.read(file, ros1.RecordType.BAGHEADER), self._parser(file)
         if header.get("encryptor") or not file.seek(header.get_uint64("index_pos")):
-            return None
+            raise ValueError("it is encrypted, or has no index")
         connections = [parser.read_connection() for _ in range(header.get_uint32("conn_count"))]
         chunks = [parser.read_chunk_info() for _ in range(header.get_uint32("chunk_count"))]
         streams = {each.id: Stream(each.topic, each.msgtype, "ros1") for each in connections}
         if any(chunk.connection_counts.keys() - streams.keys() for chunk in chunks):
-            return None
+            raise ValueError("its index lacks a topic")
         return _Index(streams, sorted(chunks, key=attrgetter("start_time")))
 
-    def _by_time(
+    def _chunks(
         self, file: BinaryIO, index: _Index, topics: Collection[str] | None
-    ) -> Iterator[Message]:
-        """Chunks may overlap in time, so a message waits until no later chunk can precede it."""
+    ) -> Iterator[tuple[int, Iterator[Message]]]:
         streams, parser = index.streams, self._parser(file)
         wanted = {key for key, stream in streams.items() if not topics or stream.topic in topics}
-        waiting: list[tuple[int, int, int, Message]] = []
-        for chunk in index.chunks:
-            while waiting and waiting[0][:2] < (chunk.start_time, chunk.pos):
-                yield heapq.heappop(waiting)[-1]
-            if wanted.isdisjoint(chunk.connection_counts):
-                continue
+
+        def unpacked(chunk: ros1.ChunkInfo) -> Iterator[Message]:
             file.seek(chunk.pos)
             size, start, unpack = parser.read_chunk()
             file.seek(start)
-            whole = len(waiting) + sum(chunk.connection_counts.values())
-            with suppress(Exception):  # what comes before the damage still counts
-                inside = self._records(BytesIO(unpack(ros1.read_bytes(file, size))), streams)
-                for number, message in enumerate(inside):
-                    heapq.heappush(waiting, (message[1], chunk.pos, number, message))
-            if len(waiting) != whole:
-                self.report_damage()
-                break
-        yield from (entry[-1] for entry in sorted(waiting))
+            missing = sum(chunk.connection_counts.values())
+            for message in self._records(BytesIO(unpack(ros1.read_bytes(file, size))), streams):
+                missing -= 1
+                yield message
+            if missing:
+                self.report_damage("a chunk holds another count than the index states")
+
+        for chunk in index.chunks:
+            if not wanted.isdisjoint(chunk.connection_counts):
+                yield chunk.start_time, unpacked(chunk)
 
     def _records(self, file: BinaryIO, streams: dict[int, Stream]) -> Iterator[Message]:
         while file.read(1):

@@ -43,7 +43,7 @@ class SqliteFile(Storage):
                 raise MmlError(f"{name} is damaged, or is no rosbag2 file: {error}") from error
             self._opened = opened.pop_all()
         if not self._whole:
-            self.report_damage()
+            self.report_damage("it has fewer pages than its header states")
 
     def read(self, topics: Collection[str] | None) -> Iterator[Message]:
         wanted = [n for n, s in self._streams.items() if topics is None or s.topic in topics]
@@ -65,9 +65,9 @@ class SqliteFile(Storage):
             ):
                 contents.counts[self._streams[number]] += count
                 contents.times += times
-        except (sqlite3.Error, KeyError):
+        except (sqlite3.Error, KeyError) as error:
             self._whole = False
-            self.report_damage()
+            self.report_damage(error)
         if not self._whole:
             contents = Contents.counted(self.messages())
         contents.counts.update(dict.fromkeys(self._streams.values(), 0))

@@ -1,5 +1,6 @@
 """What the readers of every kind of file have in common."""
 
+import heapq
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -8,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from mml_core.errors import shown
 
 NANOSECONDS = 10**9
 
@@ -44,6 +47,18 @@ class Contents:
 class Problems(list[str]):
     """What is wrong with a recording that can still be read. Each is logged once."""
 
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+
+    def skip(self, things: str, cause: object) -> None:
+        """Counts one more of the `things` that are left out. The first one's cause is reported."""
+        if things not in self.skipped:
+            self.report(f"Damaged {things} are skipped. The first: {cause}.")
+        self.skipped[things] += 1
+
+    def tally(self) -> list[str]:
+        return [f"Damaged {things} skipped: {count}." for things, count in self.skipped.items()]
+
     def report(self, problem: str) -> None:
         if problem not in self:
             self.append(problem)
@@ -57,21 +72,46 @@ class Storage(ABC):
         self.path = path
         self.name = name
         self.problems = problems
+        self._is_damaged = False
 
     @abstractmethod
     def read(self, topics: Collection[str] | None) -> Iterator[Message]:
         """The messages of these topics, or of all. Raises where the file is damaged."""
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[Message]:
-        """As `read`, but damage ends the file with a warning."""
-        try:
-            yield from self.read(topics)
-        # Parsers and decompressors raise errors of every kind on damaged bytes.
-        except Exception:
-            self.report_damage()
+        """As `read`, but damage that cannot be passed ends the file with a warning."""
+        return self.until_damage(self.read(topics))
 
-    def report_damage(self) -> None:
-        self.problems.report(f"{self.name} is cut short or damaged. It is read up to that point.")
+    def until_damage(self, messages: Iterable[Message]) -> Iterator[Message]:
+        try:
+            yield from messages
+        except (MemoryError, ImportError):
+            raise
+        # Parsers and decompressors raise errors of every kind on damaged bytes.
+        except Exception as error:
+            self.report_damage(error)
+
+    def by_time(self, chunks: Iterable[tuple[int, Iterable[Message]]]) -> Iterator[Message]:
+        """Merges chunks that come in the order of their first times, and may overlap.
+
+        A message waits until no later chunk can precede it. Damage costs the rest of one chunk.
+        """
+        waiting: list[tuple[int, int, int, Message]] = []
+        for place, (first_time, messages) in enumerate(chunks):
+            while waiting and waiting[0][0] <= first_time:
+                yield heapq.heappop(waiting)[-1]
+            for number, message in enumerate(self.until_damage(messages)):
+                heapq.heappush(waiting, (message[1], place, number, message))
+        yield from (entry[-1] for entry in sorted(waiting))
+
+    def report_damage(self, cause: Exception | str) -> None:
+        """The first cause is shown, so that a library's own fault can be told from damage."""
+        if not self._is_damaged:
+            self._is_damaged = True
+            said = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
+            self.problems.report(
+                f"{self.name} is cut short or damaged ({shown(said)}). What can be read is used."
+            )
 
     @cached_property
     def contents(self) -> Contents:

@@ -13,6 +13,7 @@ from rosbags import rosbag1, rosbag2
 from mml_core.errors import MmlError
 from mml_ros.images import decode_image
 from world_bridges.bag.reader import Bag, deserialize, standard_types
+from world_bridges.bag.storage import Stream
 
 STRING = "std_msgs/msg/String"
 TEXTS = [f"{number} {np.random.default_rng(number).bytes(600).hex()}" for number in range(200)]
@@ -107,7 +108,7 @@ def test_messages_written_out_of_order_are_read_by_time(tmp_path, chunk_size):
     assert read(write_mcap(tmp_path / "bag", times, chunk_size)) == (TEXTS, "")
 
 
-def test_a_ros1_bag_is_read_by_time_and_up_to_damage_inside_a_chunk(tmp_path):
+def test_a_ros1_bag_is_read_by_time_and_damage_costs_the_rest_of_one_chunk(tmp_path):
     times = np.random.default_rng(0).permutation(len(TEXTS)).tolist()
     assert read(write_ros1(tmp_path / "shuffled", times=times)) == (TEXTS, "")
     data = bytearray(write_ros1(tmp_path / "bag").read_bytes())
@@ -115,17 +116,19 @@ def test_a_ros1_bag_is_read_by_time_and_up_to_damage_inside_a_chunk(tmp_path):
     data[after : after + 4] = b"\xff" * 4
     (tmp_path / "bag").write_bytes(data)
     with Bag(tmp_path / "bag") as bag:
-        assert [time for _, time, _ in bag.messages()] == [*range(101)]
+        lost = set(range(200)) - {time for _, time, _ in bag.messages()}
+        assert {101} <= lost < set(range(101, 110))
         assert "damaged" in bag.problems[0]
 
 
 @pytest.mark.parametrize("times", [None, [199, *range(199)]], ids=["in order", "chunks overlap"])
-def test_damage_inside_a_closed_file_is_reported(tmp_path, times):
+def test_damage_inside_a_closed_file_costs_one_chunk_and_its_cause_is_shown(tmp_path, times):
     path = write_mcap(tmp_path / "bag", times, compression=CompressionType.NONE)
     path.write_bytes(path.read_bytes().replace(TEXTS[100].encode(), TEXTS[101].encode()))
     with Bag(path) as bag:
-        assert 90 < len(list(bag.messages())) <= 100
-        assert "damaged" in bag.problems[0]
+        lost = set(range(200)) - {time for _, time, _ in bag.messages()}
+        assert {100} <= lost < set(range(90, 110))
+        assert "damaged (CRCValidationError" in bag.problems[0]
 
 
 def test_a_chunk_that_passes_for_another_record_is_missed(tmp_path):
@@ -221,3 +224,34 @@ def test_what_is_no_bag_is_refused(tmp_path, name, said):
     (tmp_path / "notes.txt").write_text("words")
     with pytest.raises(MmlError, match=said):
         Bag(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["cdr", "ros1"])
+def test_bytes_after_a_message_are_ignored_and_missing_ones_are_not(kind):
+    stream, whole = Stream("/text", STRING, kind), serialized("some words", kind)
+    for extra in (1, 4, 100):
+        assert deserialize(stream, whole + b"\x01" * extra).data == "some words"
+    for length in range(len(whole)):
+        with pytest.raises(MmlError, match="/text is damaged"):
+            deserialize(stream, whole[:length])
+
+
+@pytest.mark.parametrize("broken", [[0], [3, 4, 7]])
+def test_damaged_frames_of_a_video_are_counted_and_skipped(tmp_path, broken):
+    path = tmp_path / "clip.avi"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 10, (32, 24))
+    for level in range(10):
+        video.write(np.full((24, 32, 3), 20 * level, np.uint8))
+    video.release()
+    data = bytearray(path.read_bytes())
+    starts = [at for at in range(len(data)) if data[at : at + 3] == b"\xff\xd8\xff"]
+    for number in broken:
+        size = data.index(b"\xff\xd9", starts[number]) - starts[number]
+        data[starts[number] : starts[number] + size] = bytes(size)
+    path.write_bytes(data)
+    with Bag(path) as bag:
+        assert bag.contents.counts.total() == 10 - len(broken)
+        assert [time // 10**8 for _, time, _ in bag.messages()] == [
+            number for number in range(10) if number not in broken
+        ]
+        assert bag.problems.tally() == [f"Damaged frames of clip.avi skipped: {len(broken)}."]
