@@ -41,9 +41,9 @@ def prepare(
     if robot:
         values["robot"] = load_yaml(_expanded(robot))
     settings = _completed(validated(Settings, values, "setting"))
-    for node in _trial_graph(settings.model_copy(update={"out": None, "record": False})):
-        if node.name in ("arbiter", "policy", *settings.modules):
-            node.build()
+    _try_building(settings, "arbiter", "policy", *settings.modules)
+    if settings.strategy and not settings.policy_file:
+        settings = _with_policy_beside(settings.strategy, settings)
     require_world(settings.world)
     if settings.gui:
         if settings.world != "gazebo":
@@ -72,7 +72,13 @@ def conclude(settings: Settings) -> str:
     return f"Report: {write_run_report(out)}"
 
 
-def _trial_graph(settings: Settings) -> list[Node]:
+def _try_building(settings: Settings, *names: str) -> None:
+    for node in _checked_graph(settings.model_copy(update={"out": None, "record": False})):
+        if node.name in names:
+            node.build()
+
+
+def _checked_graph(settings: Settings) -> list[Node]:
     pick("world", settings.world, PROBLEM_OF_WORLD)
     if settings.world in ROBOT_WORLDS:
         from mml_bringup.robots.deployment import robot_graph
@@ -103,19 +109,23 @@ def _completed(settings: Settings) -> Settings:
     }
     if "epochs" not in settings.model_fields_set:
         update["epochs"] = preset.epochs
-    if settings.strategy and not settings.policy_file:
-        update["policy_file"] = _policy_learned_with(update["strategy"], settings.policy)
     return settings.model_copy(update=update)
 
 
-def _policy_learned_with(strategy: Path, policy: str) -> Path | None:
+def _with_policy_beside(strategy: Path, settings: Settings) -> Settings:
+    """The user asked for the strategy alone, so a policy that does not fit is only left out."""
     learned, run = strategy.with_name("policy.json"), strategy.with_name("run.json")
     if not learned.is_file():
-        return None
-    if run.is_file() and (other := Settings.load(run).policy) != policy:
-        print(f"Leaving out {learned}: it is the '{other}' policy's, and this run has '{policy}'")
-        return None
-    return learned
+        return settings
+    with_policy = settings.model_copy(update={"policy_file": learned})
+    try:
+        if run.is_file() and (other := Settings.load(run).policy) != settings.policy:
+            raise MmlError(f"it is the '{other}' policy's, and this run has '{settings.policy}'")
+        _try_building(with_policy, "policy")
+    except MmlError as error:
+        print(f"Leaving out {learned}: {error}")
+        return settings
+    return with_policy
 
 
 def _expanded(path: str | Path) -> Path:

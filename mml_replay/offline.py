@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mml_bringup.recording import recorded_settings
-from mml_replay.recorded_run import ARBITER, Rerun, rebuilt_graph, scenario_of
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.learners import find_learner
+from mml_replay.recorded_run import ARBITER, Rerun, rebuilt_graph, scenario_of
 from world_bridges.bag.reader import Bag
 from world_bridges.world import Signals
 
@@ -20,13 +20,13 @@ class OfflineFit:
     No module runs and no frame is decoded.
     """
 
-    def __init__(self, learner: str = "default", strategy: Path | None = None) -> None:
-        find_learner(learner)
+    def __init__(self, learner: str | None = None, strategy: Path | None = None) -> None:
+        find_learner(learner or "default")
         self.steps = self.epochs = self.rewards = 0
         self._changes: dict[str, Any] = {
             "learner": learner,
             "learner_options": {},
-            "strategy": strategy,
+            "strategy": strategy and strategy.expanduser(),
         }
         self._part: Any = None
         self._modules: list[str] = []

@@ -7,14 +7,16 @@ from typer import Argument, Option
 def command(
     bags: Annotated[list[Path], Argument(help="Recordings made by `mml run --record`.")],
     out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
-    learner: Annotated[str, Option(help="default, mml, ...")] = "default",
+    learner: Annotated[
+        str | None, Option(help="default, mml, ... [default: the strategy's, or else default]")
+    ] = None,
     strategy: Annotated[Path | None, Option(help="Go on from this strategy.json.")] = None,
 ) -> None:
     """Fit a strategy to recorded decisions and rewards, to start a robot from."""
-    from mml_replay.offline import OfflineFit
     from mml_core.errors import MmlError
     from mml_core.files import new_folder
     from mml_core.plugins import allow
+    from mml_replay.offline import OfflineFit
     from world_bridges.bag.reader import Bag
 
     allow(learner)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -183,3 +184,12 @@ def test_a_run_stopped_in_its_first_epoch_keeps_what_reward_taught(tmp_path, mon
             loop.step()
     conclude(settings)
     assert (tmp_path / "strategy.json").exists() == any(tmp_path.iterdir()) == bool(reward)
+
+
+@pytest.mark.parametrize(("policy", "is_loaded"), [("default", False), ("thesis", True)])
+def test_a_strategy_loads_whether_or_not_the_policy_beside_it_fits(tmp_path, policy, is_loaded):
+    stored = Path(__file__).parents[1] / "stored/version-1/mml"
+    settings = prepare("reaching", out=tmp_path, strategy=stored / "strategy.json", policy=policy)
+    assert (settings.policy_file == stored / "policy.json") == is_loaded
+    with pytest.raises(MmlError, match="another policy"):
+        prepare("reaching", strategy=stored / "strategy.json", policy_file=stored / "policy.json")

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -7,9 +8,6 @@ from mml_analysis.tables import read_table
 from mml_bringup.direct import run_direct
 from mml_bringup.processes import run_processes
 from mml_bringup.recording import recorded_settings
-from mml_replay import session
-from mml_replay.offline import OfflineFit
-from mml_replay.recorded_run import RecordedRun
 from mml_bringup.ros_graph import run_nodes
 from mml_bringup.runs import prepare
 from mml_bringup.scenarios import graph_of
@@ -17,6 +15,9 @@ from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
 from mml_manager import Arbiter
+from mml_replay import session
+from mml_replay.offline import OfflineFit
+from mml_replay.recorded_run import RecordedRun
 from mml_ros.network import private_namespace
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import NOTES
@@ -170,3 +171,10 @@ def test_a_robots_recording_replays_without_the_robot(navigation):
     run, moments = replayed(navigation, world="base", robot=robot)
     assert moments
     assert run.differences == {"grant": 0, "memory": 0}
+
+
+def test_offline_learning_goes_on_from_a_strategy_with_its_own_learner(reaching):
+    fit = OfflineFit(strategy=Path(__file__).parents[1] / "stored/version-1/mml/strategy.json")
+    with Bag(reaching) as bag:
+        fit.learn_from(bag)
+    assert fit.arbiter.learner_name == "mml"
