@@ -3,16 +3,14 @@
 import hashlib
 import math
 import shutil
-import signal
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from textwrap import fill
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import delayed
 from pydantic import BaseModel, Field, ValidationError
 from rich.console import Console
 from rich.progress import track
@@ -22,6 +20,7 @@ from mml_analysis.results import Row, result_sections, write_results
 from mml_bench import benches
 from mml_bench.benches._outside import fingerprint, import_parts, outside_parts
 from mml_bench.experiment import Measured
+from mml_bench.workers import in_parallel, workers
 from mml_core.errors import MmlError, describe_invalid, unknown
 from mml_core.files import load_versioned, new_folder, save_versioned
 from mml_core.interrupts import stops_deferred
@@ -40,7 +39,6 @@ PACKAGES = (
     "mml_bench",
 )
 TRIALS = "trials"
-SECONDS_TO_REACH_CLUSTER = 10
 LINES_IN_A_LOG = 20
 TEXT_WIDTH = 100
 
@@ -94,7 +92,7 @@ def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | Non
     if missing:
         print(f"Running {len(missing)} trials. Each is kept in {folder} as it ends", flush=True)
         keep = partial(_keep, folder.resolve(), _code_fingerprint())
-        with _backend(jobs, cluster):
+        with workers(jobs, cluster):
             for ended in _with_progress(_trials(missing, None if cluster else keep), len(missing)):
                 if cluster:
                     keep(*ended)
@@ -164,36 +162,8 @@ def _trials(keys: Sequence[Key], keep: Keep | None) -> Iterator[tuple[Key, Measu
     timed = {name for name in {key[0] for key in keys} if benches.load(name).timed}
     calls = [delayed(_run_trial)(key, keep) for key in keys if key[0] not in timed]
     if calls:
-        # Workers inherit this as they start, and so leave Ctrl-C to us from their first import.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            ended = Parallel(return_as="generator_unordered", batch_size=1)(calls)
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        yield from ended
+        yield from in_parallel(calls, "generator_unordered")
     yield from (_run_trial(key, keep) for key in keys if key[0] in timed)
-
-
-@contextmanager
-def _backend(jobs: int, cluster: str | None) -> Iterator[None]:
-    if cluster is None:
-        with parallel_config(
-            "loky",
-            n_jobs=jobs,
-            inner_max_num_threads=1,
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),
-        ):
-            yield
-        return
-    try:
-        from distributed import Client
-
-        client = Client(cluster, timeout=SECONDS_TO_REACH_CLUSTER)
-    except (ImportError, OSError, ValueError) as error:
-        raise MmlError(f"Cannot use the Dask cluster at {cluster}: {error}") from error
-    with client, parallel_config("dask", n_jobs=-1):
-        yield
 
 
 def _trial_path(folder: Path, key: Key) -> Path:

@@ -5,9 +5,10 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from mml_bench.benches._methods import SEARCHED_LEARNERS
+from mml_bench.workers import in_parallel
 from mml_bringup.direct import run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
@@ -48,7 +49,7 @@ def _late_success(settings: Settings) -> float:
     return run_direct(settings).percent(first=settings.epochs // 2)
 
 
-def search(settings: Settings, method: str, candidates: int, seeds: int, jobs: int) -> Options:
+def search(settings: Settings, method: str, candidates: int, seeds: int) -> Options:
     """Successive halving: each round keeps the best third, and tries it on twice as many seeds."""
     draw = _schedules if method == "best-fixed" else _rates
     drawn = draw(settings, np.random.default_rng(0))
@@ -60,7 +61,7 @@ def search(settings: Settings, method: str, candidates: int, seeds: int, jobs: i
         for options, scores in field:
             update = {"learner": learner, "learner_options": options}
             runs = [settings.model_copy(update={**update, "seed": seed}) for seed in round_seeds]
-            scores += Parallel(jobs)(map(delayed(_late_success), runs))
+            scores += in_parallel(map(delayed(_late_success), runs))
         field.sort(key=lambda entry: -np.mean(entry[1]))
         print(f"{len(field)} left; best {np.mean(field[0][1]):.1f}%: {field[0][0]}", flush=True)
         field, seeds = field[: max(1, round(len(field) * KEPT_EACH_ROUND))], 2 * seeds

@@ -22,11 +22,13 @@ def command(
 ) -> None:
     """Search for the best fixed schedule, or the best rates for the thesis's rule."""
     import os
+    import signal
 
     from mml_bench.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
     from mml_bringup.settings import Settings
     from mml_core.errors import MmlError, pick, require_extra
     from mml_core.files import save_versioned
+    from mml_core.interrupts import on_stop_signals
     from mml_core.plugins import allow
 
     pick("method", method, SEARCHED_LEARNERS)
@@ -38,9 +40,11 @@ def command(
     require_extra("bench", "joblib")
     allow(scenario)
     from mml_bench.search import search
+    from mml_bench.workers import workers
 
     settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
-    options = search(settings, method, candidates, seeds, jobs or -1)
+    with workers(jobs or -1), on_stop_signals(signal.default_int_handler):
+        options = search(settings, method, candidates, seeds)
     typed = (
         f"mml search {scenario} {method} --policy {policy} --candidates {candidates} "
         f"--seeds {seeds} --epochs {epochs}"

@@ -1,5 +1,8 @@
 import json
+import sys
+import time
 
+import psutil
 import pytest
 from distributed import LocalCluster
 from gymnasium import make
@@ -83,3 +86,24 @@ def test_an_agent_that_plays_a_schedule_gets_that_schedules_epochs(scenario):
             _, reward, ended, _, info = environment.step(action)
             total, action = total + reward, 9 - action
         assert (info["outcome"], total) == (result.outcome, pytest.approx(result.reward))
+
+
+@pytest.mark.parametrize(
+    "arguments", [["bench", "reaching"], ["search", "reaching", "mml-tuned", "--out=found.json"]]
+)
+def test_no_worker_outlives_a_command_that_is_killed(tmp_path, arguments):
+    command = [sys.executable, "-m", "mml_bringup.cli", *arguments, "--jobs=2"]
+    run, deadline = psutil.Popen(command, cwd=tmp_path), time.monotonic() + 120
+    while sum("LokyProcess" in " ".join(child.cmdline()) for child in run.children()) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    children = run.children(recursive=True)
+    while max(child.cpu_times().user for child in children) < 1:
+        time.sleep(0.1)
+    run.kill()
+    run.wait()
+    left = psutil.wait_procs(children, timeout=30)[1]
+    left = [child for child in left if child.status() != psutil.STATUS_ZOMBIE]
+    for child in left:
+        child.kill()
+    assert not left
