@@ -3,7 +3,15 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGE = "mml_attention"
-SHARED_FOLDERS = ("launch", "config", "worlds", "urdf")
+SHARED_FOLDERS = (
+    "launch",
+    "config",
+    "worlds",
+    "urdf",
+    "examples",
+    "examples/pan_tilt",
+    "examples/video",
+)
 REPORT = ["jinja2", "matplotlib"]
 BENCH = ["gymnasium", "joblib>=1.4", "scikit-learn", "threadpoolctl"]
 

@@ -20,7 +20,7 @@ STRATEGY_VERSION = 2
 
 
 def shared_file(relative: str) -> Path:
-    """A file under launch/, config/, worlds/ or urdf/, in a checkout or an installation."""
+    """A file under launch/, config/, worlds/, urdf/ or examples/, installed or in a checkout."""
     packages = Path(__file__).resolve().parents[1]
     roots = (packages, *(prefix / "share" / "mml_attention" for prefix in packages.parents))
     return next(root for root in roots if (root / "package.xml").is_file()) / relative
