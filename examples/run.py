@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
+from mml_core.errors import MmlError
 from mml_core.interrupts import stop_requests
+from mml_core.supervisor import MML, Supervisor
 from mml_ros.network import PROFILE_VARIABLE, private_environment
 
-MML = ["-m", "mml_bringup.cli"]
 NODES = {
     "pan_tilt": [["head.py"], *(["requester.py", name] for name in ("faces", "sounds", "explore"))],
     "video": [["camera.py"], *(["detector.py", name] for name in ("far", "mid", "near", "faces"))],
@@ -32,31 +34,24 @@ def main() -> None:
     print(
         f"This graph is private. To join it from another terminal:\n  export {shared}\n", flush=True
     )
-    commands = NODES[options.example]
+    commands = {" ".join(node): [sys.executable, *node] for node in NODES[options.example]}
     if not options.nodes_only:
-        commands = [*commands, [*MML, "arbitrate", "arbiter.yaml"]]
-        commands += [[*MML, "watch"]] if sys.stdout.isatty() else []
+        commands["arbiter"] = [*MML, "arbitrate", "arbiter.yaml"]
+        commands |= {"watch": [*MML, "watch"]} if sys.stdout.isatty() else {}
+    folder = Path(__file__).resolve().with_name(options.example)
     # Each run starts from nothing, so that there is learning to see.
     with stop_requests() as stop, tempfile.TemporaryDirectory() as home:
-        environment = {**os.environ, **network, "ROS_HOME": home}
-        folder = Path(__file__).resolve().with_name(options.example)
-        running = [
-            subprocess.Popen(
-                [sys.executable, *command], cwd=folder, env=environment, process_group=0
-            )
-            for command in commands
-        ]
-        deadline = time.monotonic() + options.seconds
-        ended: list[subprocess.Popen[bytes]] = []
-        while not (ended or stop.wait(0.2) or time.monotonic() > deadline):
-            ended = [process for process in running if process.poll() is not None]
-        if not (ended or stop.is_set() or options.nodes_only or sys.stdout.isatty()):
-            subprocess.run([sys.executable, *MML, "watch", "--once"], env=environment, check=False)
-        for process in reversed(running):
-            process.terminate()
-            process.wait()
-    if ended and not stop.is_set():
-        sys.exit(f"error: {ended[0].args} ended early")
+        os.environ.update(network, ROS_HOME=home)
+        with closing(Supervisor(cwd=folder, process_group=0)) as supervisor:
+            for name, command in commands.items():
+                supervisor.start(name, command)
+            deadline = time.monotonic() + options.seconds
+            try:
+                supervisor.supervise(lambda: stop.is_set() or time.monotonic() > deadline)
+            except MmlError as error:
+                sys.exit(f"error: {error}")
+            if not (stop.is_set() or options.nodes_only or sys.stdout.isatty()):
+                subprocess.run([*MML, "watch", "--once"], check=False)
 
 
 if __name__ == "__main__":

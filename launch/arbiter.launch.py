@@ -11,10 +11,10 @@ from launch import LaunchContext, LaunchDescription
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # to launch by path from a checkout
 
-from mml_bringup.processes import PYTHON, node_environment
 from mml_bringup.settings import validated
 from mml_core.errors import MmlError
 from mml_core.models import Strict
+from mml_core.supervisor import PYTHON, node_environment
 from mml_manager.gate.loading import load_config
 
 

@@ -1,10 +1,17 @@
 """What a bench is: trials of each method on each seed, and what to show of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
+from unittest.mock import patch
 
 from mml_analysis.results import Published, Row
+from mml_core.supervisor import node_environment
+from mml_ros.network import private_environment
 
 if TYPE_CHECKING:
     from mml_analysis.page import Section
@@ -20,6 +27,16 @@ class Measured(NamedTuple):
 
 
 Trials = Mapping[tuple[str, int], Measured]  # by method and seed
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """A trial's scratch folder, which is also ROS's home. Meanwhile DDS is on a private domain."""
+    with (
+        TemporaryDirectory() as folder,
+        patch.dict(os.environ, private_environment() | node_environment(), ROS_HOME=folder),
+    ):
+        yield Path(folder)
 
 
 def rows_of(bench: str, method: str, seed: int, metrics: Mapping[str, float]) -> list[Row]:

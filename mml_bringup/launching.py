@@ -1,27 +1,27 @@
-"""A scenario as a launch description, with a process for each node."""
+"""A scenario as a launch description, which starts the supervisor of its nodes."""
 
 import os
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
-from mml_bringup.processes import death_of, node_commands, node_environment
 from mml_bringup.robots import ROBOT_WORLDS
-from mml_bringup.robots.supervisor import supervisor_command
-from mml_bringup.runs import conclude, prepare
-from mml_bringup.settings import Settings, validated
-from mml_core.errors import unknown
+from mml_bringup.runners import ALL_NODES, node_command
+from mml_bringup.runs import prepare
+from mml_bringup.settings import validated
+from mml_core.errors import MmlError, unknown
 from mml_core.files import shared_file
 from mml_core.models import Strict
-from mml_ros.network import free_dead_segments, private_environment, private_namespace
+from mml_core.supervisor import node_environment, tied
+from mml_ros.network import private_environment, private_namespace
 from world_bridges.robot.node import NAMESPACE
 
-SUPERVISOR = "supervisor"
-# An empty value leaves a setting at its default.
+SECONDS_TO_END = "60"  # the default of 5 could kill a process that is still saving
 ARGUMENTS = {
     "world": "embedded (the default), gazebo, or a real robot: base or yarp",
     "learner": "default, mml, round-robin, random, ..., or MODULE:CLASS",
@@ -45,12 +45,36 @@ class Switches(Strict):
     enable_motion: bool = False
 
 
+def optional_arguments(descriptions: dict[str, str]) -> list[DeclareLaunchArgument]:
+    """An empty value leaves a setting at its default."""
+    return [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in descriptions.items()
+    ]
+
+
+def process_of(name: str, command: Sequence[object], environment: dict[str, str]) -> ExecuteProcess:
+    """A process that ends with the launch, and whose end or failure is the launch's too."""
+
+    def exited(event: Any, context: LaunchContext) -> list[Any]:
+        if event.returncode and not context.is_shutdown:
+            # launch exits non-zero only after an exception.
+            raise MmlError(f"The {name} failed (exit code {event.returncode})")
+        return [Shutdown(reason=f"the {name} has ended")]
+
+    return ExecuteProcess(
+        cmd=tied(command),
+        name=name,
+        additional_env=environment | node_environment(),
+        output="screen",
+        sigterm_timeout=SECONDS_TO_END,
+        on_exit=exited,
+    )
+
+
 def scenario_launch(scenario: str | None = None, robot: str | None = None) -> LaunchDescription:
     """With no `scenario`, a launch argument names it. `robot` is the model that RViz shows."""
-    declared = [
-        DeclareLaunchArgument(name, default_value="", description=description)
-        for name, description in ARGUMENTS.items()
-    ]
+    declared = optional_arguments(ARGUMENTS)
     if scenario is None:
         about = "A scenario's name, MODULE:NAME, or a scenario file"
         declared.insert(0, DeclareLaunchArgument("scenario", description=about))
@@ -76,29 +100,14 @@ def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> l
     settings = prepare(scenario or context.launch_configurations["scenario"], **options)
     on_robot = settings.world in ROBOT_WORLDS
     namespace = NAMESPACE if on_robot else private_namespace()
-    environment = {**({} if on_robot else private_environment()), **node_environment()}
+    environment = {} if on_robot else private_environment()
     viewers = _viewers(robot, namespace, environment) if switches.rviz else []
+    command = node_command(settings, namespace, ALL_NODES, switches.enable_motion)
+    actions = [*viewers, process_of("supervisor", command, environment)]
     if on_robot:
-        commands = {SUPERVISOR: supervisor_command(settings, switches.enable_motion)}
-    else:
-        commands = node_commands(settings, namespace)
-    ending = _Ending(settings, len(commands))
-    nodes = [
-        Node(
-            executable=command[0],
-            arguments=command[1:],
-            exec_name=name,
-            additional_env=environment,
-            output="screen",
-            sigterm_timeout="20",  # the default 5 s can kill a node that is still saving
-            on_exit=lambda event, context, name=name: ending.node_exited(name, event, context),
-        )
-        for name, command in commands.items()
-    ]
-    if on_robot:
-        return [*viewers, *nodes]
+        return actions
     where = f"This simulation is private: ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}, {namespace}"
-    return [LogInfo(msg=where), *viewers, *nodes]
+    return [LogInfo(msg=where), *actions]
 
 
 def _viewers(robot: str | None, namespace: str, environment: dict[str, str]) -> list[Node]:
@@ -122,29 +131,3 @@ def _viewers(robot: str | None, namespace: str, environment: dict[str, str]) -> 
         **shared,
     )
     return [model, rviz]
-
-
-class _Ending:
-    """The first node to exit ends the run. After the last, all files are whole for the report."""
-
-    def __init__(self, settings: Settings, nodes: int) -> None:
-        self._settings = settings
-        self._running = nodes
-        self._ending = False
-        self._death: Exception | None = None
-
-    def node_exited(self, name: str, event: Any, context: LaunchContext) -> list[Any]:
-        self._running -= 1
-        actions = []
-        if not self._ending:
-            self._ending = True
-            if not context.is_shutdown:
-                if (name, event.returncode) != (SUPERVISOR, 0):
-                    self._death = death_of(name, event.returncode)
-                actions = [Shutdown(reason=f"{name} exited")]
-        if self._running == 0:
-            free_dead_segments()
-            print(conclude(self._settings), flush=True)
-            if self._death:
-                raise self._death  # launch exits non-zero only after an exception
-        return actions

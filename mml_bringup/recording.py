@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING
 
 from mml_bringup.settings import Settings, validated
 from mml_core.errors import MmlError
-from mml_core.graph import Carries, Node, Topic
+from mml_core.graph import Node, Topic
+from mml_core.topics import RECORDED
 from world_bridges.bag.recorder import NOTES, Recorder
 
 if TYPE_CHECKING:
     from world_bridges.bag.reader import Bag
 
 VERSION = 1
-RECORDER = "recorder"
-RECORDED = Topic("recorder/step_done", Carries.NUMBER)
 # Bags are passed around, so they neither name nor lead to files of any machine.
 LOCAL_SETTINGS = {"strategy", "policy_file", "out", "record", "gui"}
 
@@ -27,7 +26,7 @@ LOCAL_SETTINGS = {"strategy", "policy_file", "out", "record", "gui"}
 def recorder_node(settings: Settings, upstream: Sequence[Node]) -> Node:
     """An observer that records every output of `upstream`, whose first is the tick."""
     recorded = [topic for node in upstream for topic in node.outputs]
-    return Node(RECORDER, partial(_recorder, settings, recorded), [recorded], [RECORDED])
+    return Node("recorder", partial(_recorder, settings, recorded), [recorded], [RECORDED])
 
 
 def _recorder(settings: Settings, recorded: list[Topic]) -> Recorder:

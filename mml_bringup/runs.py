@@ -73,12 +73,13 @@ def conclude(settings: Settings) -> str:
 
 
 def _try_building(settings: Settings, *names: str) -> None:
-    for node in _checked_graph(settings.model_copy(update={"out": None, "record": False})):
+    for node in nodes_of(settings.model_copy(update={"out": None, "record": False})):
         if node.name in names:
             node.build()
 
 
-def _checked_graph(settings: Settings) -> list[Node]:
+def nodes_of(settings: Settings) -> list[Node]:
+    """The run's graph, in a simulation or on a robot."""
     pick("world", settings.world, PROBLEM_OF_WORLD)
     if settings.world in ROBOT_WORLDS:
         from mml_bringup.robots.deployment import robot_graph

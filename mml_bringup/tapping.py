@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mml_bringup.recording import RECORDED, RECORDER
 from mml_core.graph import Node, Part, Topic
+from mml_core.topics import RECORDED
 
 
 def tapped(graph: Sequence[Node]) -> list[Node]:
@@ -14,7 +14,7 @@ def tapped(graph: Sequence[Node]) -> list[Node]:
 
     As a ROS node, the recorder would receive and decode every message of the run once more.
     """
-    recorder = next((node for node in graph if node.name == RECORDER), None)
+    recorder = next((node for node in graph if RECORDED in node.outputs), None)
     if recorder is None:
         return list(graph)
     collector = _Collector(recorder)

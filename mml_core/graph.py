@@ -116,6 +116,11 @@ def check_wiring(nodes: Sequence[Node]) -> None:
                 raise MmlError(f"'{node.name}' reads '{topic.name}', which no node outputs")
 
 
+def producer(nodes: Sequence[Node], topic: Topic) -> Node:
+    """The node that outputs a topic. A node's role follows from that, whatever its name."""
+    return next(node for node in nodes if topic in node.outputs)
+
+
 def delayed_inputs(nodes: Sequence[Node], node: Node) -> set[Topic]:
     """The inputs of `node` that carry the step before's values."""
     later = {topic for other in nodes[nodes.index(node) :] for topic in other.outputs}

@@ -22,6 +22,7 @@ GRANT = Topic("grant", Carries.TEXT)
 REWARD = Topic("reward", Carries.NUMBER)
 OUTCOME = Topic("outcome", Carries.TEXT)
 EPOCHS_DONE = Topic("epochs_done", Carries.NUMBER)
+RECORDED = Topic("recorder/step_done", Carries.NUMBER)
 
 
 def request_of(module: str) -> Topic:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import rclpy
 from rclpy.experimental import EventsExecutor
@@ -25,6 +26,17 @@ def ros_context() -> Iterator[None]:
         yield
     finally:
         rclpy.shutdown()
+
+
+@contextmanager
+def ros_node(name: str, **options: Any) -> Iterator[Node]:
+    """rclpy, and one node without parameter services. `options` are those of rclpy's `Node`."""
+    with ros_context():
+        node = Node(name, start_parameter_services=False, **options)
+        try:
+            yield node
+        finally:
+            node.destroy_node()
 
 
 def spin(nodes: Sequence[Node], should_stop: Callable[[], bool]) -> None:

@@ -1,12 +1,11 @@
 """The three stacks that have a process for each node, as `mml bench soak` runs them."""
 
-import os
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 import psutil
@@ -20,14 +19,13 @@ from std_srvs.srv import Trigger
 
 from mml_analysis.tables import read_epochs
 from mml_bench.benches._soaking import Stack, Witness
-from mml_bench.benches.soak import EXAMPLE
-from mml_bringup.processes import LAST_WORD, node_environment
-from mml_bringup.recording import RECORDER
 from mml_bringup.scenarios import graph_of
 from mml_bringup.scenarios.navigation import Parameters, arena_setup
 from mml_bringup.settings import Settings
 from mml_core import topics
+from mml_core.files import shared_file
 from mml_core.records import STEP_SECONDS, Drive
+from mml_core.supervisor import MML
 from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
 from world_bridges.arena import CAMERA_HEIGHT, Arena
 from world_bridges.embedded.rover_world import EmbeddedRover
@@ -35,38 +33,25 @@ from world_bridges.robot.conductor import State
 from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
 from world_bridges.robot.robot import GUARD
 
-MML = ("-m", "mml_bringup.cli")
+EXAMPLE = shared_file("examples/pan_tilt")
 ENDLESS = ("--epochs", 10**9)
 CTRL_C_EXIT = 130
 
 
-def _start(folder: Path, log: str, *arguments: object) -> psutil.Popen:
-    environment = {**os.environ, **node_environment(), "ROS_HOME": str(folder)}
-    with (folder / f"{log}.log").open("a") as output:
-        return psutil.Popen(
-            [sys.executable, *map(str, arguments)],
-            cwd=folder,
-            env=environment,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # a share of the CPU of its own, as in a terminal of its own
-        )
-
-
-def _exit_code(witness: Witness, process: psutil.Popen, number: int | None = None) -> int | None:
+def _exit_code(witness: Witness, process: Popen, number: int | None = None) -> int | None:
     if number:
         process.send_signal(number)
     witness.until(lambda: process.poll() is not None)
     return process.poll()
 
 
-def _kill_node(run: psutil.Popen, name: str) -> None:
-    (node,) = (child for child in run.children() if name in child.cmdline())
+def _kill_node(run: Popen, name: str) -> None:
+    (node,) = (child for child in psutil.Process(run.pid).children() if name in child.cmdline())
     node.kill()
 
 
-def _node_names(scenario: str, folder: Path) -> list[str]:
-    return [node.name for node in graph_of(Settings(scenario=scenario, out=folder))]
+def _node_names(scenario: str, **more: Any) -> list[str]:
+    return [node.name for node in graph_of(Settings(scenario=scenario, **more))]
 
 
 class Arbitrating(Stack):
@@ -77,19 +62,18 @@ class Arbitrating(Stack):
     victims = (*MODULES, "arbiter", "head")
     seconds_between_kills = 15.0
 
-    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
+    def __init__(self, witness: Witness, seed: int) -> None:
         config = yaml.safe_load((EXAMPLE / "arbiter.yaml").read_text())
         modules = config["arbiter"]["ros__parameters"]["resources"]["gaze"]["modules"]
         for name in self.MODULES:
             modules[name]["max_wait"] = 3.0
-        (folder / "arbiter.yaml").write_text(yaml.safe_dump(config))
+        (witness.folder / "arbiter.yaml").write_text(yaml.safe_dump(config))
         self._commands: dict[str, tuple[object, ...]] = {
-            "head": (EXAMPLE / "head.py",),
-            **{name: (EXAMPLE / "requester.py", name) for name in self.MODULES},
+            "head": (sys.executable, EXAMPLE / "head.py"),
+            **{name: (sys.executable, EXAMPLE / "requester.py", name) for name in self.MODULES},
             "arbiter": (*MML, "arbitrate", "arbiter.yaml"),
         }
-        self._witness, self._folder = witness, folder
-        self._running: dict[str, psutil.Popen] = {}
+        self._witness, self._running = witness, witness.processes.running
         self._heard: Counter[str] = Counter()
         subscribe: Any = witness.node.create_subscription
         count = self._heard.update
@@ -99,7 +83,7 @@ class Arbitrating(Stack):
     def start(self) -> bool:
         for name, command in self._commands.items():
             if name not in self._running:
-                self._running[name] = _start(self._folder, name, *command)
+                self._witness.processes.start(name, command)
         self._heard.clear()
         return self._witness.until(lambda: all(self._heard[n] for n in (*self.MODULES, "output")))
 
@@ -110,7 +94,7 @@ class Arbitrating(Stack):
 
     def stop(self) -> bool:
         codes = [_exit_code(self._witness, each, signal.SIGINT) for each in self._running.values()]
-        return None not in codes and any(self._folder.rglob("gaze.json"))
+        return None not in codes and any(self._witness.folder.rglob("gaze.json"))
 
 
 class Supervised(Stack):
@@ -121,10 +105,10 @@ class Supervised(Stack):
     STEPS_TO_SEE = 3
     seconds_between_kills = 20.0
 
-    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
-        names = [*_node_names("navigation", folder), RECORDER, GUARD]
-        self.victims = [name for name in names if name != LAST_WORD]
-        self._witness, self._folder, node = witness, folder, witness.node
+    def __init__(self, witness: Witness, seed: int) -> None:
+        *restarted, _journal = _node_names("navigation", out=witness.folder, record=True)
+        self.victims = [*restarted, GUARD]
+        self._witness, node = witness, witness.node
         self._rover = EmbeddedRover(Arena(arena_setup(Parameters.model_validate({})), seed))
         self._rover.reset()
         self._twist, self._driven_at = Twist(), 0.0
@@ -146,10 +130,10 @@ class Supervised(Stack):
 
     def start(self) -> bool:
         robot = {"camera_position": [0, 0, CAMERA_HEIGHT], "camera_tilt_degrees": 35}
-        (self._folder / "robot.yaml").write_text(yaml.safe_dump(robot))
+        (self._witness.folder / "robot.yaml").write_text(yaml.safe_dump(robot))
         on_base = ("--world", "base", "--robot", "robot.yaml", "--enable-motion", "--record")
         run = (*MML, "run", "navigation", "--out", "out", *ENDLESS, *on_base)
-        self._run = _start(self._folder, "run", *run)
+        self._run = self._witness.processes.start("run", run)
         return self._drives()
 
     def survives(self, victim: str) -> bool:
@@ -204,9 +188,9 @@ class LockStep(Stack):
 
     seconds_between_kills = 100.0
 
-    def __init__(self, witness: Witness, folder: Path, seed: int) -> None:
-        self.victims = ["mml", "mml", *reversed(_node_names("reaching", folder))]
-        self._witness, self._folder, self._seed = witness, folder, seed
+    def __init__(self, witness: Witness, seed: int) -> None:
+        self.victims = ["mml", "mml", *reversed(_node_names("reaching", out=witness.folder))]
+        self._witness, self._seed = witness, seed
         self._runs = 0
         self._resume: tuple[object, ...] = ()
 
@@ -224,18 +208,20 @@ class LockStep(Stack):
         failed = _exit_code(self._witness, run) == 1
         if (out / "strategy.json").is_file():
             self._resume = ("--strategy", out / "strategy.json")
-        named = f"Node '{victim}' died" in out.with_suffix(".log").read_text()
+        named = self._witness.log.read_text().rpartition("Node '")[2].startswith(f"{victim}' died")
         return failed and named and (out / "report.html").is_file() and not self._witness.alive()
 
     def stop(self) -> bool:
         run, _ = self._running()
         return run is not None and _exit_code(self._witness, run, signal.SIGINT) == CTRL_C_EXIT
 
-    def _running(self) -> tuple[psutil.Popen | None, Path]:
+    def _running(self) -> tuple[Popen | None, Path]:
         self._runs += 1
-        out = self._folder / f"run-{self._runs}"
+        out = self._witness.folder / f"run-{self._runs}"
         options = ("--runner", "processes", "--seed", self._seed, "--out", out, *ENDLESS)
-        run = _start(self._folder, out.name, *MML, "run", "reaching", *options, *self._resume)
+        run = self._witness.processes.start(
+            "run", [*MML, "run", "reaching", *options, *self._resume]
+        )
         epochs = out / "epochs.csv"
         has_epochs = self._witness.until(lambda: epochs.is_file() and read_epochs(epochs))
         self._witness.census()

@@ -3,19 +3,18 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-import rclpy.node
-from rclpy.experimental import EventsExecutor
 
+from mml_bench.benches._rig import Rig
 from mml_ros.network import free_dead_segments
 
-SECONDS_TO_HANG, SECONDS_TO_END = 300.0, 10.0
+SECONDS_TO_END = 10.0
 SECONDS_BETWEEN_CENSUSES = 2.0
 WARM_UP_SHARE = 0.2  # of a half, before sizes count
 SEGMENT_LOCK = re.compile(r"(/dev/shm/fastrtps_[0-9a-f]{16})_el")  # of Fast DDS's shared memory
@@ -27,31 +26,19 @@ class Size(NamedTuple):
     threads: int
 
 
-class Witness:
-    """Spins a node that watches the stack, and remembers every process that this one started."""
+class Witness(Rig):
+    """Remembers every process that this one started."""
 
-    def __init__(self, node: rclpy.node.Node) -> None:
-        self.node = node
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         self.cpu_seconds: dict[psutil.Process, float] = {}
         self.segments: set[Path] = set()
-        self._executor = EventsExecutor()
-        self._executor.add_node(node)
-        self._strangers = set(psutil.Process().children(recursive=True))
-        node.create_timer(SECONDS_BETWEEN_CENSUSES, self.census)
-
-    def until(self, condition: Callable[[], object], seconds: float = SECONDS_TO_HANG) -> bool:
-        deadline = time.monotonic() + seconds
-        while not condition():
-            if time.monotonic() > deadline:
-                return False
-            self._executor.spin_once(timeout_sec=0.1)
-        return True
-
-    def wait(self, seconds: float) -> None:
-        self.until(lambda: False, seconds)
+        self._earlier = set(psutil.Process().children(recursive=True))
+        self.node.create_timer(SECONDS_BETWEEN_CENSUSES, self.census)
+        self.callback(self._clear_up)
 
     def census(self) -> None:
-        for process in set(psutil.Process().children(recursive=True)) - self._strangers:
+        for process in set(psutil.Process().children(recursive=True)) - self._earlier:
             with suppress(psutil.Error):
                 self.cpu_seconds[process] = sum(process.cpu_times()[:2])
                 locks = (SEGMENT_LOCK.fullmatch(file.path) for file in process.open_files())
@@ -65,12 +52,11 @@ class Witness:
                     found.append(process)
         return found
 
-    def close(self) -> None:
+    def _clear_up(self) -> None:
         for process in self.alive():
             process.kill()
         self.until(lambda: not self.alive(), SECONDS_TO_END)
         free_dead_segments()
-        self._executor.shutdown()
 
 
 class Stack(ABC):
@@ -78,7 +64,7 @@ class Stack(ABC):
     seconds_between_kills: float
 
     @abstractmethod
-    def __init__(self, witness: Witness, folder: Path, seed: int) -> None: ...
+    def __init__(self, witness: Witness, seed: int) -> None: ...
 
     @abstractmethod
     def start(self) -> bool:

@@ -1,20 +1,20 @@
 """Deploys what was learned in a simulation on a stand-in robot, as a user would."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from mml_analysis.tables import read_epochs
-from mml_bringup.robots import deployment_of
-from mml_bringup.settings import Settings
 from mml_bench.stand_ins.hosting import run_beside, stand_in
 from mml_bench.stand_ins.isolation import is_isolated
+from mml_bringup.robots import deployment_of
+from mml_bringup.settings import Settings
 from mml_bringup.worlds import PROBLEM_OF_WORLD
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.records import EpochResult
+from mml_core.supervisor import MML
 from mml_core.yaml_files import load_yaml
 
 
@@ -26,7 +26,7 @@ def deployed(
     shipped = load_yaml(shared_file(f"config/{deployment_of(world).example}"))
     robot_file.write_text(yaml.dump(shipped | changes))
     command = [
-        *(sys.executable, "-m", "mml_bringup.cli", "run", learned.scenario, f"--world={world}"),
+        *(*MML, "run", learned.scenario, f"--world={world}"),
         *(f"--robot={robot_file}", f"--strategy={learned.strategy}", f"--out={out}"),
         *(f"--epochs={epochs}", f"--seed={learned.seed}", "--enable-motion"),
     ]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,8 @@ from mml_analysis.tables import read_epochs
 from mml_bench.benches._timed_library import ENDLESS, Case
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
+from mml_core.supervisor import MML, Supervisor, tied
 
-MML = (sys.executable, "-m", "mml_bringup.cli")
 DIRECT_RUN = (*MML, "run", "--runner", "direct", "--seed")
 SECONDS_WATCHED, SECONDS_FOR_AN_EPOCH = 2.0, 120.0
 USUAL_EPOCHS = 500
@@ -33,7 +34,8 @@ TOO_MANY_PROCESSES = "200 modules"  # they would take 13 GB
 STOPWATCH = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+tied = ["setpriv", "--pdeathsig", "TERM", *sys.argv[1:]]
+subprocess.run(tied, stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print([used.ru_utime + used.ru_stime, time.perf_counter() - began, used.ru_maxrss * 1024])
 """
@@ -64,10 +66,10 @@ class Cost(NamedTuple):
 
 def _whole(*command: object) -> Cost:
     watched = [sys.executable, "-S", "-c", STOPWATCH, *map(str, command)]
-    return Cost(*json.loads(subprocess.check_output(watched)))
+    return Cost(*json.loads(subprocess.check_output(tied(watched))))
 
 
-def _after_next_epoch(run: psutil.Popen, epochs: Path) -> tuple[float, float, int]:
+def _after_next_epoch(run: psutil.Process, epochs: Path) -> tuple[float, float, int]:
     """The CPU time of all its processes, the time and the steps done."""
 
     def size() -> int:
@@ -75,25 +77,22 @@ def _after_next_epoch(run: psutil.Popen, epochs: Path) -> tuple[float, float, in
 
     before, deadline = size(), time.monotonic() + SECONDS_FOR_AN_EPOCH
     while size() == before or not (done := read_epochs(epochs)):
-        if run.poll() is not None or time.monotonic() > deadline:
-            raise MmlError(f"No epoch came of {' '.join(run.args)}")
+        if run.status() == psutil.STATUS_ZOMBIE or time.monotonic() > deadline:
+            raise MmlError(f"No epoch came of the run in {epochs.parent}")
         time.sleep(0.005)
-    cpu = sum(sum(process.cpu_times()[:2]) for process in (run, *run.children()))
+    cpu = sum(sum(process.cpu_times()[:2]) for process in (run, *run.children(recursive=True)))
     return cpu, time.perf_counter(), sum(result.steps + 1 for result in done)
 
 
 def _running(command: Sequence[object], out: Path) -> tuple[Cost, float]:
     """What a step costs, and the seconds until the first epoch has ended."""
     started = time.perf_counter()
-    run = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    try:
+    with closing(Supervisor(signal.SIGINT, stdout=subprocess.DEVNULL)) as supervisor:
+        run = psutil.Process(supervisor.start("run", command).pid)
         first = _after_next_epoch(run, out / "epochs.csv")
         time.sleep(SECONDS_WATCHED)
         last = _after_next_epoch(run, out / "epochs.csv")
-        largest = max(process.memory_info().rss for process in (run, *run.children()))
-    finally:
-        run.send_signal(signal.SIGINT)
-        run.wait()
+        largest = max(process.memory_info().rss for process in (run, *run.children(recursive=True)))
     cpu, wall, steps = (late - early for late, early in zip(last, first, strict=True))
     return Cost(cpu / steps, wall / steps, largest), first[1] - started
 

@@ -9,29 +9,27 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Event
 
 import cv2
 
 from mml_bench.benches._transfer import run_unseen
 from mml_bench.benches.video import VIDEO
+from mml_bench.experiment import Experiment, Measured, leads_over, private_folder, rows_of
+from mml_bringup import runners
 from mml_bringup.direct import open_loop, run_direct
-from mml_bench.experiment import Experiment, Measured, leads_over, rows_of
-from mml_bringup.processes import node_environment, run_processes
 from mml_bringup.recording import recorded_settings
+from mml_bringup.runs import prepare
+from mml_bringup.scenarios import describe, graph_of
+from mml_bringup.settings import Settings
+from mml_bringup.worlds import ros_problem
+from mml_core.records import STEP_SECONDS
+from mml_core.supervisor import tied
 from mml_replay.budgeted_run import BudgetedRun
 from mml_replay.footage import Footage
 from mml_replay.offline import OfflineFit
 from mml_replay.plans import plan_for
 from mml_replay.recorded_run import RecordedRun, Rerun
 from mml_replay.replay import Replay, analyse, write_report
-from mml_bringup.runs import prepare
-from mml_bringup.scenarios import describe, graph_of
-from mml_bringup.settings import Settings
-from mml_bringup.worlds import ros_problem
-from mml_core.records import STEP_SECONDS
-from mml_ros.network import private_environment, private_namespace
 from world_bridges.bag.reader import Bag
 
 BENCH = "bags"
@@ -66,25 +64,14 @@ def _offline(seed: int, folder: Path) -> Metrics:
     return _live(seed, folder, strategy=folder / "offline.json")
 
 
-def _in_one_process(settings: Settings) -> None:
-    from mml_bringup.ros_graph import run_nodes
-
-    run_nodes(graph_of(settings), private_namespace(), lambda: False)
-
-
-def _in_processes(settings: Settings) -> None:
-    run_processes(settings, private_namespace(), Event())
-
-
-def _recording(runner: Callable[[Settings], object], seed: int, folder: Path) -> Metrics:
+def _recording(runner: str, seed: int, folder: Path) -> Metrics:
     """Off, on, on, off, so that a drift of the machine cancels. Starting and closing count."""
-    os.environ.update(private_environment())
     wall, cpu = [0.0, 0.0], [0.0, 0.0]
     for number, record in enumerate((False, True, True, False)):
         out = folder / str(number)
         settings = prepare("reaching", seed=seed, epochs=TIMED_EPOCHS, out=out, record=record)
         before = os.times()
-        runner(settings)
+        runners.run(settings, runner)
         after = os.times()
         wall[record] += after.elapsed - before.elapsed
         cpu[record] += sum(after[:4]) - sum(before[:4])
@@ -152,7 +139,7 @@ def _peak_mb(bag: Path) -> float:
         "replay(*map(pathlib.Path, sys.argv[1:])); print(open('/proc/self/status').read())"
     )
     command = [sys.executable, "-c", script, str(bag), str(bag / "replay")]
-    status = subprocess.check_output(command, env=os.environ | node_environment(), text=True)
+    status = subprocess.check_output(tied(command), text=True)
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
@@ -168,21 +155,21 @@ WAYS: dict[str, Way] = {
     "offline": _offline,
     "round-robin": partial(_live, learner="round-robin"),
     "default": _live,
-    "record": partial(_recording, _in_one_process),
+    "record": partial(_recording, "ros"),
     "replay-reaching": partial(_replay_run, "reaching"),
     "replay-navigation": partial(_replay_run, "navigation"),
     **({"replay-video": _replay_video} if VIDEO.is_file() else {}),
     "memory": _memory,
 }
 OTHER_WAYS: dict[str, Way] = {
-    "record-direct": partial(_recording, run_direct),
-    "record-processes": partial(_recording, _in_processes),
+    "record-direct": partial(_recording, "direct"),
+    "record-processes": partial(_recording, "processes"),
 }
 
 
 def run(method: str, seed: int) -> Measured:
-    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
-        metrics = {**WAYS, **OTHER_WAYS}[method](seed, Path(folder))
+    with private_folder() as folder, redirect_stdout(io.StringIO()):
+        metrics = {**WAYS, **OTHER_WAYS}[method](seed, folder)
     return Measured(rows_of(BENCH, method, seed, metrics))
 
 

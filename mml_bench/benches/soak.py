@@ -1,46 +1,28 @@
 """Half an hour of each stack of separate processes, while its nodes are killed."""
 
-import os
 import sys
-from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from mml_bench.experiment import Experiment, Measured, rows_of
+from mml_bench.experiment import Experiment, Measured, private_folder, rows_of
 from mml_bringup.worlds import ros_problem
-from mml_ros.network import keep_off_shared_memory, private_environment
+from mml_ros.network import keep_off_shared_memory
 
 BENCH = "soak"
 SECONDS = 30 * 60
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "pan_tilt"
-LINES_OF_LOG = 20
+LINES_OF_LOG = 60
 
 
 def run(method: str, seed: int, seconds: float = SECONDS) -> Measured:
-    import rclpy
-
     from mml_bench.benches._soaked_stacks import STACKS
     from mml_bench.benches._soaking import Witness, soak
-    from mml_ros.spinning import ros_context
 
-    os.environ.update(private_environment())
-    if method == "supervised":
-        keep_off_shared_memory()  # the witness is the robot's driver
-    with (
-        TemporaryDirectory() as folder,
-        ros_context(),
-        closing(Witness(rclpy.create_node("witness"))) as witness,
-    ):
-        metrics = soak(STACKS[method](witness, Path(folder), seed), witness, seconds)
-        for log in sorted(Path(folder).glob("*.log")) if metrics["hangs"] else ():
-            print(
-                log.name, *log.read_text().splitlines()[-LINES_OF_LOG:], sep="\n", file=sys.stderr
-            )
+    with private_folder() as folder:
+        if method == "supervised":
+            keep_off_shared_memory()  # the witness is the robot's driver
+        with Witness(folder) as witness:
+            metrics = soak(STACKS[method](witness, seed), witness, seconds)
+        if metrics["hangs"]:
+            print(*witness.log.read_text().splitlines()[-LINES_OF_LOG:], sep="\n", file=sys.stderr)
     return Measured(rows_of(BENCH, method, seed, metrics))
-
-
-def problem() -> str | None:
-    return ros_problem() if EXAMPLE.is_dir() else "The soak needs the examples of a checkout"
 
 
 EXPERIMENT = Experiment(
@@ -50,5 +32,5 @@ EXPERIMENT = Experiment(
     run=run,
     methods=("arbitrate", "supervised", "lock-step"),
     seeds=range(1),
-    problem=problem,
+    problem=ros_problem,
 )

@@ -1,16 +1,12 @@
 """What each feature costs through each interface, on small and on large inputs."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mml_bench.benches import _timed_commands, _timed_library
-from mml_bench.experiment import Experiment, Measured, rows_of
-from mml_bringup.processes import node_environment
+from mml_bench.experiment import Experiment, Measured, private_folder, rows_of
 from mml_bringup.worlds import ros_problem
-from mml_ros.network import private_environment
 
 BENCH = "speed"
 GROUPS: dict[str, Callable[[int, Path], Iterator[_timed_library.Case]]] = {
@@ -23,9 +19,8 @@ GROUPS: dict[str, Callable[[int, Path], Iterator[_timed_library.Case]]] = {
 
 
 def run(method: str, seed: int) -> Measured:
-    os.environ.update(private_environment() | node_environment())
-    with TemporaryDirectory() as folder:
-        cases = list(GROUPS[method](seed, Path(folder)))
+    with private_folder() as folder:
+        cases = list(GROUPS[method](seed, folder))
     return Measured([row for case, found in cases for row in rows_of(BENCH, case, seed, found)])
 
 

@@ -2,9 +2,8 @@
 
 import os
 import signal
-import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -13,9 +12,8 @@ from mml_bringup.robots.yarp import use_installed_yarp
 from mml_bringup.worlds import require_world
 from mml_core.errors import unknown
 from mml_core.interrupts import stop_requests
+from mml_core.supervisor import Supervisor
 from mml_ros.network import private_environment
-
-SECONDS_TO_END = 60
 
 
 @contextmanager
@@ -27,31 +25,23 @@ def stand_in(
         raise unknown("stand-in", world, ROBOT_WORLDS)
     require_world("gazebo")
     require_world(world)
-    import rclpy.node
-
-    from mml_ros.spinning import ros_context
+    from mml_ros.spinning import ros_node
 
     os.environ.update(private_environment())
     use_installed_yarp()
     build = import_module(f"{__package__}.{world}").STAND_IN
-    with ros_context():
-        node = rclpy.node.Node("stand_in", start_parameter_services=False)
-        with closing(build(node, seed, first_epoch, gui, **options)) as robot:
-            yield node, robot
-        node.destroy_node()
+    with (
+        ros_node("stand_in") as node,
+        closing(build(node, seed, first_epoch, gui, **options)) as robot,
+    ):
+        yield node, robot
 
 
 def run_beside(node: Any, command: Sequence[str]) -> int:
     """Spins the stand-in's node until the command ends, and returns its exit code."""
     from mml_ros.spinning import spin
 
-    with stop_requests() as stop:
-        beside = subprocess.Popen(command)
-        try:
-            spin([node], lambda: stop.is_set() or beside.poll() is not None)
-        finally:
-            beside.send_signal(signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired):
-                beside.wait(SECONDS_TO_END)
-            beside.kill()
-    return beside.wait()
+    with stop_requests() as stop, closing(Supervisor(signal.SIGINT, env=None)) as supervisor:
+        beside = supervisor.start("command", command)
+        spin([node], lambda: stop.is_set() or beside.poll() is not None)
+    return beside.returncode

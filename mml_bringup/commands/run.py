@@ -51,13 +51,12 @@ def command(
     import os
 
     from mml_bringup.robots import ROBOT_WORLDS
+    from mml_bringup.runners import run
     from mml_bringup.runs import conclude, prepare
-    from mml_bringup.scenarios import graph_of
     from mml_bringup.worlds import ros_problem
     from mml_core.errors import MmlError
-    from mml_core.graph import DirectLoop
     from mml_core.interrupts import stop_requests
-    from mml_ros.network import private_environment, private_namespace
+    from mml_ros.network import private_environment
 
     if (record or runner != Runner.DIRECT) and (problem := ros_problem()):
         raise MmlError(problem if record else f"{problem}. Or pass --runner direct")
@@ -77,26 +76,11 @@ def command(
         record=record or None,
         gui=gui or None,
     )
-    on_robot = settings.world in ROBOT_WORLDS
-    if not on_robot:
+    if settings.world not in ROBOT_WORLDS:
         os.environ.update(private_environment())
     with stop_requests() as stop:
         try:
-            if on_robot:
-                from mml_bringup.robots.supervisor import supervise
-
-                supervise(settings, enable_motion, stop.is_set)
-            elif runner == Runner.DIRECT:
-                with DirectLoop(graph_of(settings)) as loop:
-                    loop.run(stop.is_set)
-            elif runner == Runner.PROCESSES:
-                from mml_bringup.processes import run_processes
-
-                run_processes(settings, private_namespace(), stop)
-            else:
-                from mml_bringup.ros_graph import run_nodes
-
-                run_nodes(graph_of(settings), private_namespace(), stop.is_set)
+            run(settings, runner, stop, enable_motion)
         finally:
             print(conclude(settings))
     if stop.is_set():

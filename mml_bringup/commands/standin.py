@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from mml_core.errors import MmlError
+from mml_core.supervisor import MML
 
 
 def command(
@@ -25,7 +26,7 @@ def command(
     if right_arm and world != "yarp":
         raise MmlError("--right-arm is for the stand-in 'yarp'")
     if world == "yarp" and not is_isolated():
-        run_isolated([sys.executable, "-P", "-m", "mml_bringup.cli", *sys.argv[1:]])
+        run_isolated([*MML, *sys.argv[1:]])
     del sys.argv[1:]  # rclpy would take the command's NAME:=VALUE for its own
     with stand_in(world, seed, gui, 0, **({"arm": "right"} if right_arm else {})) as (node, robot):
         exit_code = run_beside(node, then)

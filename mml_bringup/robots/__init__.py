@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from mml_bringup.robots.deployment import Deployment
 
 ROBOT_WORLDS = ("base", "yarp")
+# A flag, and never a setting: no file that is copied or run again can enable motion.
+MAY_MOVE = "--enable-motion"
 
 
 def deployment_of(world: str) -> "Deployment":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from mml_bringup.robots import deployment_of
 from mml_bringup.scenarios.reaching import HUES
 from mml_core.records import Pixels
 from mml_manager.node.inlet import Inlet
-from mml_ros.spinning import ros_context
+from mml_ros.spinning import ros_node
 from perception_modules.colour_correction import ColourCorrection
 from world_bridges.robot.node import NAMESPACE
 from world_bridges.robot.robot import Robot, RobotSettings
 
 SECONDS_BETWEEN_GRAPH_CHECKS = 0.25
+own_node = partial(ros_node, namespace=NAMESPACE, enable_rosout=False)
 
 
 class Inlets:
@@ -50,16 +52,6 @@ class Inlets:
     def _follow_graph(self) -> None:
         for inlet in self._inlets.values():
             inlet.follow_graph()
-
-
-@contextmanager
-def own_node(name: str) -> Iterator[rclpy.node.Node]:
-    with ros_context():
-        node = rclpy.node.Node(
-            name, namespace=NAMESPACE, start_parameter_services=False, enable_rosout=False
-        )
-        yield node
-        node.destroy_node()
 
 
 @contextmanager

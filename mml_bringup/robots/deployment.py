@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mml_bringup.processes import LAST_WORD
 from mml_bringup.robots import deployment_of
 from mml_bringup.scenarios import describe
 from mml_bringup.scenarios.assembly import Scenario
+from mml_bringup.scenarios.own_modules import add_modules
 from mml_bringup.settings import Settings, validated
 from mml_core import topics
 from mml_core.errors import MmlError
@@ -41,14 +41,17 @@ def robot_graph(settings: Settings) -> list[Node]:
     if settings.scenario != deployment.scenario:
         raise MmlError(f"World '{settings.world}' runs the scenario '{deployment.scenario}' alone")
     robot = robot_settings(settings.world, settings.robot)
-    scenario = describe(settings.model_copy(update={"world": "embedded"}))
+    scenario = describe(settings.model_copy(update={"world": "embedded", "modules": {}}))
     if topics.TRUTH in (scenario.memory_sources or ()):
         raise MmlError(f"'{settings.learner}' needs the ground truth, which a robot does not have")
     scenario = replace(deployment.adapt(scenario, robot), senses=[*scenario.senses, VERDICT])
+    add_modules(scenario, settings)  # after the robot's own, which a user's may replace
     if GUARD in scenario.module_names:
         raise MmlError(f"On a robot, '{GUARD}' is the name of a node of our own. Choose another")
     # In lock-step the journal holds a step back until every node has answered. Here none can be.
     return [
-        replace(node, inputs=[*node.inputs[:-1], []]) if node.name == LAST_WORD else node
+        replace(node, inputs=[*node.inputs[:-1], []])
+        if topics.EPOCHS_DONE in node.outputs
+        else node
         for node in scenario.nodes(settings)
     ]

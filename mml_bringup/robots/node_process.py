@@ -1,28 +1,21 @@
-"""One node of a run on a robot: `python -m` this, with RUN_FOLDER SUPERVISOR_PID NODE FLAGS."""
+"""Runs one node of a run on a robot."""
 
-import os
-import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cv2
 
-from mml_bringup.processes import LAST_WORD
-from mml_bringup.recording import RECORDER
-from mml_bringup.robots import deployment_of
+from mml_bringup.robots import MAY_MOVE, deployment_of
 from mml_bringup.robots.connection import colour_corrector, connected, own_node
 from mml_bringup.robots.deployment import robot_graph, robot_settings
-from mml_bringup.robots.supervisor import MAY_MOVE, RESTARTED
 from mml_bringup.ros_graph import run_nodes
 from mml_bringup.settings import Settings
 from mml_core import topics
-from mml_core.errors import MmlError
-from mml_core.graph import Carries, Node
-from mml_core.interrupts import stop_requests
+from mml_core.graph import Carries, Node, producer
 from mml_core.records import Frame
+from mml_core.supervisor import RESTARTED
 from mml_ros.realtime import RealTimeNode, WritingNode
 from mml_ros.spinning import spin
 from world_bridges.robot.conductor import Wiring
@@ -34,7 +27,8 @@ from world_bridges.world import Signals
 
 def _shell(graph: Sequence[Node], name: str) -> Callable[..., RealTimeNode]:
     """Nobody waits for a module. What writes the run down needs only the senses of a step."""
-    if name in (LAST_WORD, RECORDER):
+    outputs = next(node.outputs for node in graph if node.name == name)
+    if topics.EPOCHS_DONE in outputs or topics.RECORDED in outputs:
         return partial(WritingNode, optional={t for node in graph[1:] for t in node.outputs})
     modules = (node for node in graph if node.outputs[0].carries is Carries.REQUEST)
     return partial(RealTimeNode, optional={topic for node in modules for topic in node.outputs})
@@ -45,9 +39,10 @@ def _wiring(graph: Sequence[Node], may_move: bool) -> Wiring:
     commands = [t for t in world.subscriptions() if t not in (topics.OUTCOME, topics.EPOCHS_DONE)]
     awaited = {*commands, topics.GRANT, topics.OUTCOME}
     names = [*(node.name for node in others), *[GUARD] * may_move]
+    # The end of the node that counts the epochs ends the run, so it needs no watching.
     return Wiring(
         nodes=names,
-        watched=[name for name in names if name != LAST_WORD],  # its end ends the run
+        watched=[name for name in names if name != producer(graph, topics.EPOCHS_DONE).name],
         commands=commands,
         awaited={t: node.name for node in others for t in node.outputs if t in awaited},
     )
@@ -97,27 +92,14 @@ def _resumed(run: Settings) -> Settings:
     return run.model_copy(update=update)
 
 
-def main() -> None:
-    # The supervisor is named, not looked up: it may have died during the imports above.
-    folder, supervisor, name, *flags = sys.argv[1:]
+def run_robot_node(
+    run: Settings, name: str, flags: Collection[str], should_stop: Callable[[], bool]
+) -> None:
     cv2.setNumThreads(0)
-    with stop_requests() as stop:
-
-        def should_stop() -> bool:
-            return stop.is_set() or os.getppid() != int(supervisor)
-
-        try:
-            run = Settings.load(Path(folder) / "run.json")
-            if name == WORLD:
-                _run_world(run, flags, should_stop)
-            elif name == GUARD:
-                _run_guard(run, should_stop)
-            else:
-                graph = robot_graph(_resumed(run))
-                run_nodes(graph, NAMESPACE, should_stop, name, _shell(graph, name))
-        except MmlError as error:
-            sys.exit(f"error: {error}")
-
-
-if __name__ == "__main__":
-    main()
+    if name == WORLD:
+        _run_world(run, flags, should_stop)
+    elif name == GUARD:
+        _run_guard(run, should_stop)
+    else:
+        graph = robot_graph(_resumed(run))
+        run_nodes(graph, NAMESPACE, should_stop, name, _shell(graph, name))

@@ -20,7 +20,6 @@ from mml_core.graph import Part
 from mml_core.icub import LEFT_SHOULDER
 from mml_core.records import ProtoObject, Tick
 from perception_modules.faces import FaceFinder
-from perception_modules.human import HumanInteraction
 from task_policies.reaching_monitor import EYE_CONTACT
 from task_policies.sensed_monitors import SensedReachingMonitor
 from world_bridges.robot.robot import VERDICT, Brake, Robot
@@ -61,10 +60,7 @@ def _adapt(scenario: Scenario, settings: ICubSettings) -> Scenario:
         inputs=[topics.TICK, VERDICT, topics.MEMORY, topics.HAND, topics.CAMERA],
     )
     finder = partial(FaceFinder, seat, EYE_CONTACT)
-    modules = [  # a user's own module for the partner stays
-        replace(m, build=finder) if getattr(m.build, "func", None) is HumanInteraction else m
-        for m in scenario.modules
-    ]
+    modules = [replace(m, build=finder) if m.name == PARTNER else m for m in scenario.modules]
     build, shoulder = scenario.policy.build, Workspace(settings).shoulder
     policy = replace(scenario.policy, build=lambda: FromShoulder(build(), shoulder))
     return replace(scenario, monitor=monitor, modules=modules, policy=policy)

@@ -1,20 +1,14 @@
 """The soak can fail, and what it found stays fixed."""
 
-import os
-import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 from subprocess import PIPE
 
 import psutil
 import pytest
-import rclpy
 
 from mml_bench.benches._soaking import SEGMENT_LOCK, Stack, Witness, soak
-from mml_bringup.processes import node_commands, stop_all
-from mml_bringup.runs import prepare
-from mml_ros.spinning import ros_context
+from mml_ros.network import free_dead_segments
 
 LEAKER = """
 import sys
@@ -59,22 +53,14 @@ class Faulty(Stack):
 
 
 @pytest.mark.parametrize("recovers", [True, False])
-def test_a_hang_a_leak_and_a_process_left_are_each_counted(monkeypatch, recovers):
+def test_a_hang_a_leak_and_a_process_left_are_each_counted(monkeypatch, tmp_path, recovers):
     monkeypatch.setattr("mml_bench.benches._soaking.SECONDS_TO_END", 0)
     stack = Faulty(recovers)
-    with ros_context(), closing(Witness(rclpy.create_node("witness"))) as witness:
+    with Witness(tmp_path) as witness:
         found = soak(stack, witness, seconds=2)
     stack.process.communicate()
     assert (found["hangs"], found["processes_left"]) == (not recovers, 1)
     assert (found["most_growth_mb"] > 0.9) == (found["most_files_gained"] > 0) == recovers
-
-
-def test_a_node_imports_nothing_from_its_folder_and_ends_if_its_starter_has_died(tmp_path):
-    command = node_commands(prepare("reaching", out=tmp_path), "/orphans")["memory"]
-    with subprocess.Popen(["true"]) as dead:
-        command[command.index(str(os.getpid()))] = str(dead.pid)
-    (tmp_path / "psutil.py").write_text("raise SystemExit('imported')")
-    assert subprocess.run(command, cwd=tmp_path, timeout=120).returncode == 0
 
 
 def test_the_shared_memory_of_a_killed_node_is_freed_and_a_living_ones_is_kept():
@@ -87,7 +73,7 @@ def test_the_shared_memory_of_a_killed_node_is_freed_and_a_living_ones_is_kept()
         segments += [Path(lock[1]) for lock in locks if lock]
     killed.kill()
     killed.communicate()
-    stop_all([])
+    free_dead_segments()
     kept = [segment.exists() for segment in segments]
     living.communicate(b"\n")
     assert kept == [False, True]

@@ -55,11 +55,11 @@ def test_an_early_end_keeps_the_results_and_leaves_no_process(tmp_path, ending):
     epochs, deadline = tmp_path / "epochs.csv", time.monotonic() + 240
     while not (epochs.is_file() and read_epochs(epochs)) and time.monotonic() < deadline:
         time.sleep(0.1)
-    nodes = run.children()
+    nodes = run.children(recursive=True)
     if ending == "dead node":
         next(node for node in nodes if "policy" in node.cmdline()).kill()
     else:
-        for process in (run, *nodes):
+        for process in (run, *run.children()):
             process.send_signal(signal.SIGINT)
     output = run.communicate(timeout=120)[0]
     assert ("Node 'policy' died" in output) == (run.returncode != 0) == (ending == "dead node")

@@ -244,7 +244,7 @@ def test_the_launch_file_replays_and_fails_when_the_replay_does(footage, tmp_pat
 def test_a_replay_adds_no_transport_to_a_graph_kept_on_localhost(footage, tmp_path, monkeypatch):
     monkeypatch.delenv(PROFILE_VARIABLE)
     monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
-    monkeypatch.setattr("world_bridges.bag.broadcast.ros_context", sys.exit)  # before DDS starts
+    monkeypatch.setattr("mml_ros.spinning.ros_context", sys.exit)  # before DDS starts
     with pytest.raises(SystemExit):
         session.replay(footage, tmp_path / "out", rate=1.0)
     assert PROFILE_VARIABLE not in os.environ

@@ -1,16 +1,13 @@
 import json
 from pathlib import Path
-from threading import Event
 
 import pytest
 
 from mml_analysis.tables import read_table
+from mml_bringup import runners
 from mml_bringup.direct import run_direct
-from mml_bringup.processes import run_processes
 from mml_bringup.recording import recorded_settings
-from mml_bringup.ros_graph import run_nodes
 from mml_bringup.runs import prepare
-from mml_bringup.scenarios import graph_of
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
@@ -18,14 +15,15 @@ from mml_manager import Arbiter
 from mml_replay import session
 from mml_replay.offline import OfflineFit
 from mml_replay.recorded_run import RecordedRun
-from mml_ros.network import private_namespace
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import NOTES
 from world_bridges.bag.writer import BagWriter
 
 
-def record(folder, scenario, runner=run_direct, epochs=4, **options):
-    runner(prepare(scenario, out=folder, epochs=epochs, seed=3, record=True, **options))
+def record(folder, scenario, runner="direct", epochs=4, **options):
+    runners.run(
+        prepare(scenario, out=folder, epochs=epochs, seed=3, record=True, **options), runner
+    )
     return folder
 
 
@@ -71,14 +69,7 @@ def test_a_replay_that_differs_says_so_and_keeps_to_the_recording(navigation):
     assert replayed(navigation, memory="thesis")[0].differences["memory"] > 0
 
 
-@pytest.mark.parametrize(
-    "runner",
-    [
-        lambda settings: run_nodes(graph_of(settings), private_namespace(), lambda: False),
-        lambda settings: run_processes(settings, private_namespace(), Event()),
-    ],
-    ids=["one process", "processes"],
-)
+@pytest.mark.parametrize("runner", ["ros", "processes"])
 def test_ros_nodes_record_what_direct_calls_record(runner, reaching, tmp_path):
     record(tmp_path, "reaching", runner)
     assert messages_in(tmp_path) == messages_in(reaching)

@@ -18,7 +18,7 @@ from mml_core.graph import Carries
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.markers import memory_markers
 from mml_ros.network import make_room_for_large_frames
-from mml_ros.spinning import ros_context
+from mml_ros.spinning import ros_node
 from world_bridges.world import Signals
 
 NAMESPACE = "/replay"
@@ -60,9 +60,5 @@ class Broadcast:
 @contextmanager
 def broadcasting(rate: float, stop: Event) -> Iterator[Callable[[float, Signals], None]]:
     make_room_for_large_frames()
-    with ros_context():
-        node = Node("replay", namespace=NAMESPACE, start_parameter_services=False)
-        try:
-            yield Broadcast(node, rate, stop).show
-        finally:
-            node.destroy_node()
+    with ros_node("replay", namespace=NAMESPACE) as node:
+        yield Broadcast(node, rate, stop).show
