@@ -49,6 +49,7 @@ class Controller(Link):
     pause = 0.02
     device: str
     rpc_suffix: str
+    streams: Sequence[str]  # that the client subscribes to, and that we never read
     memo: Path | None = None  # holds the stored context's number, in case this process is killed
 
     def __init__(self, remote: str, remedy: str, access: Access) -> None:
@@ -66,6 +67,7 @@ class Controller(Link):
     def stop(self) -> None:
         if self._access is not Access.READ:
             self._orders.append((None, time.monotonic()))
+            self.wake()
 
     @abstractmethod
     def view(self, driver: Any) -> Any: ...
@@ -90,6 +92,7 @@ class Controller(Link):
             options.put(key, value)
         require(driver.open(options), "cannot connect")
         connection.callback(driver.close)
+        self._leave_streams()
         self.control = self.view(driver)
         self.watch()
         if self._access is Access.MOVE:
@@ -128,6 +131,16 @@ class Controller(Link):
             self.poses.append(pose)
         return is_new
 
+    def _leave_streams(self) -> None:
+        """A controller waits for each reader of its events, and holds the lock that a stop needs.
+
+        So while a subscribed process is suspended, the joints keep their speed and nobody else can
+        stop them (`writeStrict` in `notifyEvent`, in both controllers of icub-main).
+        """
+        for name in self.streams:
+            ports = f"{self.remote}/{name}:o", f"{self.local}/{name}:i"
+            require(yarp.Network.disconnect(*ports), "cannot leave its streams")
+
     def _restore_inherited(self, context: int) -> None:
         """By the controller's own protocol, since its client takes only contexts that it stored."""
         call, answer = yarp.Bottle(), yarp.Bottle()
@@ -149,6 +162,7 @@ class Controller(Link):
 
 class Gaze(Controller):
     device, rpc_suffix = "gazecontrollerclient", "/rpc"
+    streams = ("events", "x", "angles", "q")
 
     def __init__(self, remote: str, access: Access) -> None:
         super().__init__(remote, "Start iKinGazeCtrl, or set `gaze_controller`", access)
@@ -182,6 +196,7 @@ class Reach(Controller):
     """It stops the arm at once on its way to a pose of the solver's that `allows` refuses."""
 
     device, rpc_suffix = "cartesiancontrollerclient", "/rpc:i"
+    streams = ("events", "state")
 
     def __init__(
         self, remote: str, access: Access, allows: Callable[[list[float], list[float]], bool]

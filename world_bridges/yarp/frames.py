@@ -99,6 +99,12 @@ def _quaternion(axis_angle: Sequence[float]) -> Quaternion:
     return x * sine, y * sine, z * sine, math.cos(angle / 2)
 
 
+def as_cam_calib_scales(lens: Lens, width: int, height: int) -> Lens:
+    """The lens of camCalib's output. It scales a calibration of any shape, on each axis."""
+    x, y = width / lens.width, height / lens.height
+    return Lens(width, height, lens.fx * x, lens.fy * y, lens.cx * x, lens.cy * y)
+
+
 def head_joints(degrees: Sequence[float]) -> dict[str, float]:
     """The head board's six encoders, as the joints of the URDF."""
     pitch, roll, yaw, tilt, version, vergence = map(math.radians, degrees)

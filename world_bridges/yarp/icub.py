@@ -22,13 +22,12 @@ from world_bridges.robot.robot import (
     described,
     first_problem,
     latency_finding,
-    resized,
     scaled_down,
 )
 from world_bridges.tabletop import HOME_GAZE
 from world_bridges.world import Signals
 from world_bridges.yarp.controllers import Access, Gaze, Move, Reach
-from world_bridges.yarp.frames import Workspace
+from world_bridges.yarp.frames import Workspace, as_cam_calib_scales
 from world_bridges.yarp.link import close_links, start_yarp
 from world_bridges.yarp.settings import ICubSettings
 from world_bridges.yarp.streams import CameraStream, HeadEncoders, NameServer
@@ -75,10 +74,8 @@ class YarpICub(Robot):
         if self._camera.latest and self._gaze.poses and (lens := self._gaze.lens):
             pixels, stamp = self._camera.latest
             height, width, _ = pixels.shape
-            text = f", and frames are {width}x{height}"
-            fits = width * lens.height == height * lens.width
-            remedy = "" if fits else ". Give iKinGazeCtrl the calibration of these frames"
-            found.append(Finding("calibration", f"{described(lens)}{text}{remedy}", fits))
+            text = f"{described(lens)}, and frames are {width}x{height}"
+            found.append(Finding("calibration", text, True))
             found.append(latency_finding(self._gaze.poses[-1].time - stamp))
         if not self._space.is_in_reach():
             text = "out of the arm's reach. Check `table_above_waist`, or move the table"
@@ -149,7 +146,7 @@ class YarpICub(Robot):
         """Where the eye was when it took that frame, which in a gaze shift is not where it is."""
         lens: Any = self._gaze.lens
         pose = min(self._gaze.poses.copy(), key=lambda pose: abs(pose.time - stamp))
-        lens = resized(lens, pixels.shape[1], pixels.shape[0])
+        lens = as_cam_calib_scales(lens, pixels.shape[1], pixels.shape[0])
         return self._space.camera(lens, pose.position, pose.axis_angle)
 
     def _relay(self, pixels: Pixels, stamp: float) -> None:

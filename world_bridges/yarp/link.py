@@ -60,7 +60,7 @@ class Link(ABC):
         self._remedy = remedy
         self._pulse = Pulse(remote, remedy)
         self._failure: str | None = None
-        self._ended = Event()
+        self._ended, self._woken = Event(), Event()
         self._thread = Thread(target=self._run, daemon=True)
 
     @abstractmethod
@@ -79,20 +79,30 @@ class Link(ABC):
             return Finding(self.remote, f"{failure}. {self._remedy}", False)
         return self._pulse.finding()
 
+    def wake(self) -> None:
+        """Cuts the pause before the next round short."""
+        self._woken.set()
+
     def end(self) -> None:
         self._ended.set()
+        self.wake()
 
     def wait(self, seconds: float) -> None:
         self._thread.join(seconds)
         if self._thread.is_alive():
             print(f"{self.remote} hangs, and was left as it is", file=sys.stderr)
 
+    def _goes_on(self) -> bool:
+        if self._woken.wait(self.pause):
+            self._woken.clear()
+        return not self._ended.is_set()
+
     def _run(self) -> None:
         while not self._ended.is_set():
             with ExitStack() as connection:
                 try:
                     self.connect(connection)
-                    while not self._ended.wait(self.pause):
+                    while self._goes_on():
                         if self.work():
                             self._pulse.beat()
                             self._failure = None

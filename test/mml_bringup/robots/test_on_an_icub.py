@@ -1,6 +1,9 @@
 import json
 import math
+import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -13,8 +16,8 @@ import yaml
 from std_msgs.msg import Bool, String
 
 from mml_analysis.tables import read_epochs
-from mml_bringup.robots.yarp import use_installed_yarp
 from mml_bench.stand_ins.isolation import is_isolated
+from mml_bringup.robots.yarp import use_installed_yarp
 from mml_core import topics
 from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
@@ -32,6 +35,7 @@ use_installed_yarp()
 SHIPPED = shared_file("config/icub.yaml")
 SETTINGS = ICubSettings(**load_yaml(SHIPPED))
 RUN = ("run", "reaching", "--world", "yarp", "--out", "out")
+WANDERING = "--policy=programmed", "--learner=random"  # so the hand is seldom at rest
 
 
 @pytest.fixture
@@ -97,6 +101,25 @@ def test_targets_end_in_the_middle_of_the_eye_and_the_hand_stays_in_its_box(oper
 
         operator.until(lambda: face()[1], 10)
         assert math.dist(face()[0].target, partner) < 0.1
+
+
+def test_a_calibration_for_another_shape_of_frame_is_scaled_as_cam_calib_scales_it(operator, icub):
+    import yarp
+
+    from world_bridges.yarp.icub import YarpICub
+
+    options, calibration = yarp.Property(), yarp.Bottle()
+    options.fromString("(device gazecontrollerclient) (remote /iKinGazeCtrl) (local /test/gaze)")
+    calibration.fromString(
+        "(camera_intrinsics_left (220.0 0.0 160.0 0.0 0.0 244.0 122.0 0.0 0.0 0.0 1.0 0.0)) "
+        "(camera_width_left 320) (camera_height_left 244)"
+    )
+    with closing(yarp.PolyDriver(options)) as driver:
+        assert driver.viewIGazeControl().tweakSet(calibration)
+    with closing(YarpICub(operator.node, SETTINGS, may_move=False)) as robot:
+        operator.until(lambda: robot.problem() is None)
+        assert any("320x244" in finding.text for finding in robot.findings())
+        assert robot.senses()[topics.CAMERA].lens == pytest.approx((320, 240, 220, 240, 160, 120))
 
 
 def test_without_motion_enabled_the_controllers_are_only_asked(operator, icub, mml):
@@ -192,9 +215,59 @@ class Faults:
             assert "'world'" not in cause or self.operator.is_told(cause), self.operator.reason
 
 
+def test_a_suspended_client_holds_up_neither_controller(operator, icub):
+    """Each move and each stop is an event, which a controller would wait to deliver."""
+    client = (
+        "import time; from world_bridges.yarp.icub import ICubBrake, ICubSettings\n"
+        "brake = ICubBrake(ICubSettings(robot='/icubSim', table_above_waist=0.05))\n"
+        "while brake.problem(): time.sleep(0.1)\n"
+        "print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", client], **pipes) as other:
+        try:
+            other.stdout.readline()
+            other.send_signal(signal.SIGSTOP)
+            with bridge(operator, may_move=True) as robot:
+                for side in (0.25, -0.25, 0.25):
+                    head, arm = icub.degrees("head"), icub.degrees("left_arm")
+                    robot.command(topics.GAZE, (0.5, side, 0.9))
+                    robot.command(topics.HAND_TARGET, (0.3, 0.1 - side, 0.75))
+                    operator.until(partial(has_left, icub, "head", head), 10)
+                    operator.until(partial(has_left, icub, "left_arm", arm), 10)
+                    robot.stop()
+                    operator.watch(0.3)
+                    operator.until(lambda: robot.problem() is None, 10)
+        finally:
+            other.kill()
+
+
+def has_left(icub, board, degrees):
+    return math.dist(icub.degrees(board), degrees) > 2
+
+
 def moving(tmp_path, **changes):
     (tmp_path / "robot.yaml").write_text(yaml.dump(load_yaml(SHIPPED) | changes))
     return *RUN, "--robot=robot.yaml", "--enable-motion"
+
+
+def test_the_guard_stops_it_each_time_that_the_world_node_is_suspended(operator, icub, tmp_path):
+    faults, seconds = Faults(operator, icub), []
+    with operator.mml(*moving(tmp_path, judge="operator"), *WANDERING):
+        for trial in range(int(os.getenv("MML_STOP_TRIALS", "4"))):
+            operator.until_armed(partial(faults.is_moving, ("left_arm", "head")[trial % 2]))
+            world = operator.process_of("world")
+            world.suspend()
+            try:
+                seconds.append(faults.last_motion(0.8))
+            finally:
+                world.resume()
+            operator.until(lambda: operator.state == "stopped")
+    in_time = sum(each < 0.5 for each in seconds)
+    print(
+        f"{in_time} of {len(seconds)} within 0.5 s:", *(f"{each:.2f}" for each in sorted(seconds))
+    )
+    assert in_time == len(seconds)
 
 
 def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub, tmp_path):
@@ -208,8 +281,7 @@ def test_faults_stop_the_arm_and_ctrl_c_hands_the_controller_back(operator, icub
     with closing(yarp.PolyDriver(options)) as driver:
         gaze = driver.viewIGazeControl()
         assert gaze.setNeckTrajTime(1.3)
-        wandering = "--policy=programmed", "--learner=random"  # so the hand is seldom at rest
-        with operator.mml(*moving(tmp_path, judge="operator"), *wandering) as run:
+        with operator.mml(*moving(tmp_path, judge="operator"), *WANDERING) as run:
             faults.stop("left_arm", cover, "/icubSim/camcalib", uncover)
             assert gaze.getNeckTrajTime() == 0.75
             faults.stop("left_arm", lock_up, "/mml/lock", unlock)
