@@ -13,13 +13,16 @@ LARGE_FRAMES_PROFILE = Path(__file__).with_name("fastdds_large_frames.xml")
 ROBOT_PROFILE = Path(__file__).with_name("fastdds_robot.xml")
 PRIVATE_ROBOT_PROFILE = Path(__file__).with_name("fastdds_private_robot.xml")
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# Fast DDS 3 renamed both the variable and the file that it reads from the current folder.
+PROFILE_VARIABLES = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE")
+PROFILES_IN_FOLDER = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 # Higher domains use ports that Linux also hands out to other programs.
 PRIVATE_DOMAINS = range(1, 102)
 SHARED_MEMORY, SEGMENTS = Path("/dev/shm"), "fastrtps_" + 16 * "[0-9a-f]"
 TRANSPORT_SETTINGS = (
-    "FASTDDS_DEFAULT_PROFILES_FILE",
+    *PROFILE_VARIABLES,
     "FASTDDS_BUILTIN_TRANSPORTS",
-    "ROS_DISCOVERY_SERVER",
+    "ROS2_EASY_MODE",
     "ROS_STATIC_PEERS",
 )
 
@@ -37,8 +40,11 @@ def private_environment() -> dict[str, str]:
         "ROS_LOCALHOST_ONLY": "",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
+        "ROS2_EASY_MODE": "",
+        "FASTDDS_ENVIRONMENT_FILE": "",  # it can name a discovery server too
         "RMW_FASTRTPS_USE_QOS_FROM_XML": "0",
-        PROFILE_VARIABLE: str(PRIVATE_PROFILE),
+        "SKIP_DEFAULT_XML_FILE": "1",
+        **_naming(PRIVATE_PROFILE),
     }
 
 
@@ -52,7 +58,7 @@ def keep_off_shared_memory() -> None:
     Fast DDS sleeps while it checks the newcomer's port. That would stop a robot, or delay a stop.
     """
     if os.getenv(PROFILE_VARIABLE) == str(PRIVATE_PROFILE):
-        os.environ[PROFILE_VARIABLE] = str(PRIVATE_ROBOT_PROFILE)
+        os.environ.update(_naming(PRIVATE_ROBOT_PROFILE))
     _offer(ROBOT_PROFILE)
 
 
@@ -62,9 +68,13 @@ def _offer(profile: Path) -> None:
         not any(map(os.getenv, TRANSPORT_SETTINGS))
         and os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
         and os.getenv("ROS_LOCALHOST_ONLY") != "1"
-        and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
+        and not any(Path(name).exists() for name in PROFILES_IN_FOLDER)
     ):
-        os.environ.setdefault(PROFILE_VARIABLE, str(profile))
+        os.environ.update(_naming(profile))
+
+
+def _naming(profile: Path) -> dict[str, str]:
+    return dict.fromkeys(PROFILE_VARIABLES, str(profile))
 
 
 def private_namespace() -> str:

@@ -26,7 +26,7 @@ from mml_replay.budgeted_run import BudgetedRun
 from mml_replay.footage import Footage, _recorded
 from mml_replay.plans import Unsound, plan_for
 from mml_ros.codecs import from_stamp, to_stamp
-from mml_ros.network import PROFILE_VARIABLE
+from mml_ros.network import PROFILE_VARIABLES
 from mml_ros.spinning import ros_context, spin
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.storage import Stream
@@ -242,9 +242,10 @@ def test_the_launch_file_replays_and_fails_when_the_replay_does(footage, tmp_pat
 
 
 def test_a_replay_adds_no_transport_to_a_graph_kept_on_localhost(footage, tmp_path, monkeypatch):
-    monkeypatch.delenv(PROFILE_VARIABLE)
+    for name in PROFILE_VARIABLES:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
     monkeypatch.setattr("mml_ros.spinning.ros_context", sys.exit)  # before DDS starts
     with pytest.raises(SystemExit):
         session.replay(footage, tmp_path / "out", rate=1.0)
-    assert PROFILE_VARIABLE not in os.environ
+    assert not os.environ.keys() & {*PROFILE_VARIABLES}

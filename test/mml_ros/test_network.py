@@ -1,0 +1,61 @@
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from mml_ros import network
+
+NODE = "import rclpy; rclpy.init(); node = rclpy.create_node('n'); print(flush=True); input()"
+# It has no transport but UDP, and sends its discovery to loopback alone.
+OWN_PROFILE = """<dds xmlns="http://www.eprosima.com"><profiles>
+  <participant profile_name="own" is_default_profile="true"><rtps><builtin>
+    <metatrafficUnicastLocatorList><locator><udpv4/></locator></metatrafficUnicastLocatorList>
+    <initialPeersList><locator><udpv4><address>127.0.0.1</address></udpv4></locator>
+    </initialPeersList>
+  </builtin></rtps></participant>
+</profiles></dds>"""
+USERS_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+
+
+def test_a_simulation_stays_on_loopback_whatever_profiles_are_around(tmp_path):
+    for name in USERS_FILES:
+        (tmp_path / name).write_text(OWN_PROFILE)
+    (tmp_path / "dds.json").write_text('{"ROS_DISCOVERY_SERVER": "TCPv4:[127.0.0.1]:9"}')
+    users = {
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(tmp_path / USERS_FILES[0]),
+        "FASTDDS_DEFAULT_PROFILES_FILE": str(tmp_path / USERS_FILES[1]),
+        "FASTDDS_ENVIRONMENT_FILE": str(tmp_path / "dds.json"),
+        "FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA",
+        "SKIP_DEFAULT_XML_FILE": "0",
+    }
+    environment = os.environ | users | network.private_environment()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-c", NODE], cwd=tmp_path, env=environment, **pipes
+    ) as n:
+        n.stdout.readline()
+        sockets = psutil.Process(n.pid).net_connections()
+        n.communicate(b"\n")
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def plain_shell(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.chdir(tmp_path)
+    return os.environ
+
+
+def test_a_robot_behind_a_discovery_server_keeps_off_shared_memory(plain_shell):
+    plain_shell["ROS_DISCOVERY_SERVER"] = "127.0.0.1:11811"
+    network.keep_off_shared_memory()
+    assert {plain_shell[name] for name in network.PROFILE_VARIABLES} == {str(network.ROBOT_PROFILE)}
+
+
+@pytest.mark.parametrize("name", USERS_FILES)
+def test_a_robot_keeps_the_users_own_profile(plain_shell, tmp_path, name):
+    (tmp_path / name).write_text(OWN_PROFILE)
+    network.keep_off_shared_memory()
+    assert not plain_shell.keys() & {*network.PROFILE_VARIABLES}
