@@ -1,5 +1,6 @@
 # A mobile base for `mml run navigation --world base --robot FILE`. See docs/robots.md.
-# The values are the defaults, except the mounting and the bumper: those are the stand-in's.
+# The values are the defaults, except the mountings, the footprint and the bumper: those are
+# the stand-in's.
 
 image: /camera/image_raw # Image or CompressedImage, at 10 Hz or more
 camera_info: /camera/camera_info
@@ -12,6 +13,18 @@ bumper: /bumper # std_msgs/Bool, true on contact. Leave it out if there is none
 camera_position: [0.0, 0.0, 0.6]
 camera_tilt_degrees: 35 # required; downwards
 camera_pan_degrees: 0 # to the left
+
+scan: /scan # LaserScan, at 5 Hz or more. The base stops for whatever it shows in its path
+floor_is_clear: false # true lets a base with no scanner drive. It then sees no wall and no person
+# Required with a scan. A radius, or corners as [ahead, left], around all of the base.
+footprint: [[0.08, 0.15], [-0.2, 0.15], [-0.2, -0.15], [0.08, -0.15]]
+scan_position: [0.04, 0.0] # ahead and left; required unless scans are in the odometry's child frame
+scan_pan_degrees: 90 # of the scanner's x axis, to the left
+scan_upside_down: false
+scan_ignores: [] # where it sees the base itself, as [from, to] degrees to the left of ahead
+scan_invalid_is_clear: false # true if the driver sends 0 or NaN for a beam that meets nothing
+clearance: 0.08 # m that it keeps from everything
+deceleration: 0.5 # m/s², the least that the base brakes with
 
 max_speed: 0.2 # m/s
 max_turn_rate: 0.8 # rad/s

@@ -21,6 +21,7 @@ from std_msgs.msg import Float64, Header, String
 from mml_core.geometry import Camera, Lens, Vector
 from mml_core.graph import Carries, Topic
 from mml_core.records import Drive, Frame, Observation, Odometry, ProtoObject, Request, Tick
+from mml_ros.camera_info import lens_of
 
 FIXED_FRAME = "world"
 CAMERA_FRAME = "camera_optical"
@@ -114,9 +115,8 @@ class CameraCodec(Codec):
         turn.x, turn.y, turn.z, turn.w = map(float, camera.orientation)
 
     def decode(self, info: CameraInfo, pose: PoseStamped) -> Camera:
-        fx, _, cx, _, fy, cy, *_ = info.k.tolist()
         place, turn = pose.pose.position, pose.pose.orientation
-        lens = Lens(info.width, info.height, fx, fy, cx, cy)
+        lens = lens_of(info)
         return Camera(lens, (place.x, place.y, place.z), (turn.x, turn.y, turn.z, turn.w))
 
 

@@ -7,6 +7,7 @@
   <xacro:arg name="wheel_track" default="0.26"/>
   <xacro:arg name="camera_height" default="0.6"/>
   <xacro:arg name="camera_tilt" default="0.6"/> <!-- downwards -->
+  <xacro:arg name="scanner" default="0"/>
   <xacro:property name="radius" value="$(arg wheel_radius)"/>
   <xacro:property name="track" value="$(arg wheel_track)"/>
   <xacro:property name="mast" value="$(arg camera_height)"/>
@@ -82,4 +83,23 @@
     <origin xyz="0 0 ${mast}" rpy="0 $(arg camera_tilt) 0"/>
   </joint>
   <xacro:camera topic="camera" link="camera_link"/>
+
+  <!-- The stand-in base's. It is above the balls, and turned to the left as a TurtleBot 4's is. -->
+  <xacro:if value="$(arg scanner)">
+    <gazebo reference="base_link">
+      <sensor name="scan" type="gpu_lidar">
+        <pose>0.04 0 0.25 0 0 ${pi / 2}</pose>
+        <topic>scan</topic>
+        <update_rate>$(arg rate)</update_rate>
+        <lidar>
+          <scan><horizontal>
+            <samples>360</samples>
+            <min_angle>${-pi}</min_angle>
+            <max_angle>${pi - pi / 180}</max_angle>
+          </horizontal></scan>
+          <range><min>0.1</min><max>8</max></range>
+        </lidar>
+      </sensor>
+    </gazebo>
+  </xacro:if>
 </robot>

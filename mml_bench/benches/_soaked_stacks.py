@@ -130,6 +130,7 @@ class Supervised(Stack):
 
     def start(self) -> bool:
         robot = {"camera_position": [0, 0, CAMERA_HEIGHT], "camera_tilt_degrees": 35}
+        robot["floor_is_clear"] = True
         (self._witness.folder / "robot.yaml").write_text(yaml.safe_dump(robot))
         on_base = ("--world", "base", "--robot", "robot.yaml", "--enable-motion", "--record")
         run = (*MML, "run", "navigation", "--out", "out", *ENDLESS, *on_base)

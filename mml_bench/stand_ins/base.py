@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Bool
+from sensor_msgs.msg import CameraInfo, Image, LaserScan
+from std_msgs.msg import Bool, Header
 from std_srvs.srv import Trigger
 
 from mml_bringup.scenarios.navigation import RED, Parameters, arena_setup
@@ -21,7 +22,8 @@ from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
 from task_policies.navigation_monitor import TIME_OUT
 from world_bridges.arena import STILL, Arena, rover_camera
 from world_bridges.gazebo.protocol import ROBOT, Motion
-from world_bridges.gazebo.rover_world import CAMERA, start_rover, wheel_speeds
+from world_bridges.gazebo.rover_world import CAMERA, SCANNER, start_rover, wheel_speeds
+from world_bridges.gazebo.stage import Shape
 from world_bridges.robot.conductor import State
 from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
 
@@ -35,21 +37,29 @@ LENS = Lens.with_view(160, 120, 90.0)
 class StandInBase:
     """`outcomes` holds what truly happened first in each epoch; the stack is never told."""
 
-    def __init__(self, node: rclpy.node.Node, seed: int, first_epoch: int, gui: bool) -> None:
+    def __init__(
+        self,
+        node: rclpy.node.Node,
+        seed: int,
+        first_epoch: int,
+        gui: bool,
+        furniture: Sequence[Shape] = (),
+    ) -> None:
         self.outcomes: list[str] = []
-        self.camera_is_on = self.driver_is_on = True
+        self.camera_is_on = self.driver_is_on = self.scanner_is_on = True
         self.rearms = False  # after a fault, too
         self.faults = 0
         self._task = Parameters.model_validate({})
         self._scene = Arena(arena_setup(self._task, LENS), seed)
         self._scene.epoch = first_epoch - 1
-        self._server = start_rover(self._scene.setup, PERIOD, gui)
+        self._server = start_rover(self._scene.setup, PERIOD, gui, True, furniture)
         self._drive, self._driven_at = STILL, -math.inf
         self._running, self._stopped, self._periods_to_wait = False, False, 0
         self._frame_codec, self._camera_codec = FrameCodec(), CameraCodec()
         self._odometry_codec = OdometryCodec()
         self._image = node.create_publisher(Image, "/camera/image_raw", qos_profile_sensor_data)
         self._info = node.create_publisher(CameraInfo, "/camera/camera_info", 1)
+        self._scan = node.create_publisher(LaserScan, "/scan", qos_profile_sensor_data)
         self._odometry = node.create_publisher(OdometryMessage, "/odom", 10)
         self._bumper = node.create_publisher(Bool, "/bumper", 10)
         self._arm = node.create_client(Trigger, f"{NAMESPACE}/{ARM}")
@@ -60,6 +70,10 @@ class StandInBase:
 
     def close(self) -> None:
         self._server.close()
+
+    def put(self, furniture: str, x: float, y: float, heading: float) -> None:
+        """With its centre on the floor."""
+        self._places[furniture] = x, y, 0.0, heading
 
     def _keep_command(self, twist: Twist) -> None:
         self._drive, self._driven_at = Drive(twist.linear.x, twist.angular.z), time.monotonic()
@@ -95,13 +109,17 @@ class StandInBase:
         drive = self._drive if time.monotonic() - self._driven_at < COMMAND_LIFETIME else STILL
         reading = self._server.step(Motion(speeds=wheel_speeds(drive), places=places))
         x, y, _, heading = reading.place
-        pose, stamp = Odometry.at(x, y, heading), to_stamp(time.time())
+        self.pose = pose = Odometry.at(x, y, heading)
+        stamp = to_stamp(time.time())
         if self.driver_is_on:
             self._odometry.publish(*self._odometry_codec.encode(pose, stamp))
         self._info.publish(self._camera_codec.encode(rover_camera(pose, LENS), stamp)[0])
         if self.camera_is_on:
             frame = Frame(reading.frames[CAMERA].view)
             self._image.publish(*self._frame_codec.encode(frame, stamp))
+        if self.scanner_is_on:
+            header = Header(stamp=stamp, frame_id="laser")
+            self._scan.publish(LaserScan(header=header, **reading.scans[SCANNER]._asdict()))
         self._bumper.publish(Bool(data=self._touches(pose, balls) == COLLISION))
 
     def _ball_positions(self) -> list[Any]:

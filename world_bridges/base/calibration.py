@@ -8,14 +8,16 @@ import numpy as np
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
 from mml_core.records import Pixels
+from mml_ros.camera_info import lens_of, window_of
 from world_bridges.robot.robot import resized
 
 RADIAL_MODELS = ("plumb_bob", "rational_polynomial")
 FISHEYE_MODEL = "equidistant"
+# Frames whose shape differs by more from the calibration's were cut, and nothing tells where.
+MOST_STRETCH = 0.05
 
 
-def lens_of(info: Any, rectified: bool) -> Lens:
-    """K describes raw frames, and P rectified ones."""
+def checked_lens(info: Any, rectified: bool) -> Lens:
     (fx, _, cx), (_, fy, cy) = np.reshape(info.p if rectified else info.k, (3, -1))[:2, :3].tolist()
     if not (fx > 0 and fy > 0 and info.width and info.height and np.isfinite(fx + fy + cx + cy)):
         raise MmlError("the camera is not calibrated. Run camera_calibration")
@@ -26,12 +28,17 @@ def lens_of(info: Any, rectified: bool) -> Lens:
         FISHEYE_MODEL,
     ):
         raise MmlError(f"unknown distortion '{info.distortion_model}'. Use rectified frames")
-    return Lens(info.width, info.height, fx, fy, cx, cy)
+    lens = lens_of(info, rectified)
+    if not (lens.width and lens.height):
+        raise MmlError(f"a binning of {info.binning_x}x{info.binning_y} leaves no pixel")
+    return lens
 
 
 def undistorted(pixels: Pixels, info: Any, rectified: bool) -> tuple[Pixels, Lens]:
-    lens, (height, width, _) = lens_of(info, rectified), pixels.shape
-    if abs(height - lens.height * width / lens.width) > 1:
+    """Frames of another size than the calibration's are taken to be scaled, on each axis."""
+    lens, (height, width, _) = checked_lens(info, rectified), pixels.shape
+    is_uncut = (width, height) == (info.width, info.height) != window_of(info)[2:]
+    if is_uncut or abs(height * lens.width / (width * lens.height) - 1) > MOST_STRETCH:
         raise MmlError(
             f"frames are {width}x{height}, but the calibration is for {lens.width}x{lens.height}"
         )

@@ -1,7 +1,7 @@
 """A mobile base, seen only through its ROS 2 topics."""
 
 import math
-import time
+from collections import deque
 from typing import Any
 
 import rclpy.node
@@ -12,13 +12,17 @@ from mml_core.graph import Topic
 from mml_core.records import COLLISION, Drive, Frame, Odometry, Pixels
 from mml_ros.codecs import from_stamp
 from mml_ros.images import IMAGE_TYPES, decode_image
-from world_bridges.base.calibration import lens_of, undistorted
-from world_bridges.base.motion import Trail, limited, mounted_camera
+from world_bridges.base.calibration import checked_lens, undistorted
+from world_bridges.base.motion import limited, mounted_camera
+from world_bridges.base.odometer import Odometer
+from world_bridges.base.scanner import Scanner
 from world_bridges.base.settings import BaseSettings
 from world_bridges.base.wheels import Wheels
 from world_bridges.robot.node import Listener
 from world_bridges.robot.robot import Finding, Pulse, Robot, described, latency_finding, scaled_down
 from world_bridges.world import Signals
+
+FRAMES_KEPT = 3  # a USB camera sends a broken JPEG now and then
 
 
 class MobileBase(Robot):
@@ -31,25 +35,27 @@ class MobileBase(Robot):
     ) -> None:
         self._node, self._listener, self._settings = node, listener, settings
         self.may_move = may_move
-        self._image: Any = None
+        self._images: deque[Any] = deque(maxlen=FRAMES_KEPT)
         self._info: Any = None
-        self._wheels = Wheels(node, settings.cmd_vel, may_move, self._base_time)
+        self._odometer = odometer = Odometer(settings.odometry)
+        self._scanner = Scanner(listener, settings, odometer)
+        self._wheels = Wheels(node, settings.cmd_vel, may_move, odometer)
         self._frames = Pulse(settings.image, "Start the camera's driver, or set `image`")
-        self._odometry = Pulse(settings.odometry, "Start the base's driver, or set `odometry`")
-        self._trail, self._odometry_at = Trail(), 0.0
+        self._trail = odometer.trail
+        self._hindrance: str | None = None
         self._start = Odometry(0.0, 0.0, 0.0)
         self._bumped = self._pressed = self._stamp_is_stuck = False
         listener.listen(settings.image, IMAGE_TYPES, self._keep_image, latched=False)
-        listener.listen(settings.odometry, ["nav_msgs/msg/Odometry"], self._keep_pose, False)
+        listener.listen(settings.odometry, ["nav_msgs/msg/Odometry"], odometer.keep, False)
         listener.listen(settings.camera_info, ["sensor_msgs/msg/CameraInfo"], self._keep_info, True)
         if settings.bumper:
             listener.listen(settings.bumper, ["std_msgs/msg/Bool"], self._keep_bump, False)
 
     def findings(self) -> list[Finding]:
-        found = [self._frames.finding(), self._odometry.finding(), self._calibration()]
-        if self._image and self._trail.times:
-            age = self._trail.times[-1] - from_stamp(self._image.header.stamp)
-            found.append(latency_finding(age))
+        found = [self._frames.finding(), self._odometer.pulse.finding(), self._calibration()]
+        if self._images and self._trail.times:
+            found.append(latency_finding(self._odometer.age_of(self._images[-1].header.stamp)))
+        found += self._scanner.findings()
         if bumper := self._settings.bumper:
             is_there = self._node.count_publishers(bumper) > 0
             text = "published" if is_there else "not published. Start its driver, or set `bumper`"
@@ -58,32 +64,40 @@ class MobileBase(Robot):
             text = "frames come, but their stamps do not change. Restart the camera's driver"
             found[0] = Finding(self._settings.image, text, False)
         mistyped = (
-            Finding("wrong type", problem, False)
+            Finding("wrong type", problem, False, each.for_motion)
             for each in found
             if (problem := self._listener.problem_of(each.subject))
         )
         return [*mistyped, *found, self._wheels.finding(), self._mounting()]
 
     def picture(self) -> Pixels | None:
-        return decode_image(self._image) if self._image else None
+        return self._latest_frame()[0] if self._images else None
 
     def senses(self) -> Signals:
         settings = self._settings
-        ideal = undistorted(decode_image(self._image), self._info, settings.rectified)
+        raw, taken_at = self._latest_frame()
+        ideal = undistorted(raw, self._info, settings.rectified)
         pixels, lens = scaled_down(*ideal, settings.image_width)
-        pose_then = self._trail.at(from_stamp(self._image.header.stamp))
+        pose_then = self._trail.at(taken_at)
         return {
             topics.FRAME: Frame(pixels.view),
             topics.CAMERA: mounted_camera(pose_then, lens, settings),
-            topics.ODOMETRY: self._trail.at(self._base_time()),
+            topics.ODOMETRY: self._odometer.pose(),
         }
 
     def command(self, topic: Topic, drive: Drive | None) -> None:
-        self._wheels.drive(
-            lambda: limited(drive, self._trail.poses[-1], self._start, self._settings)
-        )
+        def allowed() -> Drive:
+            wanted = limited(drive, self._trail.poses[-1], self._start, self._settings)
+            safe, self._hindrance = self._scanner.allowed(wanted)
+            return safe
+
+        self._wheels.drive(allowed)
+
+    def hindrance(self) -> str | None:
+        return self._hindrance
 
     def stop(self) -> None:
+        self._hindrance = None
         self._wheels.stop()
 
     def go_home(self) -> bool:
@@ -99,11 +113,21 @@ class MobileBase(Robot):
     def close(self) -> None:
         self._wheels.close()
 
+    def _latest_frame(self) -> tuple[Pixels, float]:
+        """The latest that can be decoded, and its stamp."""
+        for image in reversed(self._images):
+            try:
+                return decode_image(image), from_stamp(image.header.stamp)
+            except MmlError as error:
+                damage = error
+        raise damage
+
     def _keep_image(self, image: Any) -> None:
-        self._stamp_is_stuck = bool(self._image) and image.header.stamp == self._image.header.stamp
+        images = self._images
+        self._stamp_is_stuck = bool(images) and image.header.stamp == images[-1].header.stamp
         if not self._stamp_is_stuck:
             self._frames.beat()
-        self._image = image
+            images.append(image)
 
     def _keep_info(self, info: Any) -> None:
         self._info = info
@@ -111,20 +135,6 @@ class MobileBase(Robot):
     def _keep_bump(self, pressed: Any) -> None:
         self._pressed = pressed.data
         self._bumped |= pressed.data
-
-    def _keep_pose(self, odometry: Any) -> None:
-        place, q = odometry.pose.pose.position, odometry.pose.pose.orientation
-        heading = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2))
-        stamp, times = from_stamp(odometry.header.stamp), self._trail.times
-        if math.isfinite(place.x + place.y + heading) and not (times and stamp == times[-1]):
-            self._trail.add(stamp, Odometry.at(place.x, place.y, heading))
-            self._odometry.beat()
-            self._odometry_at = time.monotonic()
-
-    def _base_time(self) -> float:
-        """Now, by the clock of the base, which may be a simulator's."""
-        times = self._trail.times
-        return times[-1] + time.monotonic() - self._odometry_at if times else time.time()
 
     def _mounting(self) -> Finding:
         """No topic tells it, so this says what to check with a tape."""
@@ -141,7 +151,7 @@ class MobileBase(Robot):
             text = "nothing has arrived. Start the camera's driver, or set `camera_info`"
             return Finding(topic, text, False)
         try:
-            lens = lens_of(self._info, self._settings.rectified)
+            lens = checked_lens(self._info, self._settings.rectified)
         except MmlError as error:
             return Finding(topic, str(error), False)
         return Finding(topic, described(lens), True)

@@ -10,6 +10,7 @@ from world_bridges.arena import STILL
 from world_bridges.base.settings import BaseSettings
 
 SECONDS_KEPT = 2.0
+SECONDS_OF_VELOCITY = 0.1
 
 
 def limited(drive: Drive | None, pose: Odometry, start: Odometry, settings: BaseSettings) -> Drive:
@@ -55,6 +56,14 @@ class Trail:
         while time - self.times[0] > SECONDS_KEPT:
             self.times.popleft()
             self.poses.popleft()
+
+    def velocity(self) -> Drive:
+        """From the last poses, since some drivers leave the odometry's twist empty."""
+        now, before = self.poses[-1], self.at(self.times[-1] - SECONDS_OF_VELOCITY)
+        x, y = now.x - before.x, now.y - before.y
+        ahead = x * math.cos(now.heading) + y * math.sin(now.heading)
+        turn = math.remainder(now.heading - before.heading, math.tau)
+        return Drive(ahead / SECONDS_OF_VELOCITY, turn / SECONDS_OF_VELOCITY)
 
     def at(self, time: float) -> Odometry:
         """Between the two nearest readings, or a little beyond the last."""

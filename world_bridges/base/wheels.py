@@ -8,8 +8,8 @@ import rclpy.node
 from geometry_msgs.msg import Twist, TwistStamped
 
 from mml_core.records import Drive
-from mml_ros.codecs import BASE_FRAME, to_stamp
 from world_bridges.arena import STILL
+from world_bridges.base.odometer import Odometer
 from world_bridges.robot.robot import STALE_SECONDS, Brake, Finding
 
 TWISTS = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
@@ -21,9 +21,9 @@ class Wheels(Brake):
     """Repeats a command in the type that the base reads. Unless it `may_move`, it is silent."""
 
     def __init__(
-        self, node: rclpy.node.Node, topic: str, may_move: bool, base_time: Callable[[], float]
+        self, node: rclpy.node.Node, topic: str, may_move: bool, odometer: Odometer
     ) -> None:
-        self._node, self._topic, self._base_time = node, topic, base_time
+        self._node, self._topic, self._odometer = node, topic, odometer
         self._publisher: Any = None
         self._drive: Callable[[], Drive] | None = None
         self._stops_to_send, self._sent_at = 0, 0.0
@@ -87,5 +87,5 @@ class Wheels(Brake):
         twist = getattr(message, "twist", message)
         twist.linear.x, twist.angular.z = map(float, drive)
         if twist is not message:
-            message.header.frame_id, message.header.stamp = BASE_FRAME, to_stamp(self._base_time())
+            message.header = self._odometer.header()
         self._publisher.publish(message)

@@ -45,7 +45,7 @@ def robot_description(robot: str, freed: Collection[str] = (), **camera: float) 
     """URDF text of "icub" or "rover", with absolute paths to its meshes.
 
     `freed` names more of the iCub's joints to leave movable, and `camera` holds
-    arguments of urdf/camera.xacro.
+    arguments of the xacro files, such as those of urdf/camera.xacro.
     """
     robots: dict[str, Callable[..., str]] = {"icub": partial(_icub, freed), "rover": _rover}
     return pick("robot", robot, robots)(camera)

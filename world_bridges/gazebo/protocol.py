@@ -1,6 +1,6 @@
 """What the bridge and the server's process tell each other, over a private socket pair."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mml_core.records import Pixels
@@ -16,6 +16,18 @@ class Start(NamedTuple):
     cameras: list[str]  # their topics
     joints: list[str]
     gui: bool
+    scanners: Sequence[str] = ()  # their topics
+
+
+class Scan(NamedTuple):
+    """As in sensor_msgs/LaserScan."""
+
+    angle_min: float
+    angle_max: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    ranges: list[float]
 
 
 class Motion(NamedTuple):
@@ -33,3 +45,4 @@ class Reading(NamedTuple):
     angles: dict[str, float]
     place: Place  # of the robot
     frames: dict[str, Pixels]  # BGR, by camera
+    scans: dict[str, Scan]

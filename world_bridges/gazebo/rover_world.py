@@ -1,5 +1,7 @@
 """A differential-drive rover among the arena's balls, in Gazebo."""
 
+from collections.abc import Sequence
+
 from mml_core import topics
 from mml_core.records import STEP_SECONDS, Drive, Frame, Odometry
 from world_bridges.arena import BALL_RADIUS, Arena, ArenaSetup, rover_camera
@@ -10,7 +12,7 @@ from world_bridges.gazebo.server import GazeboServer
 from world_bridges.gazebo.stage import Shape, description_for_gazebo, start_server
 from world_bridges.world import Signals, World
 
-CAMERA = "camera"  # its topic in urdf/rover.urdf.xacro
+CAMERA, SCANNER = "camera", "scan"  # their topics in urdf/rover.urdf.xacro
 
 
 def wheel_speeds(drive: Drive) -> dict[str, float]:
@@ -21,13 +23,19 @@ def wheel_speeds(drive: Drive) -> dict[str, float]:
     }
 
 
-def start_rover(setup: ArenaSetup, step_seconds: float, gui: bool) -> GazeboServer:
+def start_rover(
+    setup: ArenaSetup,
+    step_seconds: float,
+    gui: bool,
+    has_scanner: bool = False,
+    furniture: Sequence[Shape] = (),
+) -> GazeboServer:
     balls = [
         Shape(f"ball_{number}", (0.0, 0.0, BALL_RADIUS), BALL_RADIUS, colour_of_hue(item.hue))
         for number, item in enumerate(setup.items)
     ]
-    urdf = description_for_gazebo("rover", setup.lens, step_seconds)
-    return start_server("arena", urdf, [CAMERA], balls, gui, onlooker=None)
+    urdf = description_for_gazebo("rover", setup.lens, step_seconds, scanner=int(has_scanner))
+    return start_server("arena", urdf, [CAMERA], [*balls, *furniture], gui, onlooker=None)
 
 
 class GazeboRover(World):

@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Condition, Thread
@@ -19,36 +20,39 @@ import numpy as np
 from gz import sim
 from gz.math import Pose3d, Vector2d
 from gz.msgs.image_pb2 import Image
+from gz.msgs.laserscan_pb2 import LaserScan
 from gz.transport import Node
 
 from mml_core.geometry import clamp
 from mml_core.records import Pixels
-from world_bridges.gazebo.protocol import ROBOT, Motion, Reading, Start
+from world_bridges.gazebo.protocol import ROBOT, Motion, Reading, Scan, Start
 
 FASTEST_JOINT = 4.0  # radians a second
 WARM_UP_WAIT = 0.25  # seconds
 
 
-class Cameras:
-    def __init__(self, topics: list[str]) -> None:
-        self._latest: dict[str, Any] = dict.fromkeys(topics)
+class Sensors:
+    def __init__(self, start: Start) -> None:
+        self._cameras, self._scanners = start.cameras, start.scanners
+        kinds = dict.fromkeys(start.cameras, Image) | dict.fromkeys(start.scanners, LaserScan)
+        self._latest: dict[str, Any] = dict.fromkeys(kinds)
         self._arrived = Condition()
         self._node = Node()
-        for topic in topics:
-            self._node.subscribe(Image, topic, lambda image, topic=topic: self._keep(topic, image))
+        for topic, kind in kinds.items():
+            self._node.subscribe(kind, topic, partial(self._keep, topic))
 
-    def _keep(self, topic: str, image: Image) -> None:
+    def _keep(self, topic: str, message: Any) -> None:
         with self._arrived:
-            self._latest[topic] = image
+            self._latest[topic] = message
             self._arrived.notify()
 
     def show(self, time: float, seconds_to_wait: float | None = None) -> bool:
-        """Whether every camera's frame of that simulated time has come."""
+        """Whether every sensor's message of that simulated time has come."""
 
-        def shown(image: Image | None) -> bool:
-            if image is None:
+        def shown(message: Any) -> bool:
+            if message is None:
                 return False
-            return abs(image.header.stamp.sec + image.header.stamp.nsec * 1e-9 - time) < 1e-6
+            return abs(message.header.stamp.sec + message.header.stamp.nsec * 1e-9 - time) < 1e-6
 
         with self._arrived:
             return self._arrived.wait_for(
@@ -62,6 +66,16 @@ class Cameras:
                 cv2.COLOR_RGB2BGR,
             )
             for topic, image in self._latest.items()
+            if topic in self._cameras
+        }
+
+    def scans(self) -> dict[str, Scan]:
+        return {
+            topic: Scan(
+                s.angle_min, s.angle_max, s.angle_step, s.range_min, s.range_max, [*s.ranges]
+            )
+            for topic, s in self._latest.items()
+            if topic in self._scanners
         }
 
 
@@ -73,20 +87,20 @@ class Simulation:
         self._joints: dict[str, sim.Joint] = {}
         self._motion = Motion()
         self._time = 0.0
-        self._cameras = Cameras(start.cameras)
+        self._sensors = Sensors(start)
         self._fixture = sim.TestFixture(start.world_file)
         self._fixture.on_pre_update(self._before_tick)
         self._fixture.on_post_update(self._after_tick)
         self._fixture.finalize()
         self._run(Motion())
         # The renderer starts in a thread of its own, and misses the steps before it is ready.
-        while not self._cameras.show(self._time, WARM_UP_WAIT):
+        while not self._sensors.show(self._time, WARM_UP_WAIT):
             self._run(Motion())
 
     def step(self, motion: Motion) -> Reading:
         self._run(motion)
-        self._cameras.show(self._time)
-        return Reading(self._angles, self._place, self._cameras.frames())
+        self._sensors.show(self._time)
+        return Reading(self._angles, self._place, self._sensors.frames(), self._sensors.scans())
 
     def _run(self, motion: Motion) -> None:
         self._motion, self._ticks_left = motion, self._ticks_in_step

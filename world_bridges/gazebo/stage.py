@@ -77,12 +77,14 @@ def _spaced(values: Iterable[float]) -> str:
 
 
 def description_for_gazebo(
-    robot: str, lens: Lens, step_seconds: float, freed: Sequence[str] = ()
+    robot: str, lens: Lens, step_seconds: float, freed: Sequence[str] = (), **arguments: float
 ) -> str:
     """The robot's URDF, once it is known that Gazebo can run."""
     if reason := problem():
         raise MmlError(reason)
-    return robot_description(robot, freed, rate=1 / step_seconds, **lens_arguments(lens))
+    return robot_description(
+        robot, freed, rate=1 / step_seconds, **lens_arguments(lens), **arguments
+    )
 
 
 def start_server(
@@ -116,4 +118,6 @@ def start_server(
         sdf.findall("world")[0].extend([include, *map(ElementTree.fromstring, additions)])
         sdf.write(world_file)
         tick = float(sdf.findtext(".//max_step_size", ""))
-        return GazeboServer(Start(str(world_file), tick, step_seconds, list(cameras), driven, gui))
+        scanners = [t.text or "" for t in description.findall(".//*[@type='gpu_lidar']/topic")]
+        start = Start(str(world_file), tick, step_seconds, list(cameras), driven, gui, scanners)
+        return GazeboServer(start)

@@ -131,6 +131,7 @@ class Conductor:
         else:
             if verdict:
                 self.judge(verdict)
+            self.reason = self._robot.hindrance() or ""
             self._run(now)
 
     def _notice_a_stall(self, now: float) -> bool:

@@ -136,11 +136,15 @@ class RobotNode:
         if (state, reason) == self._reported or too_soon:
             return
         self._reported, self._reported_at = (state, reason), now
-        level = DiagnosticStatus.ERROR if state is State.STOPPED else DiagnosticStatus.OK
+        is_hindered = state is State.RUNNING and reason
+        level = DiagnosticStatus.WARN if is_hindered else DiagnosticStatus.OK
+        level = DiagnosticStatus.ERROR if state is State.STOPPED else level
         report = DiagnosticArray(status=[DiagnosticStatus(level=level, name=state, message=reason)])
         report.header.stamp = to_stamp(time.time())
         self._status.publish(report)
-        if reason:
+        if is_hindered:
+            print(f"Standing still: {reason}", file=sys.stderr)
+        elif reason:
             to_go_on = f". To go on: ros2 service call {NAMESPACE}/{ARM} std_srvs/srv/Trigger"
             must_arm = self._may_move and state is not State.CONNECTING
             print(f"{state.capitalize()}: {reason}{to_go_on * must_arm}", file=sys.stderr)

@@ -83,6 +83,10 @@ class Robot(ABC):
     def go_home(self) -> bool:
         """Called again and again before an epoch, until it answers that it is there."""
 
+    def hindrance(self) -> str | None:
+        """What keeps it from following its command, until the way is clear again."""
+        return None
+
     def verdict(self) -> str | None:
         """The outcome that a sensor has decided since the last call, as a bumper does."""
         return None
@@ -119,10 +123,10 @@ class Pulse:
         return Finding(self._subject, f"{rate:.0f} Hz", True, rate=rate)
 
 
-def latency_finding(seconds: float) -> Finding:
-    """From how far the latest frame's stamp is behind the latest pose's."""
+def latency_finding(seconds: float, what: str = "frames") -> Finding:
+    """From how far the latest one's stamp is behind the latest pose's."""
     advice = "" if abs(seconds) < OLDEST_FRAME else ". Check the load, and that their clocks agree"
-    return Finding("latency", f"frames are {seconds:.2f} s behind the poses{advice}", not advice)
+    return Finding(f"latency of {what}", f"{seconds:.2f} s behind the poses{advice}", not advice)
 
 
 def described(lens: Lens) -> str:

@@ -23,14 +23,22 @@ pytestmark = pytest.mark.robots
 # Frames so large that a few steps fill the recorder's memory.
 LENS, PLACE = Lens.with_view(1024, 768, 70), Odometry(0.0, 0.0, 0.0)
 BLANK = cv2.imencode(".jpg", np.full((768, 1024, 3), 99, np.uint8))[1].tobytes()
-ROBOT = "camera_position: [0, 0, 1]\ncamera_tilt_degrees: 35\nstep_seconds: 0.5\nimage_width: 1024"
+ROBOT = """
+camera_position: [0, 0, 1]
+camera_tilt_degrees: 35
+floor_is_clear: true
+step_seconds: 0.5
+image_width: 1024
+"""
+RUN = ("run", "navigation", "--world=base", "--robot=robot.yaml", "--out=out")
 
 
 def play_a_base(node, jpeg, frames_in_second=20):
     images = node.create_publisher(CompressedImage, "/camera/image_raw", 1)
     infos = node.create_publisher(CameraInfo, "/camera/camera_info", 1)
     poses = node.create_publisher(OdometryMessage, "/odom", 10)
-    node.create_subscription(Twist, "/cmd_vel", lambda _: None, 1)
+    commands = []
+    node.create_subscription(Twist, "/cmd_vel", commands.append, 1)
     image = CompressedImage(format="jpeg", data=jpeg)
 
     def publish():
@@ -40,6 +48,7 @@ def play_a_base(node, jpeg, frames_in_second=20):
 
     node.create_timer(0.05, publish)
     node.create_timer(1 / frames_in_second, lambda: images.publish(image))
+    return commands
 
 
 def times_in(folder: Path):
@@ -59,8 +68,7 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
     play_a_base(operator.node, BLANK)
     operator.node.create_subscription(Header, "/mml/tick", note, 50)
     (tmp_path / "robot.yaml").write_text(ROBOT)
-    run = ("run", "navigation", "--world=base", "--robot=robot.yaml", "--learner=round-robin")
-    with operator.mml(*run, "--record", "--enable-motion", "--out=out"):
+    with operator.mml(*RUN, "--learner=round-robin", "--record", "--enable-motion"):
         take_steps(2)
         recorder = operator.process_of("recorder")
         (writer,) = recorder.children()
@@ -85,6 +93,15 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
         operator.watch(0.5)
     assert times_in(tmp_path / "out/bag") == first
     assert times_in(tmp_path / "out/bag-2") == ticks[len(first) :]
+
+
+def test_it_drives_and_is_guarded_behind_a_discovery_server(discovery_server, operator, tmp_path):
+    commands = play_a_base(operator.node, BLANK)
+    (tmp_path / "robot.yaml").write_text(ROBOT.replace("1024", "320"))
+    with operator.mml(*RUN, "--policy=random", "--enable-motion"):
+        operator.until_armed(lambda: commands and commands[-1] != Twist())
+        operator.process_of("world").kill()
+        operator.until(lambda: commands[-1] == Twist())
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,15 @@ import math
 import cv2
 import numpy as np
 import pytest
+from geometry_msgs.msg import PoseStamped
 from hypothesis import given
 from hypothesis import strategies as st
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
 from mml_core.records import Drive, Odometry
+from mml_ros.codecs import CameraCodec
 from world_bridges.arena import STILL, rover_camera
 from world_bridges.base.calibration import undistorted
 from world_bridges.base.motion import Trail, limited, mounted_camera
@@ -62,8 +64,37 @@ def test_a_late_frame_gets_the_pose_of_its_own_time_even_across_a_half_turn():
     assert trail.at(0.05) == ORIGIN
 
 
-def info(model="plumb_bob", d=(), k=MATRIX):
-    return CameraInfo(width=320, height=240, distortion_model=model, d=list(d), k=k.ravel())
+def info(model="plumb_bob", d=(), k=MATRIX, **fields):
+    fields = {"width": 320, "height": 240, **fields}
+    return CameraInfo(distortion_model=model, d=list(d), k=k.ravel(), **fields)
+
+
+def window(left, top, width, height):
+    return RegionOfInterest(x_offset=left, y_offset=top, width=width, height=height)
+
+
+@pytest.mark.parametrize("roi", [(0, 0, 0, 0), (80, 60, 160, 120), (180, 20, 120, 80)])
+@pytest.mark.parametrize("binning", [(0, 0), (2, 2), (4, 2)])
+@pytest.mark.parametrize("rectified", [False, True])
+def test_a_spot_is_where_the_lens_has_it_in_a_cut_and_binned_frame(roi, binning, rectified):
+    sensor = np.zeros((240, 320, 3), np.uint8)
+    sensor[68:76, 204:212] = 255
+    ray = (207.5 - LENS.cx) / LENS.fx, (71.5 - LENS.cy) / LENS.fy
+    left, top, width, height = roi if any(roi) else (0, 0, 320, 240)
+    across, down = (max(1, each) for each in binning)
+    cut = sensor[top : top + height, left : left + width]
+    frame = cv2.resize(cut, (width // across, height // down), interpolation=cv2.INTER_AREA)
+    projection = np.pad(MATRIX, ((0, 0), (0, 1))).ravel()
+    sent = info(roi=window(*roi), binning_x=binning[0], binning_y=binning[1], p=projection)
+    pixels, lens = undistorted(frame, sent, rectified)
+    found = np.argwhere(pixels[..., 0]).mean(axis=0)[::-1]
+    assert found == pytest.approx((lens.cx + ray[0] * lens.fx, lens.cy + ray[1] * lens.fy))
+    assert CameraCodec().decode(sent, PoseStamped()).lens == pytest.approx(lens)
+
+
+def test_a_calibration_of_nearly_the_frames_shape_is_scaled_on_each_axis():
+    _, lens = undistorted(np.zeros((240, 320, 3), np.uint8), info(height=244), rectified=False)
+    assert lens[:4] == pytest.approx((320, 240, LENS.fx, LENS.fy * 240 / 244))
 
 
 @pytest.mark.parametrize(
@@ -86,6 +117,9 @@ def test_a_spot_through_a_real_lens_ends_where_the_ideal_lens_has_it(model, d):
         (info("double_sphere", [0.1]), (240, 320), "double_sphere"),
         (info(d=[0.1, 0.1]), (240, 320), "2 coefficients"),
         (info(), (180, 320), "calibration is for 320x240"),
+        (info(roi=window(0, 0, 160, 120)), (240, 320), "calibration is for 160x120"),
+        (info(roi=window(200, 0, 160, 120)), (120, 160), "not within"),
+        (info(binning_x=999), (240, 320), "no pixel"),
     ],
 )
 def test_a_calibration_that_cannot_be_right_is_refused(calibration, shape, message):
