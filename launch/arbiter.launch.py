@@ -17,6 +17,9 @@ from mml_core.models import Strict
 from mml_core.supervisor import PYTHON, node_environment
 from mml_manager.gate.loading import load_config
 
+SECONDS_TO_RESPAWN = 0.5
+REFUSED = 1  # the exit code after a mistake in the input
+
 
 class Arguments(Strict):
     config: Path
@@ -30,19 +33,21 @@ def start(context: LaunchContext) -> list[Node]:
     command = ["mml_bringup.cli", "arbitrate", str(path), *["--shadow"] * arguments.shadow]
     arbiter = Node(
         executable=PYTHON[0],
-        arguments=[*PYTHON[1:], *command, "--"],
+        arguments=[*PYTHON[1:], *command],
         exec_name="arbiter",
         additional_env=node_environment(),
         output="screen",
+        respawn=True,
+        respawn_delay=SECONDS_TO_RESPAWN,
         on_exit=fail_with_it,
     )
     return [arbiter]
 
 
 def fail_with_it(event: Any, context: LaunchContext) -> None:
-    """launch exits non-zero only after an exception."""
-    if event.returncode and not context.is_shutdown:
-        raise MmlError(f"The arbiter died (exit code {event.returncode})")
+    """A restart mends no mistake in the input. launch exits non-zero only after an exception."""
+    if event.returncode == REFUSED and not context.is_shutdown:
+        raise MmlError("The arbiter refused to run, for the reason above")
 
 
 def generate_launch_description() -> LaunchDescription:

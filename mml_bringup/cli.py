@@ -8,6 +8,22 @@ import signal
 import sys
 
 INTERRUPTED = 130
+TAKE_ROS_ARGUMENTS = ("arbitrate", "check", "watch")
+
+
+def split_ros_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Ours, and those from each `--ros-args` to the next `--`. launch_ros always appends one."""
+    ours: list[str] = []
+    of_ros: list[str] = []
+    current = ours
+    for argument in arguments:
+        if argument == "--ros-args":
+            current = of_ros
+        elif argument == "--" and current is of_ros:
+            current = ours
+        else:
+            current.append(argument)
+    return ours, of_ros
 
 
 def run(arguments: list[str]) -> int | str | None:
@@ -28,8 +44,11 @@ def run(arguments: list[str]) -> int | str | None:
     )
     for found in iter_modules(commands.__path__):
         app.command(found.name)(import_module(f"{commands.__name__}.{found.name}").command)
+    ours, of_ros = split_ros_arguments(arguments)
+    if of_ros and not set(ours[:1]) & set(TAKE_ROS_ARGUMENTS):
+        return f"error: Only {', '.join(TAKE_ROS_ARGUMENTS)} take ROS arguments"
     try:
-        return app(arguments or ["--help"], prog_name="mml", standalone_mode=False)
+        return app(ours or ["--help"], prog_name="mml", standalone_mode=False, obj=of_ros)
     except (MmlError, OSError) as error:
         return f"error: {error}"
     except MemoryError:

@@ -1,31 +1,37 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Exit, Option
+
+CRASHED = 70  # the launch file restarts the arbiter after this, but not after bad input
 
 
 def command(
+    context: Context,
     file: Annotated[Path, Argument(help="The arbiter's YAML file.")],
-    ros_args: Annotated[
-        list[str] | None, Argument(metavar="[-- --ros-args ...]", help="Remappings, as usual.")
-    ] = None,
     shadow: Annotated[
         bool, Option("--shadow", help="Send and learn nothing; only report the decisions.")
     ] = False,
 ) -> None:
-    """Run the arbiter in front of your own nodes, until Ctrl-C."""
+    """Run the arbiter in front of your own nodes, until Ctrl-C. It takes --ros-args."""
+    from traceback import print_exc
+
     from mml_core.errors import MmlError
     from mml_core.interrupts import stop_requests
 
-    if ros_args and ros_args[0] != "--ros-args":
-        raise MmlError(f"Give one file. '{ros_args[0]}' is neither that nor --ros-args")
     with stop_requests() as stop:
         from mml_manager.gate.loading import load_config
 
-        loaded = load_config(file)
+        loaded = load_config(file, context.obj)
         if shadow:
             loaded = loaded._replace(config=loaded.config.model_copy(update={"shadow": True}))
 
         from mml_manager.node.arbiter_node import arbitrate
 
-        arbitrate(loaded, stop.is_set)
+        try:
+            arbitrate(loaded, stop.is_set)
+        except (MmlError, OSError):
+            raise
+        except Exception as error:
+            print_exc()
+            raise Exit(CRASHED) from error

@@ -1,29 +1,40 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from mml_core.errors import MmlError
 
 
 def command(
+    context: Context,
     file: Annotated[Path, Argument(help="The arbiter's YAML file.")],
     live: Annotated[
         bool, Option("--live", help="Also check topics and types against the running graph.")
     ] = False,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for topics, with --live.")] = 3.0,
 ) -> None:
-    """Name each mistake in an arbiter's file."""
+    """Name each mistake in an arbiter's file. It takes --ros-args."""
     from mml_manager.gate.config import Exclusive
     from mml_manager.gate.loading import load_config
+    from mml_manager.gate.store import Store, default_folder
+    from mml_manager.node.messages import stop_mistakes
 
-    loaded = load_config(file)
-    if live:
+    loaded = load_config(file, context.obj)
+    config = loaded.config
+    store = Store(config.state_dir or default_folder(file, loaded.full_name), config)
+    for name in config.resources:
+        store.opened(name)
+    for note in (*loaded.notes, *store.notes):
+        print(f"warning: {note}")
+    mistakes = list(stop_mistakes(config))
+    if live and not mistakes:
         from mml_manager.node.graph_check import graph_mistakes
 
-        if mistakes := graph_mistakes(loaded, wait):
-            raise MmlError("\n".join(f"{file}: {mistake}" for mistake in mistakes))
-    for name, keys in loaded.config.resources.items():
+        mistakes = graph_mistakes(loaded, wait)
+    if mistakes:
+        raise MmlError("\n".join(f"{file}: {mistake}" for mistake in mistakes))
+    for name, keys in config.resources.items():
         if isinstance(keys, Exclusive):
             rule = f"one at a time on {keys.output}, decided every {keys.step_seconds():g} s"
         else:

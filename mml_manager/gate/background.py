@@ -36,7 +36,7 @@ class BackgroundArbiter:
 
     def __init__(self, arbiter: Arbiter) -> None:
         self.arbiter = arbiter  # touch it only through `call`
-        self.choices_missed = 0
+        self.choices_missed = self.lessons_lost = 0
         self.failure: str | None = None
         self._lessons: SimpleQueue[Callable[[], Any] | None] = SimpleQueue()
         self._unfinished = 0
@@ -104,6 +104,8 @@ class BackgroundArbiter:
     def _teach(self, lesson: Callable[[], Any]) -> None:
         if self._unfinished < LONGEST_BACKLOG:
             self._post(lesson)
+        else:
+            self.lessons_lost += 1
 
     def _post(self, job: Callable[[], Any]) -> None:
         with self._progress:

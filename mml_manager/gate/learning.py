@@ -18,12 +18,13 @@ SECONDS_TO_ANSWER = 5.0
 class Learning:
     """Its operations wait for the learners and the disk, so the deciding thread never calls them.
 
-    In shadow mode rewards owe nothing to the grants, so nothing is learned or written.
+    In shadow mode rewards owe nothing to the grants, so nothing is learned or written. A freeze
+    outlives a restart, and a frozen strategy is written only when `save` or `reset` is called.
     """
 
     def __init__(self, config: Config, store: Store) -> None:
         self.store = store
-        self.frozen = config.shadow
+        self.frozen = config.shadow or config.frozen or store.frozen
         self.save_failure: str | None = None
         self.resumed: list[str] = []
         self.advisers: dict[str, BackgroundArbiter] = {}
@@ -33,25 +34,28 @@ class Learning:
         if not config.shadow:
             store.claim()
         for name in config.resources:
-            if arbiter := store.resumed(name):
+            arbiter, resumed = store.opened(name)
+            if resumed:
                 self.resumed.append(name)
-            else:
-                arbiter = store.initial(name)
-                if not config.shadow:
-                    store.set_aside(name)
+            elif not config.shadow:
+                store.set_aside(name)
             arbiter.learner.frozen = self.frozen
             self.advisers[name] = BackgroundArbiter(arbiter)
         if not config.shadow:
             threading.Thread(target=self._keep_saving, name="saver", daemon=True).start()
 
     def freeze(self) -> str:
+        was_frozen = self.frozen
         self._set_frozen(True)
-        return "Learning is frozen. Decisions go on with what was learned."
+        if not was_frozen or self.save_failure:
+            self.save()
+        return "Learning is frozen, also after a restart. Decisions go on with what was learned."
 
     def resume(self) -> str:
         self._refuse_in_shadow()
         self._set_frozen(False)
-        return "Learning goes on."
+        until = " until the next start, since the file says `frozen: true`"
+        return f"Learning goes on{until if self._config.frozen else ''}."
 
     def save(self) -> str:
         self._refuse_in_shadow()
@@ -74,7 +78,7 @@ class Learning:
         self._closing.set()
         try:
             if not self._config.shadow:
-                self.save()
+                self._save_unless_frozen()
                 self.store.release()
         finally:
             for adviser in self.advisers.values():
@@ -90,20 +94,26 @@ class Learning:
         self.frozen = frozen
         for name in self.advisers:
             self._ask(name, lambda arbiter: setattr(arbiter.learner, "frozen", frozen))
+        if not self._config.shadow:
+            self.store.keep_frozen(frozen)
+
+    def _save_unless_frozen(self) -> None:
+        if not self.frozen or self.save_failure:
+            self.save()
 
     def _save(self) -> None:
         try:
             for name in self.advisers:
-                self._ask(name, Arbiter.strategy).save(self.store.path(name))
+                self.store.save(name, self._ask(name, Arbiter.strategy))
             self.save_failure = None
-        except (MmlError, TypeError, ValueError) as error:  # the last two: a state that is no JSON
+        except (MmlError, OSError, TypeError, ValueError) as error:  # the last two: not JSON
             self.save_failure = f"cannot save: {error}"
             raise MmlError(self.save_failure) from error
 
     def _keep_saving(self) -> None:
         while not self._closing.wait(self._config.save_period):
             with suppress(MmlError):  # diagnostics show `save_failure`
-                self.save()
+                self._save_unless_frozen()
 
     def _ask(self, name: str, function: Callable[[Arbiter], Any]) -> Any:
         try:

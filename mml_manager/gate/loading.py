@@ -1,7 +1,6 @@
 """From a file in any of the shapes of a ROS parameter file to a checked `Config`."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,13 +12,13 @@ from mml_core.models import Strict
 from mml_core.yaml_files import load_yaml
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate import config as keys
-from mml_manager.gate.config import WORD, Config
+from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.conflicts import conflicts
+from mml_manager.gate.sections import DEFAULT_NODE as DEFAULT_NODE
+from mml_manager.gate.sections import parameters_in
+from mml_manager.gate.stops import missing_stop
 
-PARAMETERS = "ros__parameters"
-DEFAULT_NODE = "arbiter"
 MOST_MISTAKES_LISTED = 20
-MOST_LEVELS = 50
 MOST_RESOURCES = 100
 # Which keys are valid where. Pydantic puts a resource's kind after its name.
 PLACES: dict[str, type[Strict]] = {
@@ -41,18 +40,26 @@ class ConfigFile(NamedTuple):
     node: str
     namespace: str
     config: Config
+    notes: Sequence[str] = ()  # on keys that are valid, but may not do what was meant
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace.rstrip('/')}/{self.node}"
 
 
-def load_config(path: str | Path) -> ConfigFile:
-    """The error lists each mistake on a line of its own, with the file and the key."""
+def load_config(path: str | Path, ros_arguments: Sequence[str] = ()) -> ConfigFile:
+    """The error lists each mistake on a line of its own, with the file and the key.
+
+    `ros_arguments` may rename the node, which decides the sections of the file that apply.
+    """
     path = Path(path)
     document = load_yaml(path)
     try:
-        node, values = _unwrapped(document)
+        node, values, notes = parameters_in(document, ros_arguments)
         _refuse_crowds(values)
         config = _with_paths_from(path.resolve().parent, Config.model_validate(values))
         namespace, _, name = node.rpartition("/")
-        mistakes = list(conflicts(config, node))
+        mistakes = [*conflicts(config, node), *_unsafe_keys(config)]
     except (MmlError, RuntimeError) as error:  # the second: a ~user who does not exist
         mistakes = [str(error)]
     except ValidationError as error:
@@ -61,62 +68,21 @@ def load_config(path: str | Path) -> ConfigFile:
         lines = [f"{path}: {mistake}" for mistake in mistakes[:MOST_MISTAKES_LISTED]]
         more = [f"and {len(mistakes) - len(lines)} more"] if len(mistakes) > len(lines) else []
         raise MmlError("\n".join(lines + more))
-    return ConfigFile(path, name, namespace or "/", config)
+    return ConfigFile(path, name, namespace or "/", config, notes)
 
 
-def _leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    if len(key) > MOST_LEVELS:
-        raise MmlError(f"a key has more than {MOST_LEVELS} levels")
-    if isinstance(value, dict) and value:
-        for name, inner in value.items():
-            yield from _leaves(inner, (*key, *name.split(".")))
-    elif value is None and "stop" in key[-1:] and key[-3:-2] == ("resources",):
-        # As `{}` it would be the message of all zeros, which for a position is a move.
-        raise MmlError(f"{'.'.join(key[-3:])}: this key has no value. For all zeros, write {{}}")
-    else:
-        yield key, {} if value is None else value
-
-
-def _unwrapped(document: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The node's full name, and the parameters of every section as one nested mapping."""
-    nodes: set[str] = set()
-    nested: dict[str, Any] = {}
-    for key, value in _leaves(document):
-        if PARAMETERS not in key[1:]:
-            raise _outside_parameters(key)
-        place = key.index(PARAMETERS, 1)
-        section = "/" + "/".join(part.strip("/") for part in key[:place])
-        if not re.fullmatch(rf"(/({WORD}|\*\*?))+", section):
-            raise MmlError(f"'{section}' is not a ROS node name")
-        nodes.add(section)
-        _insert(nested, key[place:], value)
-    named = sorted(node for node in nodes if not node.endswith("*"))
-    if len(named) > 1:
-        raise MmlError(f"this file is for one node, but names {' and '.join(named)}")
-    parts = (named or [f"{max(nodes, default='')}/{DEFAULT_NODE}"])[0].split("/")
-    values = nested.get(PARAMETERS, {})
-    if not isinstance(values, dict):
-        raise MmlError(f"{PARAMETERS}: this needs keys under it")
-    return "/".join(part for part in parts if "*" not in part), values
-
-
-def _outside_parameters(key: Key) -> MmlError:
-    for place, part in enumerate(key[1:], start=1):
-        if get_close_matches(part, [PARAMETERS]):
-            return MmlError(f"{'.'.join(key[:place])}: {unknown('key', part, [PARAMETERS])}")
-    return MmlError(f"{'.'.join(key)}: every key belongs under `{DEFAULT_NODE}: {PARAMETERS}:`")
-
-
-def _insert(nested: dict[str, Any], key: Key, value: Any) -> None:
-    for part in key[:-1]:
-        nested = nested.setdefault(part, {})
-        if not isinstance(nested, dict):
-            break
-    else:
-        if key[-1] not in nested or (value == {} and isinstance(nested[key[-1]], dict)):
-            nested.setdefault(key[-1], value)
-            return
-    raise MmlError(f"{'.'.join(key[1:])}: this key is given twice")
+def _unsafe_keys(config: Config) -> Iterator[str]:
+    for name, resource in config.resources.items():
+        at = f"resources.{name}"
+        if isinstance(resource, Exclusive) and (
+            cause := missing_stop(resource.type, resource.stop)
+        ):
+            yield f"{at}.stop: {cause}"
+        taken = set(resource.modules)
+        for module, own in resource.modules.items():
+            if own.renamed_from in taken:
+                yield f"{at}.modules.{module}.renamed_from: another module has that name"
+            taken.add(own.renamed_from or module)
 
 
 def _refuse_crowds(values: dict[str, Any]) -> None:

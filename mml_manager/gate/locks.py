@@ -41,10 +41,14 @@ class Locks:
 
     def closed_by(self, now: float) -> str | None:
         """Why the resource is closed, if it is."""
-        return next(filter(None, (self.why_closed(name, now) for name in self._timeouts)), None)
+        return next(filter(None, (self._why_closed(name, now) for name in self._timeouts)), None)
 
-    def why_closed(self, name: str, now: float) -> str | None:
-        """The same for one lock."""
+    def is_silent(self, name: str, now: float) -> bool:
+        """Whether it is engaged only for want of a message."""
+        engaged = name in self._heard and self._heard[name].engaged
+        return not engaged and self._why_closed(name, now) is not None
+
+    def _why_closed(self, name: str, now: float) -> str | None:
         wall, heard, timeout = self._wall(), self._heard.get(name), self._timeouts[name]
         if now != self._latest_now:
             self._latest_now, self._moved_at = now, wall

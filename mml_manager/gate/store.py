@@ -3,36 +3,55 @@
 import fcntl
 import json
 import os
+import shutil
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from mml_core.errors import MmlError
+from mml_core.files import STRATEGY_VERSION, load_versioned, write_atomically
 from mml_manager.arbiter import Arbiter
+from mml_manager.gate.carrying import earlier_strategy, renamed, unlisted_modules
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import new_arbiter
+from mml_manager.strategy import Strategy
+
+
+def _home() -> Path:
+    return Path(os.getenv("ROS_HOME") or "~/.ros").expanduser() / "mml_attention"
 
 
 def default_folder(config_path: Path, node: str) -> Path:
     """One for each file and node, so that two robots or two files never mix their strategies."""
-    home = Path(os.getenv("ROS_HOME") or "~/.ros").expanduser()
     identity = crc32(os.fsencode(f"{config_path.resolve()} {node}"))
-    return home / "mml_attention" / f"{config_path.stem}-{identity:08x}"
+    return _home() / f"{config_path.stem}-{identity:08x}"
 
 
 class Store:
-    """A strategy that is no longer wanted is renamed, never overwritten."""
+    """A strategy that is no longer wanted, or has an older format, is kept under another name.
+
+    `notes` gathers, as sentences, each reason why something that was learned is not in use.
+    """
 
     def __init__(self, folder: Path, config: Config) -> None:
         self.folder = folder
+        self.notes: list[str] = []
         self._config = config
+        self._written: set[str] = set()
+
+    @property
+    def frozen(self) -> bool:
+        return (self.folder / "frozen").exists()
+
+    def keep_frozen(self, frozen: bool) -> None:
+        if frozen:
+            write_atomically(self.folder / "frozen", "Learning is frozen while this file exists.\n")
+        else:
+            (self.folder / "frozen").unlink(missing_ok=True)
 
     def claim(self) -> None:
         """Until this process ends, however it does."""
-        written = {self.path(resource).resolve() for resource in self._config.resources}
-        for keys in self._config.resources.values():
-            if keys.strategy and keys.strategy.resolve() in written:
-                raise MmlError(f"Saving would overwrite {keys.strategy}. Move it out of state_dir")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._claim = (self.folder / ".lock").open("w")
@@ -52,13 +71,29 @@ class Store:
     def path(self, resource: str) -> Path:
         return self.folder / f"{resource}.json"
 
-    def resumed(self, resource: str) -> Arbiter | None:
-        """What was saved, unless the file now asks for another learner or other options."""
-        if not self.path(resource).exists():
-            return None
-        saved, wanted = self._loaded(resource, self.path(resource)), self.initial(resource)
-        same_options = saved.strategy().options == wanted.strategy().options
-        return saved if saved.learner_name == wanted.learner_name and same_options else None
+    def opened(self, resource: str) -> tuple[Arbiter, bool]:
+        """The arbiter to start with, and whether that is the saved one. Nothing is written.
+
+        What was saved is not used if the file now asks for another learner or other options.
+        """
+        path, given = self.path(resource), self._config.resources[resource].strategy
+        if given and given.resolve() in {self.path(n).resolve() for n in self._config.resources}:
+            raise MmlError(f"Saving would overwrite {given}. Move it out of state_dir")
+        wanted, saved = self.initial(resource), None
+        if path.exists():
+            saved = self._loaded(resource, path)
+            learner, options = saved.learner_name, saved.strategy().options
+            if (learner, options) != (wanted.learner_name, wanted.strategy().options):
+                saved = None
+                self.notes.append(
+                    f"{resource}: learning starts again, since {path} needs `learner: {learner}` "
+                    f"and `learner_options: {json.dumps(options)}`. It is kept under another name"
+                )
+        elif not given:
+            self.notes += earlier_strategy(self._config, resource, path, _home())
+        if source := path if saved else given:
+            self.notes += unlisted_modules(self._config, resource, self._renamed(resource, source))
+        return saved or wanted, saved is not None
 
     def initial(self, resource: str) -> Arbiter:
         if not (path := self._config.resources[resource].strategy):
@@ -71,13 +106,33 @@ class Store:
             raise MmlError(f"{path} needs `learner_options: {json.dumps(options)}`")
         return arbiter
 
+    def save(self, resource: str, strategy: Strategy) -> None:
+        """An earlier release can no longer open what this writes, so its file is copied first."""
+        path = self.path(resource)
+        if resource not in self._written and path.exists():
+            version = load_versioned(path, "strategy", STRATEGY_VERSION)["version"]
+            if version < STRATEGY_VERSION:
+                shutil.copy2(path, self._spare_path(resource))
+        self._written.add(resource)
+        strategy.save(path)
+
     def set_aside(self, resource: str) -> None:
         if (path := self.path(resource)).exists():
-            names = (path.with_suffix(f".{number}.json") for number in count(1))
-            path.rename(next(name for name in names if not name.exists()))
+            path.rename(self._spare_path(resource))
+
+    def _spare_path(self, resource: str) -> Path:
+        names = (self.path(resource).with_suffix(f".{number}.json") for number in count(1))
+        return next(name for name in names if not name.exists())
+
+    def _renamed(self, resource: str, path: Path) -> Strategy:
+        return renamed(Strategy.load(path), self._config.resources[resource].modules)
 
     def _loaded(self, resource: str, path: Path) -> Arbiter:
         arbiter = Arbiter.load(path, self._config.seed)
+        if any(module.renamed_from for module in self._config.resources[resource].modules.values()):
+            with TemporaryDirectory() as scratch:
+                self._renamed(resource, path).save(copy := Path(scratch, path.name))
+                arbiter = Arbiter.load(copy, self._config.seed)
         for name, module in self._config.resources[resource].modules.items():
             if not module.override and name not in arbiter.modules:
                 arbiter.add_module(name)

@@ -5,18 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from functools import partial
 
 from builtin_interfaces.msg import Time
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.duration import Duration
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.publisher import Publisher
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time as RosTime
-from std_msgs.msg import String
 
 from mml_core.errors import MmlError
 from mml_core.geometry import clamp
@@ -25,8 +20,12 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
+from mml_manager.gate.saved_locks import SavedLocks
 from mml_manager.gate.store import Store, default_folder
 from mml_manager.node.helpers import SimulatedClock, serving
+from mml_manager.node.inspection import Inspection
+from mml_manager.node.reporting import Reporter
+from mml_manager.node.signals import Signals
 from mml_manager.node.status import Status
 from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY, Wiring
 from mml_ros.network import make_room_for_large_frames
@@ -36,7 +35,6 @@ SECONDS_BETWEEN_SURVEYS = 0.25, 3.0  # the least and the most
 SHARE_OF_CORE_FOR_SURVEYS = 0.01
 SURVEYS_REMEMBERED = 8
 TOPICS_AT_A_TIME = 8
-SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_BETWEEN_CLOCK_READINGS = 0.02
 SECONDS_TO_DELIVER_STOP = 0.5
 
@@ -56,15 +54,21 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         )
         running.callback(node.destroy_node)
         _refuse_parameters(node, file)
-        config = file.config
+        simulated = file.config.use_sim_time or node.get_parameter("use_sim_time").value
+        config = file.config.model_copy(update={"use_sim_time": simulated})
         folder = config.state_dir or default_folder(file.path, node.get_fully_qualified_name())
         learning = Learning(config, Store(folder, config))
         running.callback(learning.close)
-        shell = ArbiterNode(node, file, learning)
-        operations = (learning.freeze, learning.resume, learning.save, learning.reset)
-        running.enter_context(serving(node, {each.__name__: each for each in operations}))
-        running.callback(shell.stop_outputs)
-        shell.spin(should_stop)
+        saved_locks = SavedLocks(folder, read_only=config.shadow)
+        running.callback(saved_locks.close)
+        for note in (*file.notes, *learning.store.notes):
+            node.get_logger().warning(note)
+        shell = ArbiterNode(node, config, learning, saved_locks)
+        running.enter_context(serving(node, learning))
+        signals = Signals()
+        running.enter_context(signals.handled())
+        running.callback(shell.stop_outputs, "the arbiter has shut down")
+        shell.spin(should_stop, signals)
 
 
 def _refuse_parameters(node: Node, file: ConfigFile) -> None:
@@ -75,34 +79,34 @@ def _refuse_parameters(node: Node, file: ConfigFile) -> None:
 
 
 class ArbiterNode:
-    def __init__(self, node: Node, file: ConfigFile, learning: Learning) -> None:
+    """Runs a gate between its topics, on one thread."""
+
+    def __init__(
+        self, node: Node, config: Config, learning: Learning, saved_locks: SavedLocks
+    ) -> None:
         self._node, self._learning = node, learning
-        self._simulated = file.config.use_sim_time or node.get_parameter("use_sim_time").value
+        self._simulated = config.use_sim_time
         node.set_parameters([Parameter("use_sim_time", value=False)])  # `SimulatedClock` reads it
         robot_clock = SimulatedClock(node) if self._simulated else None
-        self._gate = Gate(file.config, time.monotonic, robot_clock, learning.advisers)
-        self._wiring = Wiring(node, self._gate, self._stamp_now)
-        self._status = Status(node.get_fully_qualified_name(), self._gate, learning, self._wiring)
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._decisions = node.create_publisher(DiagnosticArray, "~/decisions", 100)
-        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        for name, resource in self._gate.resources.items():
-            grants = node.create_publisher(String, f"~/{name}/grant", latched)
-            resource.on_decision = partial(self._announce, name, grants)
-        self._logged: set[str] = set()
+        self._gate = Gate(config, time.monotonic, robot_clock, learning.advisers)
+        self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
+        inspection = Inspection(node, self._gate, self._wiring)
+        status = Status(node.get_fully_qualified_name(), self._gate, learning, inspection.problems)
+        self._reporter = Reporter(node, status, self._stamp_now)
+        self._reporter.announce_decisions(self._gate)
 
-    def spin(self, should_stop: Callable[[], bool]) -> None:
-        resumed, folder = ", ".join(self._learning.resumed), self._learning.store.folder
-        state = f"Resumed {resumed} from {folder}" if resumed else f"Strategies go to {folder}"
-        if self._gate.config.shadow:
-            state = "In shadow mode: nothing is sent, learned or saved"
-        self._node.get_logger().info(f"Arbitrating {', '.join(self._gate.resources)}. {state}")
+    def spin(self, should_stop: Callable[[], bool], signals: Signals) -> None:
+        self._node.get_logger().info(self._greeting())
         executor = EventsExecutor()
         executor.add_node(self._node)
         chores, next_chore = self._chores(), 0.0
         longest = SECONDS_BETWEEN_CLOCK_READINGS if self._simulated else SECONDS_BETWEEN_SURVEYS[0]
         try:
-            while not should_stop():
+            while not (should_stop() or signals.quit_asked):
+                if signals.suspend_asked:
+                    self._suspend(signals)
+                if self._simulated:
+                    self._wiring.standstill.update()
                 self._wiring.is_catching_up()
                 if time.monotonic() >= next_chore:
                     next_chore = next(chores)
@@ -111,12 +115,36 @@ class ArbiterNode:
         finally:
             executor.shutdown()
 
-    def stop_outputs(self) -> None:
-        for name, resource in self._gate.exclusive.items():
+    def stop_outputs(self, reason: str) -> None:
+        for resource in self._gate.exclusive.values():
             resource.release()
-            resource.reason = "the arbiter has shut down"
+            resource.reason = reason
             resource.on_decision()
+        for name in self._gate.exclusive:
             self._wiring.outlets[name][""].flush(Duration(seconds=SECONDS_TO_DELIVER_STOP))
+
+    def _suspend(self, signals: Signals) -> None:
+        self.stop_outputs("the arbiter is suspended")
+        signals.suspend()
+        self._wiring.drop_queued_commands()
+        for resource in self._gate.exclusive.values():
+            resource.restart_clock()  # it forgets the commands from before
+
+    def _greeting(self) -> str:
+        learning, folder = self._learning, self._learning.store.folder
+        sentences = [f"Arbitrating {', '.join(self._gate.resources)}"]
+        if learning.resumed:
+            sentences.append(f"Resumed {', '.join(learning.resumed)} from {folder}")
+        if self._gate.config.shadow:
+            return ". ".join([*sentences, "In shadow mode: nothing is sent, learned or saved"])
+        if new := [name for name in self._gate.resources if name not in learning.resumed]:
+            sentences.append(
+                f"No strategy is saved for {', '.join(new)} in {folder}. If the file was moved or "
+                "copied, set its state_dir to the earlier folder to go on from there"
+            )
+        if learning.frozen:
+            sentences.append(f"Learning is frozen until {self._node.get_name()}/resume is called")
+        return ". ".join(sentences)
 
     def _chores(self) -> Iterator[float]:
         """Does a small piece of work for each step, and gives the time for the next."""
@@ -129,8 +157,7 @@ class ArbiterNode:
                 pause = clamp(min(costs) / SHARE_OF_CORE_FOR_SURVEYS, *SECONDS_BETWEEN_SURVEYS)
                 next_survey = time.monotonic() + pause
             if time.monotonic() >= next_report:
-                self._report()
-                next_report = time.monotonic() + SECONDS_BETWEEN_REPORTS
+                next_report = self._reporter.update()
             yield min(next_survey, next_report)
 
     def _survey(self) -> Generator[float, None, float]:
@@ -142,25 +169,6 @@ class ArbiterNode:
                 yield 0.0
                 began = time.thread_time()
         return spent + time.thread_time() - began
-
-    def _report(self) -> None:
-        if self._diagnostics.get_subscription_count():
-            self._diagnostics.publish(self._array(self._status.report()))
-        status, parts = self._status, ["", *self._gate.resources]
-        problems = {each for part in parts for each in status.errors(part) + status.warnings(part)}
-        for problem in sorted(problems - self._logged):
-            self._node.get_logger().warning(problem)
-        self._logged = problems
-
-    def _announce(self, name: str, grants: Publisher) -> None:
-        grants.publish(String(data=self._gate.resources[name].holder or ""))
-        if self._decisions.get_subscription_count():
-            self._decisions.publish(self._array([self._status.decision(name)]))
-
-    def _array(self, statuses: list[DiagnosticStatus]) -> DiagnosticArray:
-        array = DiagnosticArray(status=statuses)
-        array.header.stamp = self._stamp_now()
-        return array
 
     def _stamp_now(self) -> Time:
         if self._simulated:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from rclpy.node import Node
 
@@ -10,7 +9,15 @@ from mml_core.errors import MmlError
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.loading import ConfigFile
 from mml_manager.node.messages import stop_message
-from mml_manager.node.topics import TYPES, foreign_listeners, output_type, readings, type_of
+from mml_manager.node.topics import (
+    TYPES,
+    foreign_listeners,
+    nearest_topic,
+    output_type,
+    readings,
+    rivals,
+    type_of,
+)
 from mml_ros.spinning import ros_context
 
 
@@ -30,7 +37,7 @@ def graph_mistakes(file: ConfigFile, seconds: float) -> list[str]:
 
 class _Check:
     def __init__(self, node: Node, file: ConfigFile) -> None:
-        self._node, self._arbiter = node, file.node
+        self._node, self._arbiter = node, file.full_name
         topics = [reading.topic for reading in readings(file.config)]
         topics += [topic for *_, topic in _outputs(file.config)]
         self._named = set(map(self._resolved, topics))
@@ -61,17 +68,16 @@ class _Check:
         topic = self._resolved(topic)
         if not (listeners := self._node.get_subscriptions_info_by_topic(topic)):
             yield f"{key}: nobody listens to {topic}.{self._guess(topic)}"
-        for publisher in self._node.get_publishers_info_by_topic(topic):
-            if publisher.node_name != self._arbiter:
-                yield f"{key}: {publisher.node_name} publishes {topic} too, past the arbiter"
+        yield from (f"{key}: {each}" for each in rivals(self._node, topic, self._arbiter))
         stated = exclusive.type if exclusive else None
-        if kind := output_type(stated, list(sent.values()), listeners):
+        expected = (listener.topic_type for listener in listeners)
+        if kind := output_type(stated, list(sent.values()), listeners) or next(expected, None):
             yield from (f"{key}: {each}" for each in foreign_listeners(topic, kind, listeners))
             for source, other in sent.items():
                 if other != kind:
                     yield f"{source}: it carries {other}, but {topic} carries {kind}"
             try:
-                stop_message(kind, exclusive.stop if exclusive else None)
+                stop_message(kind, exclusive.stop if exclusive else "none")
             except MmlError as error:
                 yield f"{key.removesuffix('output')}stop: {error}"
 
@@ -79,9 +85,7 @@ class _Check:
         return self._node.resolve_topic_name(topic.replace("~", self._arbiter))
 
     def _guess(self, topic: str) -> str:
-        known = {name for name, _ in self._node.get_topic_names_and_types()} - self._named
-        nearest = get_close_matches(topic, known, n=1, cutoff=0.8)
-        return f" Did you mean {nearest[0]}?" if nearest else ""
+        return nearest_topic(self._node, topic, self._named)
 
 
 def _outputs(config: Config) -> Iterator[tuple[str, str, str, str]]:

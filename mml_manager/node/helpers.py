@@ -1,7 +1,7 @@
 """The two jobs that are kept off the arbiter's executor, each on a hidden node of its own."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 
 from mml_core.errors import MmlError
 from mml_manager.gate.gate import NO_TIME
+from mml_manager.gate.learning import Learning
 
 
 def _hidden_node(owner: Node, job: str) -> Node:
@@ -44,11 +45,11 @@ class SimulatedClock:
 
 
 @contextmanager
-def serving(owner: Node, operations: Mapping[str, Callable[[], str]]) -> Iterator[None]:
+def serving(owner: Node, learning: Learning) -> Iterator[None]:
     """Trigger services under the owner's name. They may wait for the disk, so they get a thread."""
     node, executor = _hidden_node(owner, "services"), SingleThreadedExecutor()
-    for name, operation in operations.items():
-        service = owner.resolve_service_name(f"~/{name}")
+    for operation in (learning.freeze, learning.resume, learning.save, learning.reset):
+        service = owner.resolve_service_name(f"~/{operation.__name__}")
         node.create_service(Trigger, service, partial(_answer, operation))
     executor.add_node(node)
     closed = threading.Event()

@@ -1,24 +1,44 @@
 """A subscription that takes its type and its QoS from whoever publishes, whenever they start."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from inspect import signature
+from typing import Any, NamedTuple
 
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from mml_core.errors import MmlError
+from mml_manager.node.copies import Copies
 from mml_manager.node.messages import STAMP_BYTES, has_header, message_class
 from mml_manager.node.topics import type_of
 
-DEPTH = 10
+DEPTH, DEPTH_OF_STATES = 10, 100
+RETIRED_KEPT = 16
+
+
+class Channel(NamedTuple):
+    """The QoS of one subscription."""
+
+    reliable: bool
+    latched: bool
+
+
+PLAIN, BEST_EFFORT = Channel(True, False), Channel(False, False)
 
 
 class Inlet:
-    """Hands the bytes of each message to its listeners, undecoded.
+    """Hands the bytes of each message to its listeners, once and undecoded.
 
-    It is reliable if every publisher is, since best effort loses large frames. A latched message
-    is read only if `wants_latched`: an old command or reward must not count as new.
+    No one QoS suits every publisher: best effort loses large frames, and the others exclude some
+    publishers. So it adds a subscription for each kind that it meets, and keeps it for the next
+    publisher of that kind. A latched message is read only if `wants_latched`, which marks a topic
+    that carries a state: an old command or reward must not count as new.
+
+    While the listeners run, `sent_at` is the message's time in nanoseconds on its publisher's
+    clock, and `channel` says how it came.
     """
 
     def __init__(
@@ -32,21 +52,26 @@ class Inlet:
         self.topic = topic
         self.type_name: str | None = None
         self.problem: str | None = None
-        self.published = False
+        self.published = self.ever_published = False
         self.listeners: list[Callable[[bytes], None]] = []
         self.wanted = wanted
+        self.sent_at, self.channel = 0, PLAIN
         self._node, self._wants_latched, self._afterwards = node, wants_latched, afterwards
         self._kind: Any = None
         self._stamped = self._heard = False
-        self._subscriptions: dict[tuple[str, bool, bool], Any] = {}
+        self._copies = Copies(restores_order=wants_latched)
+        self._subscriptions: dict[Channel, Any] = {}
+        # The executor may have a message queued for one of these, and holds no reference to it.
+        self._retired = deque[Any](maxlen=RETIRED_KEPT)
         if len(wanted) == 1:  # so that even a new publisher's first message arrives
-            self._subscribe(wanted[0], [_qos(reliable=True, latched=False)])
+            self._subscribe(wanted[0], {PLAIN, BEST_EFFORT} if wants_latched else {PLAIN})
 
     def follow_graph(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         self.published, self.problem = bool(publishers), None
         if not publishers:
             return
+        self.ever_published = True
         try:
             kind = type_of(self.topic, publishers, self.wanted)
         except MmlError as error:
@@ -58,14 +83,14 @@ class Inlet:
                 return
             kind = right
         try:
-            self._subscribe(kind, [each.qos_profile for each in publishers])
+            self._subscribe(kind, {c for p in publishers for c in self._channels(p.qos_profile)})
         except RuntimeError as error:
             # DDS refuses a second type until the executor has let go of the first. Try next time.
             self.problem = f"{self.topic} cannot be read yet: {error}"
 
     @property
     def awaits_latched(self) -> bool:
-        return not self._heard and any(latched for _, _, latched in self._subscriptions)
+        return not self._heard and any(channel.latched for channel in self._subscriptions)
 
     def decoded(self, data: bytes) -> Any:
         return deserialize_message(data, self._kind)
@@ -73,34 +98,49 @@ class Inlet:
     def stamp(self, data: bytes) -> bytes | None:
         return data[STAMP_BYTES] if self._stamped else None
 
-    def _subscribe(self, kind: str, offers: list[QoSProfile]) -> None:
-        def reliable(some: list[QoSProfile]) -> bool:
-            return all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in some)
+    def _channels(self, offer: QoSProfile) -> set[Channel]:
+        reliable = offer.reliability == ReliabilityPolicy.RELIABLE
+        latched = self._wants_latched and offer.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        return {Channel(reliable, False), Channel(reliable, latched)}
 
-        latching = [q for q in offers if q.durability == DurabilityPolicy.TRANSIENT_LOCAL]
-        latching = latching if self._wants_latched else []
-        needed = {(kind, reliable(latching), True)} if latching else set()
-        if len(latching) < len(offers):
-            needed.add((kind, reliable(offers), False))
-        self.type_name, self._kind = kind, message_class(kind)
-        self._stamped = has_header(self._kind)
-        for key in self._subscriptions.keys() - needed:
-            self._node.destroy_subscription(self._subscriptions.pop(key))
-        for key in needed - self._subscriptions.keys():
-            self._subscriptions[key] = self._node.create_subscription(
-                self._kind, self.topic, self._deliver, _qos(*key[1:]), raw=True
+    def _subscribe(self, kind: str, channels: set[Channel]) -> None:
+        if kind != self.type_name:
+            while self._subscriptions:
+                self._retired.append(self._subscriptions.popitem()[1])
+                self._node.destroy_subscription(self._retired[-1])
+            self.type_name, self._kind = kind, message_class(kind)
+            self._stamped = has_header(self._kind)
+        for channel in sorted(channels - self._subscriptions.keys()):
+            self._subscriptions[channel] = self._node.create_subscription(
+                self._kind,
+                self.topic,
+                self._callback(kind, channel),
+                _qos(channel, DEPTH_OF_STATES if self._wants_latched else DEPTH),
+                raw=True,
+                # The executor raises on a queued QoS event whose subscription was destroyed.
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             )
 
-    def _deliver(self, data: bytes) -> None:
-        self._heard = True
-        for listener in self.listeners:
-            listener(data)
-        self._afterwards()
+    def _callback(self, kind: str, channel: Channel) -> Callable[..., None]:
+        def deliver(*taken: Any) -> None:
+            # The events executor of rclpy 7.1 passes the message and its details as one pair.
+            data, details = taken if len(taken) == 2 else taken[0]
+            identity = details["source_timestamp"], details["publication_sequence_number"] or 0
+            if kind == self.type_name and self._copies.is_news(identity, channel):
+                self._heard = self.ever_published = True
+                self.sent_at, self.channel = identity[0], channel
+                for listener in self.listeners:
+                    listener(data)
+                self._afterwards()
+
+        deliver.__signature__ = signature(lambda data, details: None)  # type: ignore[attr-defined]
+        return deliver
 
 
-def _qos(reliable: bool, latched: bool) -> QoSProfile:
+def _qos(channel: Channel, depth: int) -> QoSProfile:
+    reliable, latched = channel
     return QoSProfile(
-        depth=DEPTH,
+        depth=depth,
         reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
     )

@@ -12,19 +12,13 @@ from typing import Any
 import numpy as np
 
 from mml_core.errors import MmlError, shown, unknown
-from mml_manager.gate.config import Stop
+from mml_manager.gate.config import Config, Exclusive, Stop
+from mml_manager.gate.stops import VELOCITIES, missing_stop
 from scene_memory.track_memory import MOST_DETECTIONS
 
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
 BOOL = "std_msgs/msg/Bool"
 GOAL_STATUS = "action_msgs/msg/GoalStatusArray"
-# Their zero stands still. That of a position would send the robot to the origin.
-VELOCITIES = (
-    "geometry_msgs/msg/Twist",
-    "geometry_msgs/msg/TwistStamped",
-    "ackermann_msgs/msg/AckermannDrive",
-    "ackermann_msgs/msg/AckermannDriveStamped",
-)
 NO_PLACES = ("header", "orientation", "size", "scale", "twist", "velocity", "results")
 STAMP_BYTES = slice(4, 12)  # after CDR's own header
 
@@ -45,12 +39,27 @@ def has_header(kind: Any) -> bool:
 
 
 def stop_message(type_name: str, fields: Stop) -> Any | None:
+    if cause := missing_stop(type_name, fields):
+        raise MmlError(cause)
     if fields == "none" or (fields is None and type_name not in VELOCITIES):
         return None
     try:
         return _filled(message_class(type_name)(), fields or {})
     except (AssertionError, TypeError, ValueError, OverflowError, AttributeError) as error:
         raise MmlError(f"stop does not fit {type_name}: {error}") from error
+
+
+def stop_mistakes(config: Config) -> Iterator[str]:
+    """Those that a stated `type` shows, as `key: problem`. None if ROS is not installed."""
+    for name, keys in config.resources.items():
+        if isinstance(keys, Exclusive) and keys.type and find_spec("rclpy"):
+            key = "type"
+            try:
+                message_class(keys.type)
+                key = "stop"
+                stop_message(keys.type, keys.stop)
+            except MmlError as error:
+                yield f"resources.{name}.{key}: {error}"
 
 
 def _filled(message: Any, fields: dict[str, Any]) -> Any:

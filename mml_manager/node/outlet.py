@@ -1,20 +1,24 @@
 """A publisher of relayed bytes, which takes its type from the topics that feed it."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
+from rclpy.time import Time as RosTime
 
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Stop
 from mml_manager.node.inlet import DEPTH, Inlet
 from mml_manager.node.messages import has_header, message_class, stop_message
-from mml_manager.node.topics import foreign_listeners, output_type
+from mml_manager.node.topics import foreign_listeners, output_type, rivals
 
 Relayed = tuple[str | None, bytes]  # with the name of its type
+LATEST_STAMP = (2**31 - 1) * 10**9
 
 
 class Outlet:
@@ -26,7 +30,7 @@ class Outlet:
         topic: str,
         shadow: bool,
         stated_type: str | None = None,
-        stop_fields: Stop = None,
+        stop_fields: Stop = "none",
     ) -> None:
         self.topic = topic
         self.sources: list[Inlet] = []
@@ -37,6 +41,7 @@ class Outlet:
         self._publisher: Any = None
         self._stop: Any = None
         self._latest: bytes | None = None
+        self._latest_at = 0  # nanoseconds of the monotonic clock
         if stated_type:
             self._become(stated_type)
 
@@ -53,9 +58,11 @@ class Outlet:
         kind = output_type(self._stated_type, sent, listeners) or self.type_name
         # Connected before any module appears, it does not lose that module's first message.
         kind = kind or next((listener.topic_type for listener in listeners), None)
+        own = self._node.get_fully_qualified_name() if self._publisher else None
+        self.problems = [] if self._shadow else rivals(self._node, self.topic, own)
         if kind is None:
             return
-        self.problems = foreign_listeners(self.topic, kind, listeners) + [
+        self.problems += foreign_listeners(self.topic, kind, listeners) + [
             f"{inlet.topic} carries {inlet.type_name}, but {self.topic} carries {kind}"
             for inlet in live
             if inlet.type_name != kind
@@ -70,16 +77,22 @@ class Outlet:
         kind, data = relayed
         if self._publisher and kind == self.type_name:
             self._publisher.publish(data)
-            self._latest = data
+            self._latest, self._latest_at = data, time.monotonic_ns()
 
-    def stop(self, now: Callable[[], Time]) -> None:
+    def stop(self, now: Callable[[], Time], simulated: bool = False) -> None:
         if self._publisher is None or self._stop is None:
             return
         if has_header(type(self._stop)):
-            self._stop.header.stamp = now()
-            if self._latest and "header" not in (self._stop_fields or {}):
-                latest = deserialize_message(self._latest, type(self._stop))
-                self._stop.header.frame_id = latest.header.frame_id
+            stamp = _nanoseconds(now())
+            if self._latest:
+                latest = deserialize_message(self._latest, type(self._stop)).header
+                if not simulated:
+                    # A controller drops what looks old, and its clock may be ahead of ours.
+                    age = time.monotonic_ns() - self._latest_at
+                    stamp = min(max(stamp, _nanoseconds(latest.stamp) + age), LATEST_STAMP)
+                if "header" not in (self._stop_fields or {}):
+                    self._stop.header.frame_id = latest.frame_id
+            self._stop.header.stamp = RosTime(nanoseconds=stamp).to_msg()
         self._publisher.publish(self._stop)
 
     def flush(self, timeout: Duration) -> None:
@@ -93,5 +106,14 @@ class Outlet:
         self.type_name = self._publisher = self._latest = None
         self._stop = stop_message(kind, self._stop_fields)
         if not self._shadow:
-            self._publisher = self._node.create_publisher(message_class(kind), self.topic, DEPTH)
+            self._publisher = self._node.create_publisher(
+                message_class(kind),
+                self.topic,
+                DEPTH,
+                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),  # see `Inlet`
+            )
         self.type_name = kind
+
+
+def _nanoseconds(stamp: Time) -> int:
+    return stamp.sec * 10**9 + stamp.nanosec

@@ -1,8 +1,9 @@
 """Says who won, why the others lost and what is wrong, as diagnostic statuses."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
@@ -11,7 +12,6 @@ from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Reward
 from mml_manager.gate.gate import NO_TIME, Gate
 from mml_manager.gate.learning import Learning
-from mml_manager.node.wiring import Wiring
 
 HARDWARE_ID = "mml_arbiter"
 SHARE_KEPT = 0.95  # of the earlier grants, at each report
@@ -22,13 +22,27 @@ def _worth(arbiter: Arbiter) -> dict[str, float]:
     return dict(zip(arbiter.modules, arbiter.learner.worth().tolist(), strict=True))
 
 
+class Problem(NamedTuple):
+    """An error is a guarantee or a connection that is broken. A warning is one that is in doubt."""
+
+    text: str
+    is_error: bool = False
+
+
 class Status:
-    def __init__(self, node_name: str, gate: Gate, learning: Learning, wiring: Wiring) -> None:
+    """`inspect` adds problems that a gate cannot see: of a resource, or with "" of the whole."""
+
+    def __init__(
+        self,
+        node_name: str,
+        gate: Gate,
+        learning: Learning,
+        inspect: Callable[[str], Iterable[Problem]] = lambda _: (),
+    ) -> None:
         self._node_name, self._gate = node_name, gate
-        self._learning, self._wiring = learning, wiring
+        self._learning, self._inspect = learning, inspect
         self._counted = {name: Counter[str]() for name in gate.resources}
         self._recent: dict[str, dict[str, float]] = {name: {} for name in gate.resources}
-        self._worths: dict[str, dict[str, float]] = {name: {} for name in gate.resources}
         self._asked: dict[str, Future[Any]] = {}
 
     def decision(self, name: str) -> DiagnosticStatus:
@@ -44,35 +58,69 @@ class Status:
             "time jumps": gate.time_jumps,
             "state_dir": learning.store.folder,
         }
-        whole = self._status("", self._mode(), values, self.errors(""), self.warnings(""))
-        return [whole, *map(self._resource, gate.resources)]
-
-    def errors(self, name: str) -> list[str]:
-        """Those of one resource, or with "" those of the whole."""
-        found = self._wiring.problems(name)
-        if name:
-            failure = self._learning.advisers[name].failure
-            return found + ([f"the learner failed: {failure}"] if failure else [])
-        if self._gate.robot_time() == NO_TIME:
-            found.append("use_sim_time is set, but /clock was never heard")
-        return found + ([self._learning.save_failure] if self._learning.save_failure else [])
-
-    def warnings(self, name: str) -> list[str]:
-        if not name:
-            refusing = self._gate.rewards_refused
-            return ["rewards that were NaN or past reward.limit were refused"] if refusing else []
-        resource = self._gate.resources[name]
-        found = [
-            f"{module} has waited past its max_wait"
-            for module, limit in resource.waits.limits.items()
-            if resource.waits.waited(module) > limit + LATENESS
+        problems = self.problems()
+        # Whoever reads only the first status must not see OK while a resource is in trouble.
+        problems[""] += [
+            Problem(f"see {name}", any(each.is_error for each in problems[name]))
+            for name in gate.resources
+            if problems[name]
         ]
+        whole = self._status("", self._mode(), values, problems[""])
+        return [whole, *(self._resource(name, problems[name]) for name in gate.resources)]
+
+    def problems(self) -> dict[str, list[Problem]]:
+        """By resource, and under "" those of the whole. Errors come first."""
+        found = {"": self._of_whole(), **{n: self._of_resource(n) for n in self._gate.resources}}
+        return {
+            name: sorted(dict.fromkeys([*own, *self._inspect(name)]), key=lambda p: not p.is_error)
+            for name, own in found.items()
+        }
+
+    def count_grants(self) -> None:
+        """Call it at a steady rate: shares are those of the latest calls."""
+        for name, resource in self._gate.resources.items():
+            new, self._counted[name] = resource.grants - self._counted[name], resource.grants.copy()
+            before = self._recent[name]
+            self._recent[name] = {
+                module: SHARE_KEPT * before.get(module, 0.0) + new[module]
+                for module in resource.modules
+            }
+
+    def ask_learners(self) -> None:
+        """For each module's worth. A report leaves out what is not answered, and never waits."""
+        for name, adviser in self._learning.advisers.items():
+            if name not in self._asked or self._asked[name].done():
+                self._asked[name] = adviser.call(_worth)
+
+    def learners_have_answered(self) -> bool:
+        return all(asked.done() for asked in self._asked.values())
+
+    def _of_whole(self) -> Iterator[Problem]:
+        if self._gate.robot_time() == NO_TIME:
+            yield Problem("use_sim_time is set, but /clock was never heard", is_error=True)
+        if self._learning.save_failure:
+            yield Problem(self._learning.save_failure, is_error=True)
+        if self._gate.rewards_refused:
+            yield Problem("rewards that were NaN or past reward.limit were refused")
+
+    def _of_resource(self, name: str) -> Iterator[Problem]:
+        resource, adviser = self._gate.resources[name], self._learning.advisers[name]
+        now = self._gate.now(name)
+        if adviser.failure:
+            yield Problem(f"the learner failed: {adviser.failure}", is_error=True)
+        if adviser.lessons_lost:
+            yield Problem("the learner fell so far behind that it missed steps or rewards")
+        for lock, keys in self._gate.config.resources[name].locks.items():
+            if resource.locks.is_silent(lock, now):
+                yield Problem(f"lock {lock} is engaged until a message comes on {keys.topic}")
+        for module, limit in resource.waits.limits.items():
+            if resource.waits.waited(module) > limit + LATENESS:
+                yield Problem(f"{module} has waited past its max_wait")
         for module, runs in resource.runs.items() if isinstance(resource, BudgetedResource) else ():
             if runs.silent and not runs.known_cost:
-                found.append(f"{module} has never answered, so each run costs its whole timeout")
+                yield Problem(f"{module} has never answered, so each run costs its whole timeout")
             elif runs.known_cost and runs.known_cost > self._gate.budgeted[name].budget.allowance:
-                found.append(f"one run of {module} is over the budget of a window")
-        return found
+                yield Problem(f"one run of {module} is over the budget of a window")
 
     def _mode(self) -> str:
         if self._gate.config.shadow:
@@ -94,12 +142,12 @@ class Status:
         states = {f"{module}.state": resource.state_of(module, now) for module in resource.modules}
         return {"winner": resource.holder or "", "reason": resource.reason, **states}
 
-    def _resource(self, name: str) -> DiagnosticStatus:
+    def _resource(self, name: str, problems: Sequence[Problem]) -> DiagnosticStatus:
         resource, values = self._gate.resources[name], self._states(name)
         values["choices missed"] = self._learning.advisers[name].choices_missed
         values |= {f"{module}.share": f"{s:.0%}" for module, s in self._shares(name).items()}
         values |= {f"{module}.grants": resource.grants[module] for module in resource.modules}
-        worths = self._latest_worths(name).items()
+        worths = self._worths(name).items()
         values |= {f"{m}.worth": f"{worth:.3g}" for m, worth in worths if m in resource.modules}
         if isinstance(resource, BudgetedResource):
             budget = resource.budget
@@ -107,39 +155,24 @@ class Status:
             values["spent"] = f"{budget.spent(self._gate.now(name)) / budget.window:.3g}"
             costs = {module: runs.known_cost for module, runs in resource.runs.items()}
             values |= {f"{module}.cost": f"{cost:.3g}" for module, cost in costs.items() if cost}
-        return self._status(
-            name, self._headline(name), values, self.errors(name), self.warnings(name)
-        )
+        return self._status(name, self._headline(name), values, problems)
 
     def _shares(self, name: str) -> dict[str, float]:
-        resource, before = self._gate.resources[name], self._recent[name]
-        new, self._counted[name] = resource.grants - self._counted[name], resource.grants.copy()
-        recent = {m: SHARE_KEPT * before.get(m, 0.0) + new[m] for m in resource.modules}
-        self._recent[name], total = recent, sum(recent.values())
-        return {module: grants / (total or 1) for module, grants in recent.items()}
+        total = sum(self._recent[name].values())
+        return {module: grants / (total or 1) for module, grants in self._recent[name].items()}
 
-    def _latest_worths(self, name: str) -> dict[str, float]:
-        """As of the report before, so that no report waits for a learner."""
+    def _worths(self, name: str) -> dict[str, float]:
         asked = self._asked.get(name)
-        if asked is None or asked.done():
-            if asked and not asked.exception():
-                self._worths[name] = asked.result()
-            self._asked[name] = self._learning.advisers[name].call(_worth)
-        return self._worths[name]
+        return asked.result() if asked and asked.done() and not asked.exception() else {}
 
     def _status(
-        self,
-        name: str,
-        headline: str,
-        values: dict[str, Any],
-        errors: list[str] | None = None,
-        warnings: list[str] | None = None,
+        self, name: str, headline: str, values: dict[str, Any], problems: Sequence[Problem] = ()
     ) -> DiagnosticStatus:
-        milder = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
+        milder = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
         return DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if errors else milder,
+            level=DiagnosticStatus.ERROR if any(each.is_error for each in problems) else milder,
             name=f"{self._node_name}: {name}" if name else self._node_name,
-            message="; ".join([headline, *(errors or ()), *(warnings or ())]),
+            message="; ".join([headline, *(each.text for each in problems)]),
             hardware_id=HARDWARE_ID,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )

@@ -1,9 +1,11 @@
 """Which topics a file makes the arbiter read, and what the running graph says of them."""
 
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
-from rclpy.qos import DurabilityPolicy
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile
 
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Config, Requester, Worker
@@ -20,6 +22,7 @@ TYPES: dict[Role, Sequence[str]] = {
     "reward": NUMBERS,
     "action": [GOAL_STATUS],
 }
+LONGEST_FINITE_NANOSECONDS = 10**18  # middlewares differ in how they write infinity
 
 
 class Reading(NamedTuple):
@@ -82,10 +85,48 @@ def foreign_listeners(topic: str, kind: str, listeners: Sequence[Any]) -> list[s
         for listener in listeners
         if listener.topic_type != kind
     ] + [
-        f"{topic} is not latched, but {listener.node_name} takes only transient_local messages"
+        f"{listener.node_name} gets nothing from {topic}: it {demand}"
         for listener in listeners
-        if listener.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        for demand in _unmet_demands(listener.qos_profile)
     ]
+
+
+def _unmet_demands(qos: QoSProfile) -> Iterator[str]:
+    """An output is silent whenever nobody asks, so it can promise no rate."""
+    if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL:
+        yield "takes only transient_local messages, and outputs are not latched"
+    if qos.liveliness == LivelinessPolicy.MANUAL_BY_TOPIC:
+        yield "asks for manual liveliness in its QoS, and outputs offer automatic"
+    for name, span in (
+        ("deadline", qos.deadline),
+        ("liveliness lease", qos.liveliness_lease_duration),
+    ):
+        if 0 < span.nanoseconds < LONGEST_FINITE_NANOSECONDS:
+            seconds = span.nanoseconds / 1e9
+            yield f"asks for a {name} of {seconds:g} s in its QoS, and outputs offer none"
+
+
+def sender_of(publisher: Any) -> str:
+    return f"{publisher.node_namespace.rstrip('/')}/{publisher.node_name}"
+
+
+def rivals(node: Node, topic: str, arbiter: str | None) -> list[str]:
+    """The problems of other publishers on an output. One of them may be the named `arbiter`."""
+    senders = [sender_of(each) for each in node.get_publishers_info_by_topic(topic)]
+    if arbiter in senders:
+        senders.remove(arbiter)
+    return [
+        f"{'a second ' * (sender == arbiter)}{sender} publishes {topic} too, past the arbiter and "
+        "its locks. Remap or stop that node"
+        for sender in sorted(set(senders))
+    ]
+
+
+def nearest_topic(node: Node, topic: str, excluded: set[str]) -> str:
+    """A sentence that names the topic that was probably meant, or ""."""
+    known = {name for name, _ in node.get_topic_names_and_types()} - excluded
+    nearest = get_close_matches(topic, known, n=1, cutoff=0.8)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
 def output_type(stated: str | None, sent: Sequence[str], listeners: Sequence[Any]) -> str | None:

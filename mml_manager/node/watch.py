@@ -17,6 +17,7 @@ from mml_manager.node.status import HARDWARE_ID
 from mml_ros.spinning import ros_context, spin
 
 SECONDS_UNTIL_STALE = 3.0
+SECONDS_FOR_OTHERS = 0.8  # after the first arbiter is heard
 COLUMNS = ("share", "grants", "worth", "cost", "state")
 MOST_ROWS = 30
 STYLES = {DiagnosticStatus.WARN: "bold yellow", DiagnosticStatus.ERROR: "bold red"}
@@ -43,6 +44,8 @@ def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
             spin([node], lambda: should_stop() or bool(heard) or time.monotonic() > deadline)
             if not heard:
                 raise MmlError(NOBODY)
+            deadline = time.monotonic() + SECONDS_FOR_OTHERS
+            spin([node], lambda: should_stop() or time.monotonic() > deadline)
             console.print(screen(), width=None if console.is_terminal else 160, crop=False)
         else:
             with Live(get_renderable=screen, console=console):

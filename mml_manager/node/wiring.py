@@ -1,6 +1,5 @@
 """Joins a gate to the topics that its file names, and keeps up with the graph."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,27 +7,37 @@ from functools import partial
 from builtin_interfaces.msg import Time
 from rclpy.node import Node
 
+from mml_core.errors import MmlError
 from mml_manager.arbiter import MOST_MODULES
-from mml_manager.gate.config import WORD, Requester
+from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
+from mml_manager.gate.locks import SECONDS_TO_BE_HEARD
 from mml_manager.gate.rewards import GoalOutcomes
+from mml_manager.gate.saved_locks import SavedLocks
+from mml_manager.node.discovery import discovered
 from mml_manager.node.inlet import Inlet
+from mml_manager.node.lock_topics import LockTopic
 from mml_manager.node.messages import BOOL, points_in
 from mml_manager.node.outlet import Outlet, Relayed
+from mml_manager.node.standstill import Standstill
 from mml_manager.node.topics import TYPES, Reading, readings
 from scene_memory.detections import Detection
 
 RELAYED = ("request", "input")
 LATCHED = ("lock", "action", "activity", "hint")
 SECONDS_FOR_DISCOVERY = 1.0
-SECONDS_FOR_A_LATCHED_LOCK = 10.0  # its publisher may never have sent anything
+SECONDS_FOR_A_LATCHED_LOCK = 3.0  # its publisher may never have sent anything
 SECONDS_OF_A_HANG = 1.0
 SECONDS_TO_EMPTY_QUEUES = 0.5
 
 
 class Wiring:
-    def __init__(self, node: Node, gate: Gate, stamp_now: Callable[[], Time]) -> None:
+    def __init__(
+        self, node: Node, gate: Gate, stamp_now: Callable[[], Time], saved_locks: SavedLocks
+    ) -> None:
         self._node, self._gate = node, gate
+        self.saved_locks, self.standstill = saved_locks, Standstill(gate)
+        self.lock_topics: dict[str, LockTopic] = {}
         self._goals = GoalOutcomes()
         self._began = self._awake_at = self._caught_up_at = time.monotonic()
         self._discovery_works = False
@@ -42,7 +51,8 @@ class Wiring:
             topic = node.resolve_topic_name(keys.output)
             shared = outlet(topic, stated_type=keys.type, stop_fields=keys.stop)
             self.outlets[name] = {"": shared}
-            exclusive.forward, exclusive.stop = shared.send, partial(shared.stop, stamp_now)
+            exclusive.forward = shared.send
+            exclusive.stop = partial(shared.stop, stamp_now, gate.config.use_sim_time)
         for name, budgeted in gate.budgeted.items():
             workers = budgeted.config.modules.items()
             self.outlets[name] = {n: outlet(node.resolve_topic_name(w.output)) for n, w in workers}
@@ -50,6 +60,10 @@ class Wiring:
             budgeted.absent = set(budgeted.modules)
         for reading in readings(gate.config):
             self._read(reading)
+        outputs = self._outputs()
+        for reading, inlet in self.inlet_of.items():
+            if reading.role in RELAYED and inlet.topic in outputs:
+                raise MmlError(f"{reading.key}: it is remapped to {inlet.topic}, an output")
         self._locks_sought = [i for reading, i in self.inlet_of.items() if reading.role == "lock"]
 
     def survey(self) -> Iterator[None]:
@@ -77,15 +91,14 @@ class Wiring:
         """Call it often. After this process has hung, the commands in its queues are old."""
         before, self._awake_at = self._awake_at, time.monotonic()
         if self._awake_at - before > SECONDS_OF_A_HANG:
-            self._caught_up_at = self._awake_at + SECONDS_TO_EMPTY_QUEUES
+            self.drop_queued_commands()
+        if self._awake_at - before > SECONDS_TO_BE_HEARD:  # peers may have given us up
+            for resource in self._gate.resources.values():
+                resource.locks.start(time.monotonic)
         return self._awake_at < self._caught_up_at
 
-    def problems(self, resource: str) -> list[str]:
-        """Those of one resource, or with "" those of the reward."""
-        inlets = (i for reading, i in self.inlet_of.items() if reading.resource == resource)
-        found = [inlet.problem for inlet in inlets if inlet.problem]
-        found += [p for outlet in self.outlets.get(resource, {}).values() for p in outlet.problems]
-        return list(dict.fromkeys(found))
+    def drop_queued_commands(self) -> None:
+        self._caught_up_at = time.monotonic() + SECONDS_TO_EMPTY_QUEUES
 
     def _has_found_locks(self, survey_began: float) -> bool:
         """A lock that was latched before the start must be heard before anything is relayed."""
@@ -101,16 +114,15 @@ class Wiring:
         if not seeking:
             return
         taken = {inlet.topic for inlet in self._inlets.values()}
-        taken |= {outlet.topic for outlets in self.outlets.values() for outlet in outlets.values()}
-        topics = [
-            topic for topic, _ in self._node.get_topic_names_and_types() if topic not in taken
-        ]
+        taken |= self._outputs()
         for name, resource in seeking.items():
-            pattern = str(resource.config.discover).replace("*", f"({WORD})")
-            for found in filter(None, map(re.compile(pattern).fullmatch, topics)):
-                if found[1] not in resource.modules and len(resource.modules) < MOST_MODULES:
-                    resource.add_module(found[1], Requester.model_construct(topic=found[0]))
-                    self._read(Reading("request", found[0], name, found[1]))
+            for module, topic in discovered(self._node, str(resource.config.discover), taken):
+                if module not in resource.modules and len(resource.modules) < MOST_MODULES:
+                    resource.add_module(module, Requester.model_construct(topic=topic))
+                    self._read(Reading("request", topic, name, module))
+
+    def _outputs(self) -> set[str]:
+        return {outlet.topic for outlets in self.outlets.values() for outlet in outlets.values()}
 
     def _read(self, reading: Reading) -> None:
         topic, latched = self._node.resolve_topic_name(reading.topic), reading.role in LATCHED
@@ -123,7 +135,12 @@ class Wiring:
         if reading.role in RELAYED:
             module = reading.name if reading.role == "input" else ""
             self.outlets[reading.resource][module].sources.append(inlet)
-        inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
+        if reading.role == "lock":
+            if topic not in self.lock_topics:
+                self.lock_topics[topic] = LockTopic(inlet, self._gate, self.saved_locks)
+            self.lock_topics[topic].add(reading.resource, reading.name)
+        else:
+            inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
 
     def _relay(self, resource: str, module: str, relayed: Relayed) -> None:
         self.outlets[resource][module].send(relayed)
@@ -131,6 +148,7 @@ class Wiring:
     def _on_request(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         fits = inlet.type_name == self.outlets[at.resource][""].type_name
         if fits and not self.is_catching_up():
+            self.standstill.hear(at.resource, at.name)
             self._gate.request(at.resource, at.name, (inlet.type_name, data))
 
     def _on_input(self, at: Reading, inlet: Inlet, data: bytes) -> None:
@@ -145,9 +163,6 @@ class Wiring:
     def _on_observations(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         seen = [Detection(place=p) for p in points_in(inlet.decoded(data))]
         self._gate.observe(at.resource, at.name, seen)
-
-    def _on_lock(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        self._gate.lock(at.resource, at.name, inlet.decoded(data).data)
 
     def _on_activity(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         self._gate.activity(at.resource, at.name, inlet.decoded(data).data)

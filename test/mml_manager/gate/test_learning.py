@@ -1,4 +1,6 @@
+import shutil
 import sys
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -20,11 +22,14 @@ class Last(Learner):
 
 
 @pytest.fixture
-def start(tmp_path, gaze):
-    def start(modules=("a", "b"), resource=None, **keys):
-        resources = {"gaze": gaze({name: {} for name in modules}, **(resource or {}))}
+def start(tmp_path, gaze, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+
+    def start(modules=("a", "b"), resource=None, folder="state", **keys):
+        own = modules if isinstance(modules, dict) else {name: {} for name in modules}
+        resources = {"gaze": gaze(own, **(resource or {}))}
         config = Config.model_validate({"resources": resources, "learner": "mml", **keys})
-        return Learning(config, Store(tmp_path / "state", config))
+        return Learning(config, Store(tmp_path / folder, config))
 
     return start
 
@@ -54,6 +59,53 @@ def test_freezing_holds_what_was_learned_until_resumed(start):
     assert punish(learning) == 1
     learning.resume()
     assert punish(learning) < 1
+
+
+def test_a_freeze_outlives_a_restart_and_its_strategy_is_not_written(start, tmp_path):
+    learning = start()
+    learned = punish(learning)
+    learning.freeze()
+    saved = (tmp_path / "state/gaze.json").read_text()
+    learning.store.release()  # as in a crash
+    learning = start()
+    assert punish(learning) == learned
+    learning.close()
+    assert (tmp_path / "state/gaze.json").read_text() == saved
+    (learning := start()).resume()
+    learning.close()
+    learning = start(frozen=True)
+    assert punish(learning) == learned
+    learning.close()
+    assert punish(start()) < learned
+
+
+def test_a_renamed_module_is_noted_and_can_keep_what_it_learned(start):
+    learned = punish(learning := start())
+    learning.close()
+    (learning := start(["c", "b"])).close()
+    assert "`renamed_from: a`" in learning.store.notes[0]
+    for _ in range(2):
+        learning = start({"c": {"renamed_from": "a"}, "b": {}})
+        assert (worth(learning)["c"], learning.store.notes) == (learned, [])
+        learning.close()
+
+
+def test_the_note_for_a_moved_file_carries_its_strategy_over(start):
+    learned = punish(learning := start(folder="mml_attention/here"))
+    learning.close()
+    (learning := start(folder="mml_attention/there")).close()
+    shutil.copy(*learning.store.notes[0].split("`")[1].split()[1:])
+    assert worth(start(folder="mml_attention/there"))["a"] == learned
+
+
+def test_a_strategy_of_an_older_format_is_copied_once_before_it_is_overwritten(start, tmp_path):
+    old = Path(__file__).parents[2] / "stored/version-1/mml/strategy.json"
+    (tmp_path / "state").mkdir()
+    shutil.copy(old, tmp_path / "state/gaze.json")
+    for _ in range(2):
+        (learning := start(learner_options=Arbiter.load(old).strategy().options)).close()
+        assert learning.resumed
+    assert [path.read_bytes() for path in tmp_path.glob("state/gaze.*.json")] == [old.read_bytes()]
 
 
 def test_a_reset_or_another_learner_keeps_the_earlier_strategy(start, tmp_path):

@@ -5,6 +5,7 @@ from textwrap import indent
 import pytest
 import yaml
 
+from mml_bringup.cli import run
 from mml_core.errors import MmlError
 from mml_manager.gate.loading import PLACES, load_config
 
@@ -31,9 +32,9 @@ CLEAN = "arbiter:\n  ros__parameters:\n" + indent(PARAMETERS, "    ")
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text):
+    def load(text, *ros_arguments):
         (tmp_path / "my.yaml").write_bytes(text.encode())
-        return load_config(tmp_path / "my.yaml")
+        return load_config(tmp_path / "my.yaml", ros_arguments)
 
     return load
 
@@ -80,7 +81,9 @@ def test_the_ways_people_type_it_give_one_config(load, text, node):
         ("explore:", "faces:", "line 9: key 'faces' is repeated"),
         ("reward: {", "resources.cpu.budget: 1\n    reward: {", "cpu.budget: .* given twice"),
         ("    reward:", "    learner: mlm\n    reward:", "learner: .* mean 'mml'"),
-        ("arbiter:", "other: {ros__parameters: {seed: 1}}\narbiter:", "/arbiter and /other"),
+        ("output: /look_at", "output: /a\n        type: std_msgs/Float64", "stop: .* a velocity"),
+        ("output: /look_at", "output: /a\n        stop: zero", "gaze.stop: write the fields"),
+        ("/explore/look_at", "/e, renamed_from: faces", "renamed_from: another module"),
         ("budget: 0.5", "budget: 0.5\n        strategy: no.json", "cpu.strategy: there is no file"),
         ("timeout: 1.0", "timeout: true", "faces.timeout: it should be a valid number"),
         ("timeout: 1.0", "timeout: .nan", "faces.timeout"),
@@ -104,6 +107,55 @@ def test_a_mistake_is_named_once_with_its_file_and_key(load, right, wrong, messa
     with pytest.raises(MmlError, match=rf"my\.yaml.*{message}") as raised:
         load(CLEAN.replace(right, wrong))
     assert len(str(raised.value).splitlines()) == 1
+
+
+def section(name, values):
+    return f"{name}: {{ros__parameters: {{{values}}}}}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "seed"),
+    [
+        (section("/**", "seed: 1, robot_name: r2") + CLEAN + "    seed: 2", 2),
+        (CLEAN + "    seed: 2\n" + section("/**", "seed: 1"), 1),
+        (section("/*", "seed: 1") + section("/robot/**", "seed: 3") + CLEAN, 1),
+        (section("camera", "seed: 5, fps: 30, stop: null") + CLEAN + section("a", "seed: 6"), 0),
+        (CLEAN.replace("arbiter:", "/**:") + "    fps: 30\n" + section("camera", "seed: 5"), 0),
+        (CLEAN.replace("arbiter:", "/**:") + section("arbiter", "seed: 4"), 4),
+        (CLEAN + CLEAN.replace("arbiter:", "second:") + "    seed: 7", 0),
+    ],
+    ids=["own", "later", "namespaces", "others", "shared", "split", "two"],
+)
+def test_sections_apply_as_in_ros(load, text, seed):
+    loaded = load(text)
+    assert loaded.config == load(f"{CLEAN}    seed: {seed}").config
+    assert loaded.full_name == "/arbiter"
+
+
+def test_a_shared_section_that_may_surprise_gets_a_note(load):
+    notes = load(CLEAN + "    seed: 2\n" + section("/**", "seed: 1, shadwo: true")).notes
+    assert "Did you mean shadow?" in notes[0] and "its seed wins" in notes[1]
+
+
+def test_a_remapping_chooses_among_the_arbiters_of_one_file(load):
+    text = "".join(CLEAN.replace("arbiter:", f"/r{n}/boss:") + f"    seed: {n}\n" for n in (1, 2))
+    with pytest.raises(MmlError, match=r"/r1/boss and /r2/boss\. Choose one"):
+        load(text)
+    assert load(text, "-r", "__ns:=/r2").config.seed == 2
+    assert load(CLEAN, "-r", "__node:=boss").full_name == "/boss"
+
+
+def test_check_takes_ros_arguments_and_refuses_what_the_arbiter_would(tmp_path, capsys):
+    keys = "output: /a\n        type: std_msgs/Float64\n        stop: "
+    text = CLEAN.replace("output: /look_at", keys + "none") + "    state_dir: .\n"
+    (file := tmp_path / "my.yaml").write_text(text)
+    check = ["check", str(file), "--ros-args", "-r", "a:=b", "--", "--wait", "0", "--ros-args"]
+    assert not run(check)
+    assert "is valid" in capsys.readouterr().out
+    file.write_text(text.replace("none", "{dat: 0}"))
+    assert "Did you mean 'data'" in run(check)
+    (tmp_path / "gaze.json").write_text("{")
+    assert "gaze.json is damaged" in run(check)
 
 
 def test_every_mistake_is_listed(load):

@@ -2,6 +2,7 @@ import pytest
 
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
+from mml_manager.gate.saved_locks import SavedLocks
 
 PAUSE = {"pause": {"topic": "/pause"}}
 
@@ -40,3 +41,13 @@ def test_silence_counts_while_simulated_time_stands_but_not_while_it_is_slow(gaz
         holders.append(gate.resources["gaze"].holder)
     assert holders[:8] == ["a"] * 8
     assert holders[11:] == [None if closed else "a"] * 19
+
+
+def test_a_damaged_record_of_a_lock_still_locks(tmp_path):
+    saved = SavedLocks(tmp_path)
+    for topic, engaged_at in [("/a/stop", 5), ("/b", 6), ("/b", None)]:
+        saved.save(topic, engaged_at)
+    saved.close()
+    assert (saved.engaged_at("/a/stop"), saved.engaged_at("/b")) == (5, None)
+    next(tmp_path.glob("*/*")).write_bytes(b"\xff")
+    assert saved.engaged_at("/a/stop") == 0

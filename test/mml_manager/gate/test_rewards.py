@@ -17,6 +17,21 @@ def test_each_goal_counts_once_and_goals_from_before_not_at_all():
     assert goals.rewards([(b"b", ABORTED)]) == []
 
 
+@pytest.mark.parametrize("replaced", [ABORTED, CANCELLED])
+@pytest.mark.parametrize(("end", "reward"), [(SUCCEEDED, 1.0), (ABORTED, -1.0)])
+@pytest.mark.parametrize("lost", [0, 1])
+def test_goals_that_replace_each_other_are_one_task(replaced, end, reward, lost):
+    messages, old = [[(b"0", EXECUTING)]], []
+    for number in range(5):
+        goal, newer = str(number).encode(), (str(number + 1).encode(), EXECUTING)
+        messages += [[*old, (goal, EXECUTING), newer], [*old, (goal, replaced), newer]]
+        old.append((goal, replaced))
+    late, last = messages[-2], [*old, (b"5", end)]
+    messages[len(messages) - lost :] = [last, late, last]
+    goals = GoalOutcomes()
+    assert [value for message in messages for value in goals.rewards(message)] == [reward]
+
+
 @pytest.mark.parametrize("poison", [math.nan, math.inf, -math.inf, 1e300, 1e6, -1e6])
 def test_a_wild_reward_does_not_spoil_the_strategy(rig, gaze, poison):
     r = rig({"gaze": gaze({"a": {}, "b": {}, "c": {}})}, learner="default")

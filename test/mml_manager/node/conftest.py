@@ -9,7 +9,9 @@ import pytest
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import Log
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
@@ -26,6 +28,7 @@ class Graph:
         self.executor.add_node(self.node)
         self.file, self.processes, self.statuses = folder / "arbiter.yaml", [], {}
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
+        self.log = self.listen("/rosout", Log, QoSProfile(depth=100, durability=1))
 
     def write(self, **parameters):
         document = {f"{self.namespace}/arbiter": {"ros__parameters": parameters}}
@@ -67,6 +70,9 @@ class Graph:
         """Waits until that value of a status, or its `message`, contains the text."""
         self.until(lambda: text in self.statuses.get(part, {}).get(key, ""))
 
+    def logs(self, level, text):
+        self.until(lambda: any(text in line.msg and line.level == level for line in self.log))
+
     def call(self, service):
         client = self.node.create_client(Trigger, f"arbiter/{service}")
         self.until(client.service_is_ready)
@@ -80,6 +86,7 @@ class Graph:
                 values = {pair.key: pair.value for pair in status.values}
                 self.statuses[status.name.partition(": ")[2]] = {
                     "message": status.message,
+                    "level": ("OK", "WARN", "ERROR")[ord(status.level)],
                     **values,
                 }
 

@@ -43,7 +43,7 @@ def test_it_forwards_stops_and_explains(graph):
     arbiter = graph.arbitrate()
     graph.shows("base", "nav.state", "waits: lock pause is engaged")
     graph.shows("base", "message", "odd/cmd_vel carries geometry_msgs/msg/TwistStamped, but")
-    assert graph.statuses["base"]["message"].endswith("cmd_vel carries geometry_msgs/msg/Twist")
+    assert "/cmd_vel carries geometry_msgs/msg/Twist;" in graph.statuses["base"]["message"] + ";"
     assert graph.statuses["base"]["late.state"] == "never heard"
     assert sent == []
 
@@ -73,6 +73,7 @@ def test_locks_get_their_time_to_be_found_however_late_discovery_begins(graph):
     graph.arbitrate()
     graph.more(diagnostics, 4, lambda array: array.status[0].name.startswith(graph.namespace))
     appeared = time.monotonic()
+    graph.stream("pause", Bool())
     graph.stream("nav/cmd_vel", drive(1.0))
     graph.more(sent, 1)
     assert time.monotonic() - appeared > SECONDS_FOR_DISCOVERY
@@ -90,7 +91,7 @@ def test_the_stop_goes_out_when_only_a_module_of_another_type_is_left(graph):
     graph.stream("odd/cmd_vel", TwistStamped())
     graph.shows("base", "message", "TwistStamped")
     graph.listen("cmd_vel", Twist, LATCHED)
-    graph.shows("base", "message", "user takes only transient_local")
+    graph.shows("base", "message", "it takes only transient_local")
     arbiter.send_signal(signal.SIGINT)
     graph.until(lambda: sent[-1] == STOP)
 
@@ -117,11 +118,11 @@ def test_a_key_given_as_a_ros_parameter_is_refused(graph, mml):
     assert "shadow is not read as a ROS parameter" in refused.stderr
 
 
-def test_simulated_time_may_be_missing_zero_or_loop(graph):
+def test_simulated_time_may_be_missing_stand_still_or_loop(graph):
     graph.write(resources=base({"nav": {}, "joy": {"override": True}}), use_sim_time=True)
-    graph.stream("nav/cmd_vel", drive(1.0))
+    nav = graph.stream("nav/cmd_vel", drive(1.0))
     sent = graph.listen("cmd_vel", Twist)
-    graph.arbitrate("--", "--ros-args", "-r", f"/clock:={graph.namespace}/clock")
+    graph.arbitrate("--ros-args", "-r", f"/clock:={graph.namespace}/clock")
     graph.shows("", "message", "/clock was never heard")
     assert sent == []
     graph.stream("clock", clock := Clock(), qos_profile_sensor_data)
@@ -132,6 +133,8 @@ def test_simulated_time_may_be_missing_zero_or_loop(graph):
     graph.more(sent, 1, STOP.__eq__)
     graph.more(sent, 1, drive(1.0).__eq__)
     graph.shows("", "time jumps", "1")
+    nav.cancel()  # while the clock stands still
+    graph.more(sent, 1, STOP.__eq__)
 
 
 def test_frames_of_any_qos_reach_a_chain_of_modules_unchanged(graph):
@@ -189,7 +192,7 @@ def test_rewards_of_each_kind_arrive_and_the_services_and_watch_answer(graph, mm
 
     assert graph.call("freeze").success
     screen = mml("watch", "--once", "--wait", 90).stdout
-    assert "frozen" in screen and "never heard" in screen
+    assert "frozen" in screen and "never heard" in screen and "worth" in screen
     assert all(graph.call(service).success for service in ("resume", "save", "reset"))
     assert {path.name for path in graph.folder.glob("state/*.json")} == {"base.json", "base.1.json"}
 
@@ -203,7 +206,7 @@ def test_check_compares_the_file_with_the_graph(graph, mml):
     assert mml("check", graph.file).returncode == 0
     expected = [
         "joy.topic: nobody publishes /joy/cmd_vel. Did you mean /joys/cmd_vel?",
-        "output: user publishes /cmd_vel too",
+        "output: /user publishes /cmd_vel too",
         "odd.topic: it carries geometry_msgs/msg/PointStamped, but /cmd_vel carries geometry",
         "stop: Unknown field of stop 'liner'. Did you mean 'linear'?",
     ]

@@ -3,10 +3,11 @@ import re
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 from geometry_msgs.msg import PointStamped, PoseArray
 from sensor_msgs.msg import Image
-from std_msgs.msg import String
+from std_msgs.msg import Bool, String
 
 ROOT = Path(__file__).parents[3]
 VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
@@ -30,6 +31,7 @@ def start_nodes(graph, example):
 
 def test_the_pan_tilt_example_runs(graph):
     start_nodes(graph, "pan_tilt")
+    graph.stream("pause_gaze", Bool())
     start_shipped(graph, "examples/pan_tilt/arbiter.yaml")
     graph.shows("", "message", "learning")
     for name in ("faces", "sounds", "explore"):
@@ -46,6 +48,7 @@ def test_the_video_example_runs(graph):
 
 
 def test_the_commented_file_runs_in_shadow_mode_and_changes_nothing(graph):
+    graph.stream("pause_gaze", Bool())
     graph.stream("faces/look_at", PointStamped())
     graph.stream("camera/image_raw", Image())
     gaze, cpu = (graph.listen(f"arbiter/{name}/grant", String) for name in ("gaze", "cpu"))
@@ -58,12 +61,16 @@ def test_the_commented_file_runs_in_shadow_mode_and_changes_nothing(graph):
     assert not list(graph.folder.glob("mml_attention/*"))
 
 
-def test_it_starts_from_its_launch_file(graph):
+def test_its_launch_file_restarts_it_after_a_crash_but_not_after_a_refusal(graph):
     pytest.importorskip("launch_ros", reason="needs a ROS distro's launch_ros")
     graph.write(resources={"gaze": {"output": "look_at", "modules": {"a": {"topic": "a"}}}})
     launch = ["ros2", "launch", ROOT / "launch/arbiter.launch.py"]
-    graph.start(*launch, f"config:={graph.file}", "shadow:=true")
-    graph.shows("", "message", "shadow")
+    launched = graph.start(*launch, f"config:={graph.file}")
+    graph.shows("", "message", "no reward")
+    assert graph.start(*launch, f"config:={graph.file}").wait(90) == 1  # its state is in use
+    (arbiter,) = psutil.Process(launched.pid).children()
+    arbiter.kill()
+    graph.until(lambda: sum("Arbitrating" in line.msg for line in graph.log) == 2)
 
 
 def test_a_function_as_a_module_answers_every_frame_even_a_damaged_one(graph):
