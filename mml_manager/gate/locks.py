@@ -32,6 +32,8 @@ class Locks:
 
     def start(self, wall_clock: Callable[[], float]) -> None:
         """Call it again after a time in which messages may have been missed."""
+        if not self._timeouts:
+            return
         self._wall = wall_clock
         self._awaited_until = wall_clock() + SECONDS_TO_BE_HEARD
         self._heard = {name: heard for name, heard in self._heard.items() if heard.engaged}
