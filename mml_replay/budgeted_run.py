@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mml_analysis.moments import Claim, Moment
+from mml_core.records import Observation, Tick
+from mml_manager import Arbiter
+from mml_manager.gate.gate import new_arbiter
 from mml_replay.footage import Look, Source, Step
 from mml_replay.plans import Plan
 from mml_replay.played_gate import PlayedGate
 from mml_replay.replay import Replay
-from mml_core.records import Observation, Tick
-from mml_manager import Arbiter
-from mml_manager.gate.gate import new_arbiter
 from scene_memory.working_memory import WorkingMemory
 
 FRAMES_REMEMBERED = 20

@@ -14,11 +14,14 @@ from mml_bringup.scenarios.reaching import HUES
 from mml_bringup.worlds import ros_problem
 from mml_core.errors import MmlError
 from mml_core.records import Frame, Kind, Observation, Pixels
-from mml_manager.node.messages import STAMP_BYTES, message_class, points_in
+from mml_manager.adapters import Camera, Fields, adapter_for
+from mml_manager.adapters.adapter import frame_of
+from mml_manager.node.messages import STAMP_BYTES, message_class
 from perception_modules import pedestrians
 from perception_modules.blobs import HueFinder
+from scene_memory.detections import Detection
 from world_bridges.bag.camera import BagCamera
-from world_bridges.bag.reader import Bag, decompressed
+from world_bridges.bag.reader import Bag, decompressed, deserialize, standard_types
 from world_bridges.bag.storage import NANOSECONDS, Stream
 
 PERSON_WIDTH = 32 / pedestrians.WIDTH  # of the frame's
@@ -31,13 +34,20 @@ Detector = Callable[[Pixels], list[Observation]]
 class Look(NamedTuple):
     seen: list[Observation]
     seconds: float
+    detections: list[Detection] | None = None  # of a recorded answer, with boxes and labels
 
 
 class Answers(NamedTuple):
-    """The topics on which a user's node was recorded."""
+    """The topics on which a user's node was recorded, and how its answers are read."""
 
     input: str
     done: str
+    fields: Fields | None = None
+    must_be_read: bool = False
+
+    @property
+    def topics(self) -> tuple[str, str]:
+        return self.input, self.done
 
 
 Source = str | Answers  # a built-in detector goes by its name
@@ -94,7 +104,7 @@ class _RecordedNode:
         self.inputs: deque[tuple[bytes, float]] = deque(maxlen=INPUTS_AWAITING_AN_ANSWER)
         self._answered_at = 0.0
 
-    def busy_seconds(self, stamp: bytes, now: float) -> float | None:
+    def busy_seconds(self, stamp: bytes | None, now: float) -> float | None:
         if not self.inputs:
             return None
         sent = next((at for its, at in reversed(self.inputs) if its == stamp), self.inputs[-1][1])
@@ -103,26 +113,37 @@ class _RecordedNode:
         return now - began
 
 
-@cache
-def _answer_class(stream: Stream) -> Any:
+def _decoded(stream: Stream, data: bytes) -> Any:
+    """A standard type needs no ROS. Any other must be installed."""
+    if stream.type in standard_types(stream.serialization).types:
+        return deserialize(stream, data)
     if stream.serialization != "cdr":
         raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
-    try:
-        return message_class(stream.type)
-    except MmlError as error:
-        raise MmlError(f"{stream.topic}: {error}") from error
-
-
-def _recorded(stream: Stream, data: bytes, seconds: float) -> Look:
     if problem := ros_problem():
         raise MmlError(problem)
     from rclpy.serialization import deserialize_message
 
     try:
-        answer = deserialize_message(data, _answer_class(stream))
+        return deserialize_message(data, message_class(stream.type))
+    except MmlError as error:
+        raise MmlError(f"{stream.topic}: {error}") from error
     except RuntimeError as error:
         raise MmlError(f"A message on {stream.topic} is damaged") from error
-    return Look([Observation(*point) for point in points_in(answer)], seconds)
+
+
+def _recorded(
+    stream: Stream, data: bytes, seconds: float, source: Answers, camera: Camera | None
+) -> Look:
+    answer = _decoded(stream, data)
+    try:
+        found = adapter_for(stream.type, source.fields).read(answer, camera)
+    except MmlError as error:
+        if source.must_be_read:
+            raise MmlError(
+                f"The {stream.type} on {stream.topic} cannot be read: {error}"
+            ) from error
+        found = []
+    return Look([Observation(*each.position) for each in found if each.position], seconds, found)
 
 
 class Footage:
@@ -135,17 +156,22 @@ class Footage:
         """One for each frame. A recorded answer belongs to the first frame after it."""
         detectors = {s: built_in_detectors()[s] for s in sources if isinstance(s, str)}
         nodes = {source: _RecordedNode() for source in sources if isinstance(source, Answers)}
-        topics = {self.camera.topic, *(topic for source in nodes for topic in source)}
+        topics = {self.camera.topic, *(topic for source in nodes for topic in source.topics)}
         looks: dict[Source, Callable[[], Look]] = {}
+        camera = None
         for stream, now, data in self._on_a_steady_clock(topics):
             for source, node in nodes.items():
-                if stream.topic in source:
+                if stream.topic in source.topics:
                     data = decompressed(data)
                     if stream.topic == source.input:
                         node.inputs.append((data[STAMP_BYTES], now))
-                    elif (seconds := node.busy_seconds(data[STAMP_BYTES], now)) is not None:
-                        looks[source] = _Once(_recorded, stream, data, seconds)
+                        continue
+                    stamp = adapter_for(stream.type, source.fields).stamp(data, data[STAMP_BYTES])
+                    if (seconds := node.busy_seconds(stamp, now)) is not None:
+                        own = camera if source.input == self.camera.topic else None
+                        looks[source] = _Once(_recorded, stream, data, seconds, source, own)
             if stream.topic == self.camera.topic and (frame := self.camera.frame(stream, data)):
+                camera = camera or Camera(frame_of(deserialize(stream, data)))
                 looks.update((name, _Once(_timed, d, frame)) for name, d in detectors.items())
                 yield Step(now, frame, looks)
                 looks = {}

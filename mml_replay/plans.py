@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mml_replay.footage import Answers, Footage, Source, built_in_detectors
 from mml_bringup.settings import validated
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Budgeted, Config, Worker
 from mml_manager.gate.conflicts import conflicts, full_topic
 from mml_manager.gate.loading import DEFAULT_NODE, load_config
+from mml_replay.footage import Answers, Footage, Source, built_in_detectors
 
 DEFAULT_BUDGET = 0.25
 LEAST_SHARE_RELAYED = 0.9  # a recorder meets some topics later than others
 TASK_REWARDS = ("topic", "success", "failure", "action")
-LIVE_RESOURCE_KEYS, LIVE_MODULE_KEYS = ("locks", "strategy"), ("activity", "hint", "observations")
+LIVE_RESOURCE_KEYS = ("locks", "strategy", "keep_free")
+LIVE_MODULE_KEYS = ("activity", "hint", "observations")
 
 
 class Unsound(MmlError):  # noqa: N818 - the question has no answer; nothing went wrong
@@ -61,7 +62,9 @@ def plan_for(
     for name, worker in workers:
         if full_topic(worker.input, node) in answered:
             raise Unsound(f"The input of {name} is another module's answer, so depends on grants")
-    return Plan(config, {n: _source(footage, n, worker, node) for n, worker in workers}, left_out)
+    is_judged = config.reward.memory is not None
+    sources = {name: _source(footage, name, worker, node, is_judged) for name, worker in workers}
+    return Plan(config, sources, left_out)
 
 
 def one_cpu_for(detectors: Iterable[str], budget: float, radius: float) -> dict[str, Any]:
@@ -90,7 +93,8 @@ def _keep_replayable(values: dict[str, Any]) -> list[str]:
     left_out = [f"resources.{name}" for name in exclusive if resources.pop(name)]
     for resource_name, resource in resources.items():
         at = f"resources.{resource_name}"
-        left_out += [f"{at}.{key}" for key in LIVE_RESOURCE_KEYS if resource.pop(key, None)]
+        live = (key for key in LIVE_RESOURCE_KEYS if resource.pop(key, None) is not None)
+        left_out += [f"{at}.{key}" for key in live]
         for name, module in resource.get("modules", {}).items():
             if module.get("needs"):
                 raise Unsound(f"{name} needs {module['needs'][0]}, whose grants move the robot")
@@ -100,10 +104,11 @@ def _keep_replayable(values: dict[str, Any]) -> list[str]:
     return left_out
 
 
-def _source(footage: Footage, name: str, worker: Worker, node: str) -> Source:
+def _source(footage: Footage, name: str, worker: Worker, node: str, is_judged: bool) -> Source:
     recorded = {stream.topic for stream in footage.bag.streams()}
-    answers = Answers(full_topic(worker.input, node), full_topic(worker.done or "?", node))
-    if worker.done and recorded.issuperset(answers):
+    topics = full_topic(worker.input, node), full_topic(worker.done or "?", node)
+    answers = Answers(*topics, None, bool(is_judged or worker.tracked))
+    if worker.done and recorded.issuperset(topics):
         relayed = footage.count(full_topic(worker.output, node))
         offered = footage.count(answers.input)
         if 0 < relayed < LEAST_SHARE_RELAYED * offered:
@@ -114,7 +119,7 @@ def _source(footage: Footage, name: str, worker: Worker, node: str) -> Source:
         return answers
     if name in built_in_detectors():
         return name
-    lacking = next(t for t in answers if t not in recorded) if worker.done else "a `done` topic"
+    lacking = next(t for t in topics if t not in recorded) if worker.done else "a `done` topic"
     raise Unsound(
         f"What {name} would have seen is unknown: it is no built-in detector, "
         f"and the bag lacks {lacking}"

@@ -42,7 +42,8 @@ class PlayedGate(Gate):
             self.time = due
             if endings and endings[0][0] <= due:
                 _, _, claim, look = heapq.heappop(endings)
-                self.done(*claim, seen=[Detection(place=seen.position) for seen in look.seen])
+                places = [Detection(place=seen.position) for seen in look.seen]
+                self.done(*claim, seen=look.detections or places)
                 ended.append((claim.module, look))
 
     def _start(self, resource: str, module: str, work: Callable[[], Look]) -> None:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from mml_analysis.moments import Claim, Moment
-from mml_replay.replay import Replay
 from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.scenarios import describe, graph_of
 from mml_bringup.scenarios.assembly import Scenario
@@ -15,6 +14,7 @@ from mml_bringup.worlds import ros_problem
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.graph import DirectLoop, Node, Part, Topic
+from mml_replay.replay import Replay
 from world_bridges.bag.reader import Bag
 from world_bridges.world import Signals
 

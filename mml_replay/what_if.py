@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from mml_analysis.comparison import Comparison
 from mml_analysis.moments import Moment
+from mml_bringup.settings import Settings
+from mml_core.errors import MmlError
+from mml_manager.learners import find_learner
 from mml_replay.budgeted_run import BudgetedRun, Unbudgeted
 from mml_replay.footage import Footage, Step
 from mml_replay.plans import Plan, Unsound, plan_for
 from mml_replay.recorded_path import RecordedPath
 from mml_replay.recorded_run import resource_of
 from mml_replay.replay import Replay
-from mml_bringup.settings import Settings
-from mml_core.errors import MmlError
-from mml_manager.learners import find_learner
 from world_bridges.bag.reader import Bag
 
 DEFAULT_LEARNERS = ("default", "round-robin")

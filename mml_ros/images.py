@@ -29,7 +29,10 @@ def decode_image(message: Any) -> Pixels:
 
     Depth becomes grey: black is 0 or unknown, and white is 65.535 m.
     """
-    values, encoding = image_values(message)
+    return to_bgr(*image_values(message))
+
+
+def to_bgr(values: NDArray[Any], encoding: str) -> Pixels:
     if encoding == "bgr8":
         return values
     if encoding == "32FC1":
@@ -80,7 +83,7 @@ def _unpack(message: Any) -> NDArray[Any]:
     return image_to_cvimage(tight)
 
 
-def _is_cut_jpeg(data: bytes) -> bool:
+def is_cut_jpeg(data: bytes) -> bool:
     """Jazzy's OpenCV 4.6 would make up the rest. Zeros may stand in for the end marker."""
     has_no_end = data.rfind(JPEG_END) < data.rfind(JPEG_SCAN)
     return data.startswith(JPEG_START) and has_no_end and not data.endswith(bytes(4))
@@ -95,7 +98,7 @@ def _decompress(message: Any) -> tuple[NDArray[Any], str]:
         values = cv2.imdecode(picture, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         values = None
-    if values is None or _is_cut_jpeg(picture.tobytes()):
+    if values is None or is_cut_jpeg(picture.tobytes()):
         raise MmlError(
             f"A compressed image in format '{message.format}' is cut short or damaged, "
             "or that format is unknown"

@@ -23,7 +23,7 @@ from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_replay import session
 from mml_replay.budgeted_run import BudgetedRun
-from mml_replay.footage import Footage, _recorded
+from mml_replay.footage import Footage, _decoded
 from mml_replay.plans import Unsound, plan_for
 from mml_ros.codecs import from_stamp, to_stamp
 from mml_ros.network import PROFILE_VARIABLES
@@ -164,7 +164,7 @@ def test_a_type_name_in_a_bag_imports_nothing_but_messages(tmp_path, monkeypatch
     (tmp_path / "planted.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(MmlError, match="/seen"):
-        _recorded(Stream("/seen", kind), b"", 0.0)
+        _decoded(Stream("/seen", kind), b"")
 
 
 @pytest.mark.parametrize("later", [5.0, 1.7e9])

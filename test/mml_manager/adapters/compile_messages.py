@@ -1,0 +1,80 @@
+"""Compiles message packages for rclpy: `python compile_messages.py DEFINITIONS.yaml FOLDER`.
+
+It runs ROS's own generators, and makes one library of each package. CMake takes five times as long.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import rosidl_generator_c
+import rosidl_typesupport_c
+import rosidl_typesupport_fastrtps_c
+import rosidl_typesupport_introspection_c
+import yaml
+from rosidl_adapter import convert_to_idl
+from rosidl_generator_py import generate_py
+from rosidl_generator_type_description import generate_type_hash
+
+PREFIX = Path(os.getenv("AMENT_PREFIX_PATH", sys.prefix).split(":")[-1])
+NEEDED = ("builtin_interfaces", "std_msgs", "geometry_msgs")
+SUPPORTS = ["rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c"]
+GENERATORS = {
+    "rosidl_generator_type_description": generate_type_hash,
+    "rosidl_generator_c": rosidl_generator_c.generate_c,
+    SUPPORTS[0]: rosidl_typesupport_fastrtps_c.generate_typesupport_fastrtps_c,
+    SUPPORTS[1]: rosidl_typesupport_introspection_c.generate_c,
+    "rosidl_typesupport_c": lambda file: rosidl_typesupport_c.generate_c(file, SUPPORTS[:1]),
+    "rosidl_generator_py": lambda file: generate_py(file, ["rosidl_typesupport_c"]),
+}
+
+
+def generate(package, definitions, out):
+    (out / "msg").mkdir(parents=True)
+    for name, text in definitions.items():
+        (out / f"msg/{name}.msg").write_text(text.replace("; ", "\n"))
+        convert_to_idl(out, package, Path(f"msg/{name}.msg"), out)
+    arguments = {
+        "package_name": package,
+        "output_dir": str(out),
+        "idl_tuples": [f"{out}:msg/{name}.idl" for name in definitions],
+        "include_paths": [f"{name}:{PREFIX / 'share' / name}" for name in NEEDED],
+        "type_description_tuples": [f"msg/{n}.idl:{out}/msg/{n}.json" for n in definitions],
+        "target_dependencies": [],
+    }
+    for name, generator in GENERATORS.items():
+        templates, file = PREFIX / "share" / name / "resource", out / "arguments.json"
+        file.write_text(json.dumps({**arguments, "template_dir": str(templates)}))
+        generator(str(file))
+        for header in templates.glob("*.h.in"):
+            text = header.read_text().replace("@PROJECT_NAME_UPPER@", package.upper())
+            (out / "msg" / header.stem).write_text(text.replace("@PROJECT_NAME@", package))
+
+
+def build(package, out):
+    includes = [out.parent, PREFIX / "include", *(PREFIX / "include").iterdir()]
+    includes += [np.get_include(), sysconfig.get_path("include")]
+    # Together, the files parse their heavy headers once. Descriptions reuse names, so stay apart.
+    apart = list(out.rglob("*__description.c"))
+    for suffix in ("c", "cpp"):
+        sources = [file for file in out.rglob(f"*.{suffix}") if file not in apart]
+        (out / f"all.{suffix}").write_text("".join(f'#include "{file}"\n' for file in sources))
+    parts = ("generator_c", "generator_py", "typesupport_c", "typesupport_fastrtps_c")
+    libraries = [f"{name}__rosidl_{part}" for name in NEEDED for part in parts]
+    libraries += [f"{name}__{SUPPORTS[1]}" for name in NEEDED]
+    libraries += [*SUPPORTS, "rosidl_runtime_c", "fastcdr", "stdc++"]
+    command = ["gcc", "-w", "-shared", "-fPIC", "-DNDEBUG", out / "all.c", out / "all.cpp", *apart]
+    command += [*(f"-I{folder}" for folder in includes), f"-L{PREFIX / 'lib'}"]
+    command += [*(f"-l{name}" for name in libraries), "-o"]
+    subprocess.run([*command, out / f"{package}_s__rosidl_typesupport_c.so"], check=True)
+    (out / "__init__.py").touch()
+
+
+if __name__ == "__main__":
+    for package, definitions in yaml.safe_load(Path(sys.argv[1]).read_text()).items():
+        generate(package, definitions, Path(sys.argv[2]).resolve() / package)
+        build(package, Path(sys.argv[2]).resolve() / package)
