@@ -53,6 +53,9 @@ class Part(ABC):
     def step(self, *inputs: Any, **never: Any) -> Sequence[Any]:
         """Take one value for each input; return one for each output."""
 
+    def freeze(self) -> None:  # noqa: B027 - most parts learn nothing
+        """From now on act on what was learned, but learn and save nothing."""
+
     def close(self) -> None:  # noqa: B027 - most parts have nothing to close
         """Save results and release what was started. Called once, however the run ends."""
 

@@ -72,6 +72,9 @@ class ArbiterPart(Part):
             {self._modules[thing.source]: 1 / (1 + thing.age) for thing in oldest_first},
         )
 
+    def freeze(self) -> None:
+        self.arbiter.learner.frozen, self._save_to = True, None
+
     def close(self) -> None:
         self._save()
 

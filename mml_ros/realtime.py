@@ -1,7 +1,6 @@
 """The shell that makes a part a ROS 2 node on a robot, where nobody can wait for a module."""
 
 import math
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Collection
@@ -24,10 +23,9 @@ SECONDS_TO_BE_FOUND = 0.5  # by DDS; a step that came sooner could miss the node
 MODULE_DEADLINE = 0.2  # seconds after the tick
 # An answer may overtake the tick that caused it. One that came earlier is a late one of the last.
 OVERTAKING = 0.05
-LONGEST_WRITE = 0.5  # seconds
 
 
-def _empty_answer(topic: Topic) -> list[Any]:
+def empty_answer(topic: Topic) -> list[Any]:
     empty = {Carries.REQUEST: NO_REQUEST, Carries.NUMBER: 0.0}.get(topic.carries)
     return [None] if empty is None else CODECS[topic.carries]().encode(empty, to_stamp(0.0))
 
@@ -88,11 +86,11 @@ class RealTimeNode(LockStepNode):
     def _answer_on(self, topic: Topic, ticked_at: float, overdue: bool) -> list[Any] | None:
         arrivals, messages = zip(*self._latest[topic], strict=True)
         if topic in self._delayed:
-            return _empty_answer(topic) if -math.inf in arrivals else list(messages)
+            return empty_answer(topic) if -math.inf in arrivals else list(messages)
         if min(arrivals) >= ticked_at - OVERTAKING:
             return list(messages)
         if topic in self._optional and (overdue or self._is_overdue(ticked_at)):
-            return _empty_answer(topic)
+            return empty_answer(topic)
         return None
 
     def _is_overdue(self, ticked_at: float) -> bool:
@@ -131,40 +129,3 @@ class RealTimeNode(LockStepNode):
 
     def _is_well(self) -> bool:
         return True
-
-
-class WritingNode(RealTimeNode):
-    """The shell of a part that writes the run down, and so must have every step.
-
-    It waits for `optional` inputs until the next step begins. While its part waits for the disk,
-    steps queue up and its heartbeat ceases, which stops the robot before the queue can fill.
-    """
-
-    deadline, queue = 24 * 3600.0, 1000
-    _writing_since, _was_held_up = math.inf, False
-
-    def answer(self, arrived: list[list[Any]]) -> None:
-        self._writing_since = time.monotonic()
-        try:
-            super().answer(arrived)
-        finally:
-            self._writing_since = math.inf
-
-    def destroy_node(self) -> None:
-        self.step_while_ready(overdue=True)
-        super().destroy_node()
-
-    def _keep(self, topic: Topic, wire: int, message: Any) -> None:
-        _, earlier = self._latest[topic][wire]
-        if earlier is not None and topic not in self._optional:  # so the next step has begun
-            self.step_while_ready(overdue=True)
-        if topic == topics.TICK and self._ticked_at is not None and self._has_stepped:
-            print(f"warning: a step did not reach node '{self.get_name()}'", file=sys.stderr)
-        super()._keep(topic, wire, message)
-
-    def _is_well(self) -> bool:
-        is_held_up = time.monotonic() - self._writing_since > LONGEST_WRITE
-        if is_held_up and not self._was_held_up:
-            print(f"Node '{self.get_name()}' is waiting for the disk", file=sys.stderr)
-        self._was_held_up = is_held_up
-        return not is_held_up

@@ -60,7 +60,7 @@ class QLearningDriving(Policy):
         before, states = self._states, self.states(memory, rover, camera)
         values: list[float] = []
         for number, table in enumerate(self._tables.values()):
-            if before:
+            if before and not self.frozen:
                 following = None if outcome else states[number]
                 table.update(before[number], self._action, reward, following)
             row = table.values(states[number])

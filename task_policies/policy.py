@@ -10,6 +10,11 @@ from task_policies.q_table import QTable, save_tables
 
 
 class Policy(Part):
+    frozen = False
+
+    def freeze(self) -> None:
+        self.frozen = True
+
     def tables(self) -> dict[str, QTable]:
         """What the policy learns, by name. A programmed policy learns nothing."""
         return {}
@@ -27,8 +32,12 @@ class SavedPolicy(Part):
         self._autosave.if_due()
         return self._policy.step(*inputs)
 
+    def freeze(self) -> None:
+        self._policy.freeze()
+
     def close(self) -> None:
         self._save()
 
     def _save(self) -> None:
-        save_tables(self._path, self._policy.tables())
+        if not self._policy.frozen:
+            save_tables(self._path, self._policy.tables())

@@ -92,7 +92,7 @@ class QLearningReaching(ProgrammedReaching):
             for thing in (*known, partner, hand)
         )
         following = None if ended else state
-        if self._state is not None:
+        if self._state is not None and not self.frozen:
             self._table.update(self._state, self._pick, reward, following)
         self._state = following
         return self._table.values(state)

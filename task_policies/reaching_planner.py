@@ -66,11 +66,12 @@ class PlannedReaching(ProgrammedReaching):
             self._pick = None
             self._restore()
         known = self._latest_of_each_hue(memory)
-        if self._pick is not None and outcome in (None, SUCCESS):
+        if self._pick is not None and outcome in (None, SUCCESS) and not self.frozen:
             self._learn(known, hand, outcome == SUCCESS)
         if outcome:
-            self.belief.next_epoch()
-            self._store()
+            if not self.frozen:
+                self.belief.next_epoch()
+                self._store()
             return [None, *[0.0] * len(known)]
         chances = self.belief.chances()
         counts = (chances / chances.max()).tolist()

@@ -14,8 +14,7 @@ from mml_core.records import Pixels
 from mml_manager.node.inlet import Inlet
 from mml_ros.spinning import ros_node
 from perception_modules.colour_correction import ColourCorrection
-from world_bridges.robot.node import NAMESPACE
-from world_bridges.robot.robot import Robot, RobotSettings
+from world_bridges.robot.robot import NAMESPACE, Robot, RobotSettings
 
 SECONDS_BETWEEN_GRAPH_CHECKS = 0.25
 own_node = partial(ros_node, namespace=NAMESPACE, enable_rosout=False)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -13,13 +15,15 @@ from mml_bringup.robots.deployment import robot_graph, robot_settings
 from mml_bringup.ros_graph import run_nodes
 from mml_bringup.settings import Settings
 from mml_core import topics
-from mml_core.graph import Carries, Node, producer
+from mml_core.graph import Carries, Node, Part, producer
 from mml_core.records import Frame
 from mml_core.supervisor import RESTARTED
-from mml_ros.realtime import RealTimeNode, WritingNode
+from mml_ros.realtime import RealTimeNode
 from mml_ros.spinning import spin
-from world_bridges.robot.conductor import Wiring
+from mml_ros.writing import WritingNode
+from world_bridges.robot.conductor import ANSWER_DEADLINE, Wiring
 from world_bridges.robot.guard import Guard
+from world_bridges.robot.lock import Lock
 from world_bridges.robot.node import NAMESPACE, RobotNode
 from world_bridges.robot.robot import GUARD, WORLD, RobotSettings
 from world_bridges.world import Signals
@@ -28,8 +32,11 @@ from world_bridges.world import Signals
 def _shell(graph: Sequence[Node], name: str) -> Callable[..., RealTimeNode]:
     """Nobody waits for a module. What writes the run down needs only the senses of a step."""
     outputs = next(node.outputs for node in graph if node.name == name)
-    if topics.EPOCHS_DONE in outputs or topics.RECORDED in outputs:
-        return partial(WritingNode, optional={t for node in graph[1:] for t in node.outputs})
+    answers = {topic for node in graph[1:] for topic in node.outputs}
+    if topics.EPOCHS_DONE in outputs:  # an outcome counts, however late it is
+        return partial(WritingNode, optional=answers)
+    if topics.RECORDED in outputs:  # the last step before a stop must not stay in its memory
+        return partial(WritingNode, optional=answers, patience=2 * ANSWER_DEADLINE)
     modules = (node for node in graph if node.outputs[0].carries is Carries.REQUEST)
     return partial(RealTimeNode, optional={topic for node in modules for topic in node.outputs})
 
@@ -62,7 +69,7 @@ def _run_world(run: Settings, flags: Collection[str], should_stop: Callable[[], 
     with connected(WORLD, run.world, settings, may_move, run.out) as (node, inlets, robot):
         world = RobotNode(
             node,
-            inlets,
+            Lock(node, inlets, Path(str(run.out))),
             robot,
             settings,
             _wiring(graph, may_move),
@@ -92,6 +99,12 @@ def _resumed(run: Settings) -> Settings:
     return run.model_copy(update=update)
 
 
+def _frozen(build: Callable[[], Part]) -> Part:
+    part = build()
+    part.freeze()
+    return part
+
+
 def run_robot_node(
     run: Settings, name: str, flags: Collection[str], should_stop: Callable[[], bool]
 ) -> None:
@@ -102,4 +115,6 @@ def run_robot_node(
         _run_guard(run, should_stop)
     else:
         graph = robot_graph(_resumed(run))
+        if MAY_MOVE not in flags:  # its decisions have no effect, so outcomes say nothing of them
+            graph = [replace(node, build=partial(_frozen, node.build)) for node in graph]
         run_nodes(graph, NAMESPACE, should_stop, name, _shell(graph, name))

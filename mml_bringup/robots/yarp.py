@@ -41,6 +41,9 @@ class FromShoulder(Part):
         target, *hints = self._policy.step(tick, shown, self._moved(hand, rise), *rest)
         return [target and self._moved(target, -rise), *hints]
 
+    def freeze(self) -> None:
+        self._policy.freeze()
+
     def close(self) -> None:
         self._policy.close()
 

@@ -55,7 +55,10 @@ class Fusion:
         self._covariances = np.array([self._covariance_near(k, truth, misses) for k in self._knots])
 
     def __call__(self, look: Readings) -> Range | None:
-        """The distance from whichever cues gave one, or None if none did."""
+        """The distance from whichever cues gave one, or None if none did.
+
+        If no two agree, any one of them may be right, so all are within two sigmas of the answer.
+        """
         readings = self._vector(look)
         used = np.flatnonzero(np.isfinite(readings))
         if not len(used):
@@ -65,10 +68,12 @@ class Fusion:
             powers = np.clip(distance, *self._knots[[0, -1]]) ** np.arange(3)
             corrected = readings - self._biases @ powers
             covariance = self.covariance(distance)
-            kept = used[_agreeing(corrected[used], covariance[np.ix_(used, used)])]
+            agreeing = used[_has_ally(corrected[used], covariance[np.ix_(used, used)])]
+            kept = agreeing if len(agreeing) else used
             weights = np.linalg.solve(covariance[np.ix_(kept, kept)], np.ones(len(kept)))
             distance = float(weights @ corrected[kept] / weights.sum())
-        return Range(distance, float(weights.sum() ** -0.5)) if distance > 0 else None
+        discord = 0.0 if len(agreeing) else np.abs(corrected[used] - distance).max() / 2
+        return Range(distance, float(max(weights.sum() ** -0.5, discord))) if distance > 0 else None
 
     def covariance(self, distance: float) -> NDArray[np.float64]:
         shares = [np.interp(distance, self._knots, row) for row in np.eye(KNOTS)]
@@ -115,12 +120,11 @@ class Fusion:
         return (1 - SHRINKAGE) * covariance + variances
 
 
-def _agreeing(readings: NDArray, covariance: NDArray) -> NDArray[np.bool_]:
-    """Leaves out a cue that contradicts all the others, provided that some of them agree."""
+def _has_ally(readings: NDArray, covariance: NDArray) -> NDArray[np.bool_]:
+    """For each cue, whether another agrees with it."""
     variances = covariance.diagonal()
     allowed = OUTLIER**2 * (variances[:, None] + variances - 2 * covariance)
-    has_ally = ((readings[:, None] - readings) ** 2 < allowed).any(axis=1)
-    return has_ally if has_ally.any() else ~has_ally
+    return ((readings[:, None] - readings) ** 2 < allowed).any(axis=1)
 
 
 def _fit(cue: str, truth: NDArray, errors: NDArray, removes_bias: bool) -> tuple[NDArray, NDArray]:

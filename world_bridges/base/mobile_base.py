@@ -18,8 +18,15 @@ from world_bridges.base.odometer import Odometer
 from world_bridges.base.scanner import Scanner
 from world_bridges.base.settings import BaseSettings
 from world_bridges.base.wheels import Wheels
-from world_bridges.robot.node import Listener
-from world_bridges.robot.robot import Finding, Pulse, Robot, described, latency_finding, scaled_down
+from world_bridges.robot.robot import (
+    Finding,
+    Listener,
+    Pulse,
+    Robot,
+    described,
+    latency_finding,
+    scaled_down,
+)
 from world_bridges.world import Signals
 
 FRAMES_KEPT = 3  # a USB camera sends a broken JPEG now and then

@@ -9,8 +9,7 @@ from world_bridges.arena import STILL
 from world_bridges.base.odometer import Odometer
 from world_bridges.base.path import Surroundings
 from world_bridges.base.settings import BaseSettings
-from world_bridges.robot.node import Listener
-from world_bridges.robot.robot import Finding, Pulse, latency_finding
+from world_bridges.robot.robot import Finding, Listener, Pulse, latency_finding
 
 REMEDY = (
     "Start the scanner's driver, or set `scan`. A base with no scanner needs "

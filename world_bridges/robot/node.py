@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import rclpy.node
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -20,32 +20,22 @@ from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.lockstep import LOCK_STEP_QOS
 from mml_ros.realtime import HEARTBEAT, QUEUE
 from world_bridges.robot.conductor import Conductor, State, Wiring
-from world_bridges.robot.robot import WORLD, Robot, RobotSettings
+from world_bridges.robot.lock import Lock
+from world_bridges.robot.robot import NAMESPACE, WORLD, Robot, RobotSettings
 from world_bridges.world import Signals
 
-NAMESPACE = "/mml"
-STATUS, LOCK, ARM = "status", "lock", "arm"
+STATUS, ARM = "status", "arm"
 STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 FAILURE = "failure"
 SECONDS_BETWEEN_UPDATES = 0.02
 SECONDS_BETWEEN_REMINDERS = 5.0  # of what it is still connecting to
 
 
-class Listener(Protocol):
-    """Subscribes to topics of other people's nodes, whatever QoS they publish with."""
-
-    def listen(
-        self, topic: str, types: Sequence[str], callback: Callable[[Any], None], latched: bool
-    ) -> None: ...
-
-    def problem_of(self, topic: str) -> str | None: ...
-
-
 class RobotNode:
     def __init__(
         self,
         node: rclpy.node.Node,
-        listener: Listener,
+        lock: Lock,
         robot: Robot,
         settings: RobotSettings,
         wiring: Wiring,
@@ -55,8 +45,8 @@ class RobotNode:
         restarted: bool,
     ) -> None:
         self.ending: MmlError | None = None
-        self._node, self._listener, self._correct = node, listener, correct
-        self._may_move, self._locked = may_move, False
+        self._node, self._lock, self._correct = node, lock, correct
+        self._may_move = may_move
         self._conductor = conductor = Conductor(
             robot, settings, wiring, self._publish, may_move, restarted
         )
@@ -73,7 +63,7 @@ class RobotNode:
             answered = partial(self._answered, topic, CODECS[topic.carries]().decode)
             node.create_subscription(kind, name, answered, QUEUE)
         node.create_subscription(String, HEARTBEAT, self._heard, QUEUE)
-        listener.listen(f"{NAMESPACE}/{LOCK}", ["std_msgs/msg/Bool"], self._lock, latched=True)
+        lock.on_set = conductor.halt
         self._serve(ARM, lambda: conductor.arm(time.monotonic()))
         self._serve("stop", partial(conductor.halt, "the operator stopped it"))
         self._serve(SUCCESS, partial(conductor.judge, SUCCESS))
@@ -93,11 +83,6 @@ class RobotNode:
 
     def _heard(self, beat: Any) -> None:
         self._conductor.heard_from(beat.data, time.monotonic())
-
-    def _lock(self, message: Any) -> None:
-        self._locked = message.data
-        if self._locked:
-            self._conductor.halt(f"{NAMESPACE}/{LOCK} is set")
 
     def _answered(self, topic: Topic, decode: Callable[[Any], Any], message: Any) -> None:
         if not hasattr(message, "header") or message.header.stamp == self._stamp:
@@ -124,11 +109,9 @@ class RobotNode:
         self._report(self._conductor.state, self._conductor.reason)
 
     def _own_problem(self) -> str | None:
-        if self._locked:
-            return f"{NAMESPACE}/{LOCK} is set"
         if self._node.count_publishers(f"{NAMESPACE}/{STATUS}") > 1:
             return f"another run is using {NAMESPACE}"
-        return self._listener.problem_of(f"{NAMESPACE}/{LOCK}")
+        return self._lock.problem(self._conductor.state in (State.CONNECTING, State.STOPPED))
 
     def _report(self, state: State, reason: str) -> None:
         now = time.monotonic()

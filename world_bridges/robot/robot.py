@@ -4,8 +4,8 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import cv2
 from pydantic import Field
@@ -16,6 +16,7 @@ from mml_core.models import Strict
 from mml_core.records import Pixels
 from world_bridges.world import Signals
 
+NAMESPACE = "/mml"
 WORLD, GUARD = "world", "guard"  # the nodes that can stop a robot
 VERDICT = Topic("verdict", Carries.TEXT)  # an outcome that an operator or a bumper has decided
 STALE_SECONDS = 0.3  # leaves the rest of half a second to stop in
@@ -38,6 +39,16 @@ class Finding(NamedTuple):
     ok: bool
     for_motion: bool = False  # whether a robot that only watches can do without it
     rate: float | None = None  # of a stream, in Hz
+
+
+class Listener(Protocol):
+    """Subscribes to topics of other people's nodes, whatever QoS they publish with."""
+
+    def listen(
+        self, topic: str, types: Sequence[str], callback: Callable[[Any], None], latched: bool
+    ) -> None: ...
+
+    def problem_of(self, topic: str) -> str | None: ...
 
 
 class Brake(ABC):

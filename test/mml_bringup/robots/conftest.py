@@ -61,6 +61,12 @@ class Operator:
 
         self.until(holds, 180)
 
+    def refusal(self):
+        """Why it cannot be armed. It is an error if it can."""
+        answer = self.call("arm")
+        assert not answer.success
+        return answer.message
+
     def is_told(self, cause):
         """A busy machine may have stopped it just before. It then names `cause` to the arm call."""
         self.until(lambda: self.state == "stopped")

@@ -20,6 +20,7 @@ from mml_ros.codecs import CameraCodec, OdometryCodec, from_stamp, to_stamp
 from world_bridges.arena import rover_camera
 from world_bridges.base.mobile_base import MobileBase
 from world_bridges.base.settings import BaseSettings
+from world_bridges.robot.lock import LOCK, Lock
 
 SETTINGS = BaseSettings(camera_position=(0, 0, 0.6), camera_tilt_degrees=35, floor_is_clear=True)
 LENS = Lens.with_view(640, 480, 70)
@@ -157,3 +158,16 @@ def test_a_bumper_that_publishes_only_its_changes_counts_until_it_is_released(op
     assert base.verdict() == "collision"
     bumper.publish(Bool(data=False))
     operator.until(lambda: base.verdict() is None)
+
+
+def test_a_lock_is_waited_for_and_outlasts_its_node(operator, tmp_path):
+    node = operator.node
+    publisher, lock = node.create_publisher(Bool, LOCK, 1), Lock(node, Inlets(node), tmp_path)
+    assert "not been heard" in lock.problem(is_standing=True)
+    operator.until(
+        lambda: publisher.publish(Bool(data=True)) or "is set" in (lock.problem(False) or "")
+    )
+    restarted = Lock(node, Inlets(node), tmp_path)
+    assert "is set" in restarted.problem(is_standing=False)
+    operator.until(lambda: publisher.publish(Bool(data=False)) or not restarted.problem(True))
+    assert not list(tmp_path.iterdir())

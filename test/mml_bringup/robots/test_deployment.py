@@ -1,12 +1,16 @@
+import json
+
 import pytest
 
 from mml_bringup.robots import ROBOT_WORLDS, deployment_of
 from mml_bringup.robots.deployment import robot_graph
 from mml_bringup.runs import prepare
+from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
+from mml_core.graph import DirectLoop
 from mml_core.records import ProtoObject, Tick
 from mml_core.yaml_files import load_yaml
 
@@ -53,6 +57,26 @@ def test_a_wrong_setting_is_named(line, message, tmp_path):
     file.write_text(f"camera_position: [0, 0, 1]\ncamera_tilt_degrees: 30\n{line}\n")
     with pytest.raises(MmlError, match=message):
         prepare("navigation", world="base", robot=file, out=tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "policy"),
+    [("navigation", "thesis"), ("reaching", "thesis"), ("reaching", "default")],
+)
+def test_frozen_parts_learn_nothing(scenario, policy):
+    def learned():
+        tables = parts["policy"].tables().values()
+        rows = [{k: [*row] for k, row in table.rows.items() if any(row)} for table in tables]
+        return rows, json.dumps(parts["arbiter"].arbiter.strategy().state, default=list)
+
+    settings = Settings(scenario=scenario, policy=policy, learner="mml", epochs=3)
+    with DirectLoop(graph_of(settings)) as loop:
+        parts = loop.parts
+        for part in parts.values():
+            part.freeze()
+        before = learned()
+        loop.run(lambda: False)
+        assert learned() == before
 
 
 def test_the_right_arms_policy_goes_for_what_the_right_arm_can_reach():

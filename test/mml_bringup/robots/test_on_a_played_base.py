@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -9,8 +10,10 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry as OdometryMessage
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 
 from mml_core import topics
+from mml_core.errors import MmlError
 from mml_core.geometry import Lens
 from mml_core.records import Odometry
 from mml_ros.codecs import CameraCodec, OdometryCodec, from_stamp, to_stamp
@@ -56,7 +59,7 @@ def times_in(folder: Path):
         return [step[topics.TICK].time for step in recorded_steps(bag, [topics.FRAME])]
 
 
-def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
+def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path, capfd):
     def take_steps(count):
         since = len(ticks)
         operator.until_armed(lambda: len(ticks) >= since + count)
@@ -64,7 +67,29 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
     def note(tick):
         ticks.append(from_stamp(tick.stamp))
 
-    ticks = []
+    def is_waiting_for_the_disk():
+        """A busy machine silences it too, so its own word is needed."""
+        said.append(capfd.readouterr().err)
+        if "'recorder' is waiting for the disk" in "".join(said):
+            return True
+        if operator.state == "stopped":
+            operator.call("arm")
+        operator.watch(0.2)
+        return False
+
+    def stop_and_write(folder, since):
+        """What a killed recorder still has in its memory is lost, so the disk must catch up."""
+
+        def is_written():
+            operator.watch(0.5)
+            with suppress(MmlError):  # until the writer has begun
+                return times_in(folder) == ticks[since:]
+
+        operator.call("stop")
+        operator.until(is_written, 30)
+        return ticks[since:]
+
+    ticks, said = [], []
     play_a_base(operator.node, BLANK)
     operator.node.create_subscription(Header, "/mml/tick", note, 50)
     (tmp_path / "robot.yaml").write_text(ROBOT)
@@ -74,25 +99,35 @@ def test_no_step_is_lost_to_a_stalled_disk_or_a_dead_node(operator, tmp_path):
         (writer,) = recorder.children()
         writer.suspend()
         try:
-            operator.until(lambda: operator.is_told("'recorder'"))
+            operator.until(is_waiting_for_the_disk)
+            operator.until(lambda: operator.state == "stopped")
             operator.watch(1)
-            assert "'recorder'" in operator.call("arm").message
+            operator.until(lambda: "'recorder'" in operator.refusal())
         finally:
             writer.resume()
         take_steps(1)
         operator.process_of("policy").kill()
         operator.until(lambda: operator.state == "stopped")
         take_steps(2)
-        operator.call("stop")
-        operator.watch(1)
-        first = list(ticks)
+        first = stop_and_write(tmp_path / "out/bag", since=0)
         recorder.kill()
         operator.watch(0.5)
         take_steps(4)
-        operator.call("stop")
-        operator.watch(0.5)
+        stop_and_write(tmp_path / "out/bag-2", since=len(first))
     assert times_in(tmp_path / "out/bag") == first
     assert times_in(tmp_path / "out/bag-2") == ticks[len(first) :]
+
+
+def test_a_run_that_may_not_move_saves_no_strategy_and_no_policy(operator, tmp_path):
+    play_a_base(operator.node, BLANK)
+    (tmp_path / "robot.yaml").write_text(ROBOT.replace("1024", "320"))
+    with operator.mml(*RUN, "--policy=thesis", "--epochs=2") as run:
+        failure = operator.node.create_client(Trigger, "/mml/failure")
+        operator.node.create_timer(1.2, lambda: failure.call_async(Trigger.Request()))
+        operator.until(lambda: run.poll() is not None, 120)
+    assert run.returncode == 0
+    assert (tmp_path / "out/report.html").exists()
+    assert not {"strategy.json", "policy.json"} & {f.name for f in (tmp_path / "out").iterdir()}
 
 
 def test_it_drives_and_is_guarded_behind_a_discovery_server(discovery_server, operator, tmp_path):

@@ -70,3 +70,12 @@ def test_one_blunder_among_the_lessons_does_not_discredit_a_cue(fusion, blunder)
     lessons, truth = looks(0)
     lessons[np.abs(truth - 0.35).argmin()]["near"] = blunder
     assert Fusion(lessons, truth).trust(0.35) == pytest.approx(fusion.trust(0.35), abs=0.05)
+
+
+@pytest.mark.parametrize("look", [{"fine": 0.5, "coarse": 1.2}, {"fine": 1.4, "coarse": 0.6}])
+def test_cues_that_all_disagree_give_a_sigma_that_covers_each(look):
+    rng = np.random.default_rng(0)
+    distances = rng.uniform(0.3, 1.5, 200)
+    looks = [{"fine": rng.normal(d, 0.002), "coarse": rng.normal(d, 0.02)} for d in distances]
+    metres, sigma = Fusion(looks, distances)(look)
+    assert all(abs(metres - reading) < 2.1 * sigma for reading in look.values())
