@@ -37,10 +37,10 @@ class Bin:
 
 
 class AttentionLog:
-    """`sources` names the memory's inputs."""
+    """`claims` are in the order of the memory's inputs."""
 
-    def __init__(self, folder: Path, claims: Sequence[Claim], sources: Sequence[str]) -> None:
-        self.folder, self.claims, self.sources = folder, claims, sources
+    def __init__(self, folder: Path, claims: Sequence[Claim]) -> None:
+        self.folder, self.claims, self.sources = folder, claims, [claim.module for claim in claims]
         self.steps = 0
         self.seconds = 0.0
         self.outcomes: Counter[str] = Counter()

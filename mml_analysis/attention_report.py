@@ -22,12 +22,8 @@ MOST_TIMELINES = 12
 
 def attention_sections(log: AttentionLog, reward_is: str) -> list[Section]:
     """`reward_is` says, in a sentence, where the reward came from."""
-    sections = [_grants(log), _waits(log)]
-    if log.sources:
-        sections += [_memory(log), _reward(log, reward_is)]
-    if log.outcomes:
-        sections.append(_failures(log))
-    return sections
+    sections = [_grants(log), _waits(log), _memory(log), _reward(log, reward_is)]
+    return [*sections, _failures(log)] if log.outcomes else sections
 
 
 def comparison_sections(comparison: Comparison) -> list[Section]:

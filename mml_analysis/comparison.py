@@ -43,12 +43,11 @@ class Comparison:
         self,
         name: str,
         claims: Sequence[Claim],
-        sources: Sequence[str],
         cores: Callable[[], float | None],
     ) -> None:
         folder = self._folder / f"variant-{len(self.logs) + 1}"
         folder.mkdir()
-        self.logs[name], self._cores[name] = AttentionLog(folder, claims, sources), cores
+        self.logs[name], self._cores[name] = AttentionLog(folder, claims), cores
 
     def add(self, reference: Moment, variants: Sequence[Moment]) -> None:
         from mml_analysis.recall import matches  # SciPy takes longer to load than a short replay

@@ -20,6 +20,11 @@ def ros_problem() -> str | None:
     return None
 
 
+def require_ros() -> None:
+    if problem := ros_problem():
+        raise MmlError(problem)
+
+
 def _yarp_problem() -> str | None:
     if find_spec("yarp") is None:
         return (

@@ -1,75 +1,29 @@
 """Plays footage through budgeted resources, on the recording's clock."""
 
-from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from mml_analysis.moments import Claim, Moment
-from mml_core.records import Observation, Tick
+from mml_analysis.moments import Claim
+from mml_core import topics
+from mml_core.graph import Carries, Node, Part, Topic
+from mml_core.records import NO_REQUEST, Request, Tick
 from mml_manager import Arbiter
 from mml_manager.gate.gate import new_arbiter
-from mml_replay.footage import Look, Source, Step
+from mml_replay.footage import Source, Step
 from mml_replay.plans import Plan
 from mml_replay.played_gate import PlayedGate
-from mml_replay.replay import Replay
+from mml_replay.replay import Played, Replay
 from scene_memory.working_memory import WorkingMemory
+from world_bridges.world import Signals
 
 FRAMES_REMEMBERED = 20
 SECONDS_OF_A_LONE_FRAME = 1.0
-
-
-class _FootageRun(Replay):
-    """A step lasts from its frame to the next. Its memory is that at its end."""
-
-    def __init__(self, steps: Iterable[Step], sources: Mapping[str, Source], radius: float) -> None:
-        self.sources, self.radius = list(sources), radius
-        self.frames = 0
-        self.seconds = self.busy_seconds = 0.0
-        self._steps, self._source_of = steps, sources
-        self._reports: list[list[Observation] | None] = []
-        self._place_of = {name: place for place, name in enumerate(sources)}
-
-    @abstractmethod
-    def _play(self, step: Step, start: float, end: float) -> Moment:
-        """Runs modules, and passes what they saw to `_report`."""
-
-    def _report(self, name: str, look: Look) -> None:
-        self._reports[self._place_of[name]] = look.seen
-        self.busy_seconds += look.seconds
-
-    def moments(self) -> Iterator[Moment]:
-        memory, lasts = WorkingMemory(FRAMES_REMEMBERED, self.radius), SECONDS_OF_A_LONE_FRAME
-        for step, following in pairwise(chain(self._steps, [None])):
-            assert step
-            if self.frames == 0:
-                self.began = step.time
-            start = step.time - self.began
-            lasts = following.time - step.time if following else lasts
-            self.frames, self.seconds = self.frames + 1, start + lasts
-            self._reports = [None] * len(self.sources)
-            moment = self._play(step, start, self.seconds)
-            (remembered,) = memory.step(Tick(start, False), self._reports)
-            yield moment._replace(memory=remembered, frame=step.frame)
-
-    def cores(self) -> float | None:
-        return self.busy_seconds / self.seconds if self.seconds else None
-
-
-class Unbudgeted(_FootageRun):
-    """Every module on every frame, at once: what there was to see."""
-
-    claims = ()
-
-    def _play(self, step: Step, start: float, end: float) -> Moment:
-        for name, source in self._source_of.items():
-            if source in step.looks:
-                self._report(name, step.looks[source]())
-        return Moment(start, (), ())
-
-    def verdict(self) -> str:
-        return f"Running every module on every frame takes {self.cores() or 0:.3g} cores."
+# What each module would see in the frame, and until when that is the latest.
+LOOKS, NEXT_TIME = Topic("looks", Carries.OBSERVATIONS), Topic("next_time", Carries.NUMBER)
+ASKS = Request(1.0, None)
 
 
 class _ScoredArbiter(Arbiter):
@@ -80,46 +34,101 @@ class _ScoredArbiter(Arbiter):
         super().reward(value)
 
 
-class BudgetedRun(_FootageRun):
-    reward_is = "How much each look corrected what its module saw before."
+class _Modules(Part):
+    """Runs the modules that the gate grants; with no gate, all of them at once."""
 
-    def __init__(self, steps: Iterable[Step], plan: Plan, radius: float) -> None:
-        config = plan.config
-        memory = config.reward.memory
-        super().__init__(steps, plan.sources, memory.radius if memory else radius)
-        self._plan = plan
-        self.claims = [Claim(r, m) for r, each in config.resources.items() for m in each.modules]
-        self._arbiters: dict[str, Any] = {
-            r: new_arbiter(config, r, _ScoredArbiter) for r in config.resources
-        }
-        self._gate = PlayedGate(config, self._arbiters)
+    def __init__(self, sources: Mapping[Claim, Source], plan: Plan | None) -> None:
+        self.seconds = self.busy_seconds = 0.0
+        self.arbiters: dict[str, Any] = {}
+        self._sources, self._gate = sources, None
+        self._began: float | None = None
+        if plan:
+            config = plan.config
+            self.arbiters = {r: new_arbiter(config, r, _ScoredArbiter) for r in config.resources}
+            self._gate = PlayedGate(config, self.arbiters)
 
-    def _play(self, step: Step, start: float, end: float) -> Moment:
+    def step(self, tick: Tick, looks: Mapping[Source, Any], next_time: float) -> list[Any]:
+        self._began = tick.time if self._began is None else self._began
+        self.seconds = next_time - self._began
         offers = {
-            claim: step.looks[source]
-            for claim in self.claims
-            if (source := self._source_of[claim.module]) in step.looks
+            claim: looks[source] for claim, source in self._sources.items() if source in looks
         }
-        granted, ended = self._gate.play(offers, start, end)
-        for name, look in ended:
-            self._report(name, look)
-        reward = 0.0
-        for arbiter in self._arbiters.values():
+        if self._gate:
+            granted, ended = self._gate.play(offers, tick.time - self._began, self.seconds)
+        else:
+            granted, ended = [], [(claim.module, work()) for claim, work in offers.items()]
+        self.busy_seconds += sum(look.seconds for _, look in ended)
+        seen, reward = {name: look.seen for name, look in ended}, 0.0
+        for arbiter in self.arbiters.values():
             reward, arbiter.earned = reward + arbiter.earned, 0.0
-        return Moment(start, list(offers), granted, reward=reward)
+        return [
+            " ".join(claim.module for claim in granted),
+            reward,
+            *(ASKS if claim in offers else NO_REQUEST for claim in self._sources),
+            *(seen.get(claim.module) for claim in self._sources),
+        ]
+
+
+def _signals(steps: Iterable[Step], _wanted: object) -> Iterator[Signals]:
+    """A step lasts from its frame to the next. The last is as long as the one before."""
+    lasts = SECONDS_OF_A_LONE_FRAME
+    for step, following in pairwise(chain(steps, [None])):
+        assert step
+        lasts = following.time - step.time if following else lasts
+        tick = Tick(step.time, False)
+        yield {
+            topics.TICK: tick,
+            topics.FRAME: step.frame,
+            LOOKS: step.looks,
+            NEXT_TIME: step.time + lasts,
+        }
+
+
+class FootageRun(Replay):
+    """The modules of a plan under its budgets; with no plan, every one on every frame."""
+
+    def __init__(
+        self,
+        steps: Iterable[Step],
+        sources: Mapping[Claim, Source],
+        radius: float,
+        plan: Plan | None = None,
+    ) -> None:
+        memory = plan and plan.config.reward.memory
+        self.radius, self._plan = memory.radius if memory else radius, plan
+        self.modules = _Modules(sources, plan)
+        senses = [topics.TICK, LOOKS, NEXT_TIME]
+        requests = [topics.request_of(claim.module) for claim in sources]
+        seen = [topics.observations_of(claim.module) for claim in sources]
+        remember = partial(WorkingMemory, FRAMES_REMEMBERED, self.radius)
+        graph = [
+            Node("camera", Played, [], senses),
+            Node(
+                "modules",
+                lambda: self.modules,
+                senses,
+                [topics.GRANT, topics.REWARD, *requests, *seen],
+            ),
+            Node("memory", remember, [topics.TICK, seen], [topics.MEMORY]),
+        ]
+        super().__init__(partial(_signals, steps), graph, ("modules", "memory"), list(sources))
+
+    def cores(self) -> float | None:
+        return self.modules.busy_seconds / self.modules.seconds if self.modules.seconds else None
 
     def save(self, folder: Path) -> None:
-        for resource, arbiter in self._arbiters.items():
+        for resource, arbiter in self.modules.arbiters.items():
             if arbiter.modules:
                 arbiter.save(folder / f"strategy-{resource}.json")
 
     def verdict(self) -> str:
+        if not self._plan:
+            return f"Running every module on every frame takes {self.cores() or 0:.3g} cores."
         config, left_out = self._plan.config, self._plan.left_out
-        budgets = ", ".join(
-            f"{n} {each.config.budget:g}" for n, each in self._gate.budgeted.items()
-        )
+        resources: Any = config.resources
+        budgets = ", ".join(f"{name} {each.budget:g}" for name, each in resources.items())
         return (
-            f"Replayed {self.frames} frames through {len(self.sources)} modules, with learner "
+            f"Replayed {self.steps} frames through {len(self.claims)} modules, with learner "
             f"{config.learner} and budget {budgets}. They used {self.cores() or 0:.3g} cores."
             + (f" Not applied: {', '.join(left_out)}." if left_out else "")
         )

@@ -11,7 +11,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from mml_bringup.scenarios.reaching import HUES
-from mml_bringup.worlds import ros_problem
+from mml_bringup.worlds import require_ros
 from mml_core.errors import MmlError
 from mml_core.records import Frame, Kind, Observation, Pixels
 from mml_manager.adapters import Camera, Fields, adapter_for
@@ -83,20 +83,6 @@ def _timed(detect: Detector, frame: Frame) -> Look:
     return Look(detect(pixels), time.process_time() - began)
 
 
-class _Once:
-    """Cheaper to make than a `functools.cache`, and most are never called."""
-
-    __slots__ = ("_arguments", "_look", "_work")
-
-    def __init__(self, work: Callable[..., Look], *arguments: Any) -> None:
-        self._work, self._arguments = work, arguments
-        self._look: Look | None = None
-
-    def __call__(self) -> Look:
-        self._look = self._look or self._work(*self._arguments)
-        return self._look
-
-
 class _RecordedNode:
     """Pairs an answer with the input that has its stamp, or else with the latest."""
 
@@ -119,8 +105,7 @@ def _decoded(stream: Stream, data: bytes) -> Any:
         return deserialize(stream, data)
     if stream.serialization != "cdr":
         raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
-    if problem := ros_problem():
-        raise MmlError(problem)
+    require_ros()
     from rclpy.serialization import deserialize_message
 
     try:
@@ -169,10 +154,12 @@ class Footage:
                     stamp = adapter_for(stream.type, source.fields).stamp(data, data[STAMP_BYTES])
                     if (seconds := node.busy_seconds(stamp, now)) is not None:
                         own = camera if source.input == self.camera.topic else None
-                        looks[source] = _Once(_recorded, stream, data, seconds, source, own)
+                        looks[source] = cache(
+                            partial(_recorded, stream, data, seconds, source, own)
+                        )
             if stream.topic == self.camera.topic and (frame := self.camera.frame(stream, data)):
                 camera = camera or Camera(frame_of(deserialize(stream, data)))
-                looks.update((name, _Once(_timed, d, frame)) for name, d in detectors.items())
+                looks |= {name: cache(partial(_timed, d, frame)) for name, d in detectors.items()}
                 yield Step(now, frame, looks)
                 looks = {}
 

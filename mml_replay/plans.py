@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mml_analysis.moments import Claim
 from mml_bringup.settings import validated
 from mml_core.errors import MmlError
-from mml_manager.gate.config import Budgeted, Config, Worker
+from mml_manager.gate.config import Config, Worker
 from mml_manager.gate.conflicts import conflicts, full_topic
 from mml_manager.gate.loading import DEFAULT_NODE, load_config
 from mml_replay.footage import Answers, Footage, Source, built_in_detectors
@@ -24,7 +25,7 @@ class Unsound(MmlError):  # noqa: N818 - the question has no answer; nothing wen
 
 class Plan(NamedTuple):
     config: Config  # of budgeted resources alone
-    sources: dict[str, Source]  # by module
+    sources: dict[Claim, Source]
     left_out: list[str]  # the file's keys that were not applied
 
 
@@ -50,20 +51,16 @@ def plan_for(
     config = validated(Config, values, "setting")
     if conflict := next(conflicts(config, node), None):
         raise MmlError(conflict)
-    workers = [
-        item
-        for resource in config.resources.values()
-        if isinstance(resource, Budgeted)
-        for item in resource.modules.items()
-    ]
-    if len(dict(workers)) < len(workers):
+    resources: Any = config.resources  # all are budgeted
+    workers = {Claim(r, m): keys for r in resources for m, keys in resources[r].modules.items()}
+    if len({claim.module for claim in workers}) < len(workers):
         raise MmlError(f"{file} uses one name for two modules")
-    answered = {full_topic(worker.done, node) for _, worker in workers if worker.done}
-    for name, worker in workers:
+    answered = {full_topic(worker.done, node) for worker in workers.values() if worker.done}
+    for (_, name), worker in workers.items():
         if full_topic(worker.input, node) in answered:
             raise Unsound(f"The input of {name} is another module's answer, so depends on grants")
     is_judged = config.reward.memory is not None
-    sources = {name: _source(footage, name, worker, node, is_judged) for name, worker in workers}
+    sources = {c: _source(footage, c.module, keys, node, is_judged) for c, keys in workers.items()}
     return Plan(config, sources, left_out)
 
 

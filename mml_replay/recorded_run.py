@@ -1,102 +1,41 @@
 """Replays a recording of one of our scenarios through that scenario's own graph."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from mml_analysis.moments import Claim, Moment
 from mml_bringup.robots import ROBOT_WORLDS
-from mml_bringup.scenarios import describe, graph_of
-from mml_bringup.scenarios.assembly import Scenario
+from mml_bringup.runs import nodes_of
 from mml_bringup.settings import Settings
-from mml_bringup.worlds import ros_problem
+from mml_bringup.worlds import require_ros
 from mml_core import topics
-from mml_core.errors import MmlError
-from mml_core.graph import DirectLoop, Node, Part, Topic
-from mml_replay.replay import Replay
+from mml_core.graph import Carries, Node, Part, Topic, producer
+from mml_core.records import Observation, Tick
+from mml_replay.replay import Replay, Source
+from scene_memory.detections import Detection
+from scene_memory.track_memory import TrackMemory
 from world_bridges.bag.reader import Bag
-from world_bridges.world import Signals
 
-MEMORY, ARBITER, SHADOW = "memory", "arbiter", "replayed arbiter"
-
-
-class _Played(Part):
-    """Answers as a node once did."""
-
-    def __init__(self, recorded: Signals, outputs: Sequence[Topic]) -> None:
-        self._recorded, self._outputs = recorded, outputs
-
-    def step(self) -> list[Any]:
-        return [self._recorded.get(topic) for topic in self._outputs]
+REPLAYED_GRANT = Topic("replayed/grant", Carries.TEXT)
+CORRECTION = Topic("correction", Carries.NUMBER)
+RADIUS = 0.2  # metres
+EVERY_MODULE = "unconstrained"  # the baseline under which all modules run in every step
 
 
-class Rerun:
-    """A graph in which only the nodes in `live` run. The bag answers for the rest.
+def steps_in(bag: Bag) -> Source:
+    require_ros()
+    from world_bridges.bag.playback import recorded_steps
 
-    The world is never built, so nothing can reach a robot. `recorded` holds the step's values in
-    the bag, for what the live nodes read and for the topics in `watched`.
-    """
-
-    def __init__(
-        self, bag: Bag, graph: Sequence[Node], live: Collection[str], watched: Sequence[Topic]
-    ) -> None:
-        if problem := ros_problem():
-            raise MmlError(problem)
-        self.recorded: Signals = {}
-        self.began = 0.0
-        self._bag = bag
-        running = [node for node in graph if node.name in live]
-        made = {topic for node in running for topic in node.outputs}
-        read = [t for node in running for t in node.subscriptions() if t not in made]
-        self._wanted = [*read, *watched]
-        self.loop = DirectLoop(
-            [
-                node if node.name in live else self._played(node)
-                for node in graph
-                if node.name in live or not set(node.outputs).isdisjoint(read)
-            ]
-        )
-
-    def _played(self, node: Node) -> Node:
-        return replace(node, build=partial(_Played, self.recorded, node.outputs), inputs=[])
-
-    def steps(self) -> Iterator[float]:
-        """After each step of the loop, the seconds since the first."""
-        from world_bridges.bag.playback import recorded_steps
-
-        with self.loop:
-            for values in recorded_steps(self._bag, self._wanted):
-                if not self.recorded:
-                    self.began = values[topics.TICK].time
-                self.recorded.update(values)
-                self.loop.step()
-                yield values[topics.TICK].time - self.began
+    return partial(recorded_steps, bag)
 
 
-def scenario_of(settings: Settings) -> Scenario:
-    """For its names and wiring, which are the same in every world."""
-    return describe(settings.model_copy(update={"world": "embedded"}))
-
-
-def rebuilt_graph(settings: Settings) -> tuple[list[Node], int]:
-    """The nodes of the recorded run, and the arbiter's place among them."""
-    if settings.world in ROBOT_WORLDS:
-        from mml_bringup.robots.deployment import robot_graph
-
-        graph = robot_graph(settings)
-    else:
-        graph = graph_of(settings)
-    return graph, [node.name for node in graph].index(ARBITER)
-
-
-def resource_of(settings: Settings) -> str:
-    return "gaze" if topics.GAZE in scenario_of(settings).commands else "cpu"
-
-
-def _shadow(topic: Topic) -> Topic:
-    """A topic that no node reads."""
-    return topic._replace(name=f"replayed/{topic.name}")
+def claims_in(graph: Sequence[Node]) -> list[Claim]:
+    """The modules that ask the arbiter, each with what it asks for."""
+    resource = "gaze" if topics.GAZE in graph[0].subscriptions() else "cpu"
+    heard = producer(graph, topics.GRANT).subscriptions()
+    return [Claim(resource, topic.name) for topic in heard if topic.carries is Carries.REQUEST]
 
 
 class RecordedRun(Replay):
@@ -109,44 +48,30 @@ class RecordedRun(Replay):
     reward_is = "As the task monitor gave it."
 
     def __init__(self, bag: Bag, settings: Settings) -> None:
-        self.sources = scenario_of(settings).module_names
-        resource = resource_of(settings)
-        self.claims = [Claim(resource, name) for name in self.sources]
-        self.steps = 0
         self.differences = {"grant": 0, "memory": 0}  # in how many steps
         self._first_difference: int | None = None
-        self._settings = settings
-        watched = [topics.FRAME, topics.GRANT, topics.MEMORY, topics.REWARD, topics.OUTCOME]
-        graph, place = rebuilt_graph(settings)
-        arbiter = graph[place]
-        graph.insert(place, replace(arbiter, name=SHADOW, outputs=[*map(_shadow, arbiter.outputs)]))
-        self._rerun = Rerun(bag, graph, [*self.sources, MEMORY, SHADOW], watched)
+        self._settings, graph = settings, nodes_of(settings)
+        claims, arbiter = claims_in(graph), producer(graph, topics.GRANT)
+        unread = [topic._replace(name=f"replayed/{topic.name}") for topic in arbiter.outputs]
+        again = replace(arbiter, name="replayed arbiter", outputs=unread)
+        graph.insert(graph.index(arbiter), again)
+        live = [
+            *(claim.module for claim in claims),
+            producer(graph, topics.MEMORY).name,
+            again.name,
+        ]
+        shown = [topics.FRAME, topics.GRANT, topics.MEMORY, topics.REWARD, topics.OUTCOME]
+        super().__init__(steps_in(bag), graph, live, claims, shown)
 
-    def moments(self) -> Iterator[Moment]:
-        loop, replayed_grant = self._rerun.loop, _shadow(topics.GRANT)
-        requests = [(claim, topics.request_of(claim.module)) for claim in self.claims]
-        holders = {claim.module: (claim,) for claim in self.claims}
-        recorded = self._rerun.recorded
-        for seconds in self._rerun.steps():
-            self.began, grant = self._rerun.began, recorded[topics.GRANT]
-            self._compare("grant", loop[replayed_grant], grant)
-            self._compare("memory", loop[topics.MEMORY], recorded[topics.MEMORY])
-            self.steps += 1
-            yield Moment(
-                seconds,
-                [claim for claim, request in requests if loop[request].activity > 0],
-                holders.get(grant, ()),
-                recorded[topics.MEMORY] or (),
-                recorded[topics.REWARD] or 0.0,
-                recorded[topics.OUTCOME],
-                recorded[topics.FRAME],
-            )
-
-    def _compare(self, what: str, replayed: Any, recorded: Any) -> None:
-        if replayed != recorded:
-            self.differences[what] += 1
-            if self._first_difference is None:
-                self._first_difference = self.steps
+    def play(self) -> Iterator[float]:
+        pairs = {"grant": (REPLAYED_GRANT, topics.GRANT), "memory": (topics.MEMORY, topics.MEMORY)}
+        for step, seconds in enumerate(super().play()):
+            for what, (replayed, recorded) in pairs.items():
+                if self.loop[replayed] != self[recorded]:
+                    self.differences[what] += 1
+                    if self._first_difference is None:
+                        self._first_difference = step
+            yield seconds
 
     def verdict(self) -> str:
         run = f"{self._settings.scenario} in the {self._settings.world} world"
@@ -161,3 +86,50 @@ class RecordedRun(Replay):
             f"{self.differences['memory']}: {cause}. "
             "The analysis shows the recorded ones."
         )
+
+
+class _Correction(Part):
+    """Stands in for the task's reward, which belongs to the recorded grants."""
+
+    def __init__(self, modules: Sequence[str]) -> None:
+        self._modules, self._memory = modules, TrackMemory(radius=RADIUS)
+
+    def step(self, tick: Tick, reports: Sequence[Sequence[Observation]]) -> tuple[float]:
+        if tick.starts_epoch:
+            self._memory.forget()
+        corrections = (
+            self._memory.correct(name, [Detection(place=each.position) for each in seen], tick.time)
+            for name, seen in zip(self._modules, reports, strict=True)
+            if seen
+        )
+        return (sum(corrections, 0.0),)
+
+
+class RecordedPath(Replay):
+    """A rover's recording under another learner: what it would have known along the same path.
+
+    The policy runs for its hints alone: its commands go nowhere.
+    """
+
+    radius = RADIUS
+
+    def __init__(self, bag: Bag, settings: Settings, learner: str) -> None:
+        fresh: dict[str, Any] = {"learner": learner, "learner_options": {}, "strategy": None}
+        self._learner, graph = learner, nodes_of(settings.model_copy(update=fresh))
+        claims, arbiter = claims_in(graph), producer(graph, topics.GRANT)
+        names = [claim.module for claim in claims]
+        senses: Any = [topics.TICK, [topics.observations_of(name) for name in names]]
+        judge = Node("correction", partial(_Correction, names), senses, [CORRECTION])
+        inputs = [CORRECTION if entry == topics.REWARD else entry for entry in arbiter.inputs]
+        place = graph.index(arbiter)
+        graph[place : place + 1] = judge, replace(arbiter, inputs=inputs)
+        hints = [] if learner == EVERY_MODULE else [topics.hint_for(name) for name in names]
+        needed = {topics.GRANT, topics.MEMORY, CORRECTION, *senses[1], *hints}
+        live = [node.name for node in graph if not needed.isdisjoint(node.outputs)]
+        super().__init__(steps_in(bag), graph, live, claims)
+
+    def moments(self, reward: Topic = CORRECTION) -> Iterator[Moment]:
+        return super().moments(reward)
+
+    def verdict(self) -> str:
+        return f"Learner {self._learner}, along the recorded path."

@@ -1,79 +1,108 @@
-"""What every kind of replay gives, and the results that are written from it."""
+"""The one replay driver: it steps a graph of parts on the values of a recording."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from importlib.util import find_spec
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from threading import Event
+from typing import Any
 
-from rich.console import Console
-from rich.live import Live
-
-from mml_analysis.attention_log import AttentionLog
-from mml_analysis.comparison import Comparison
 from mml_analysis.moments import Claim, Moment
+from mml_core import topics
+from mml_core.graph import DirectLoop, Node, Part, Topic
+from world_bridges.world import Signals
+
+# From the wanted topics to their values at each step. The tick is always among them.
+Source = Callable[[list[Topic]], Iterable[Signals]]
 
 
-class Replay(ABC):
-    claims: Sequence[Claim]
-    sources: Sequence[str] = ()  # the names of the memory's inputs
-    reward_is = ""  # in a sentence, where the reward comes from
+class Played(Part):
+    """Answers as a node once did."""
+
+    def __init__(self, recorded: Signals | None = None, outputs: Sequence[Topic] = ()) -> None:
+        self._recorded, self._outputs = {} if recorded is None else recorded, outputs
+
+    def step(self) -> list[Any]:
+        return [self._recorded.get(topic) for topic in self._outputs]
+
+
+class Replay:
+    """Runs some nodes of a graph again, and lets a recording answer for the rest.
+
+    The world is never built, so nothing can reach a robot. `replay[topic]` is a topic's value in
+    the current step.
+
+    Args:
+        source: The recording.
+        graph: All nodes, in the order of a step.
+        live: The names of the nodes that run.
+        claims: Each module, with its resource, in the order of the memory's inputs.
+        as_recorded: Topics whose recorded value is shown, even where a live node has its own.
+    """
+
+    reward_is = "How much each run corrected what its module saw before."
     radius = 0.0  # within which two places are the same
-    began = 0.0  # on the recording's clock; known after the first moment
 
-    @abstractmethod
-    def moments(self) -> Iterator[Moment]:
-        """Runs the replay, a step at a time."""
+    def __init__(
+        self,
+        source: Source,
+        graph: Sequence[Node],
+        live: Collection[str],
+        claims: Sequence[Claim] = (),
+        as_recorded: Sequence[Topic] = (),
+    ) -> None:
+        self.claims, self._as_recorded = claims, as_recorded
+        self.began, self.steps = 0.0, 0  # the first is on the recording's clock
+        self._recorded: Signals = {}
+        running = [node for node in graph if node.name in live]
+        made = {topic for node in running for topic in node.outputs}
+        read = [t for node in running for t in node.subscriptions() if t not in made]
+        self._source = partial(source, [*read, *as_recorded])
+        self.loop = DirectLoop(
+            [
+                node if node.name in live else self._played(node)
+                for node in graph
+                if node.name in live or not set(node.outputs).isdisjoint(read)
+            ]
+        )
 
-    @abstractmethod
+    def __getitem__(self, topic: Topic) -> Any:
+        return self._recorded[topic] if topic in self._as_recorded else self.loop[topic]
+
+    def play(self) -> Iterator[float]:
+        """After each step, the seconds since the first."""
+        with self.loop:
+            for values in self._source():
+                self.began = self.began if self.steps else values[topics.TICK].time
+                self._recorded.update(values)
+                self.loop.step()
+                self.steps += 1
+                yield values[topics.TICK].time - self.began
+
+    def moments(self, reward: Topic = topics.REWARD) -> Iterator[Moment]:
+        """Plays it, and tells the analysis of each step."""
+        requests = [(claim, topics.request_of(claim.module)) for claim in self.claims]
+        claim_of = {claim.module: claim for claim in self.claims}
+        for seconds in self.play():
+            yield Moment(
+                seconds,
+                [claim for claim, request in requests if self.loop[request].activity > 0],
+                [claim_of[name] for name in (self[topics.GRANT] or "").split() if name in claim_of],
+                self[topics.MEMORY] or (),
+                self[reward] or 0.0,
+                self[topics.OUTCOME] if topics.OUTCOME in self._as_recorded else None,
+                self._recorded.get(topics.FRAME),
+            )
+
     def verdict(self) -> str:
         """What was run and what came of it, for the terminal and the report."""
+        return f"Replayed {self.steps} steps."
 
     def cores(self) -> float | None:
         """The modules' busy seconds for each second so far, where that is measured."""
         return None
 
-    def save(self, folder: Path) -> None:  # noqa: B027
-        """Keep what was learned, if that is anything new."""
+    def save(self, folder: Path) -> None:
+        """Keeps what was learned, if that is anything new."""
 
-
-def watched(moments: Iterable[Moment], stop: Event, seconds: float | None) -> Iterator[Moment]:
-    """Until the user stops it or `seconds` are over, with the time shown in a terminal."""
-    now = 0.0
-    console = Console(stderr=True)
-    with Live(get_renderable=lambda: f"{now:.0f} s replayed", console=console, transient=True):
-        for moment in moments:
-            now = moment.time
-            yield moment
-            if stop.is_set() or (seconds is not None and now >= seconds):
-                return
-
-
-def analyse(replay: Replay, moments: Iterable[Moment], out: Path) -> AttentionLog:
-    """Writes the CSV files."""
-    with closing(AttentionLog(out, replay.claims, replay.sources)) as log:
-        for moment in moments:
-            log.add(moment)
-    replay.save(out)
-    return log
-
-
-def write_report(
-    out: Path,
-    title: str,
-    summary: Sequence[str],
-    found: AttentionLog | Comparison,
-    reward: str = "",
-) -> str:
-    """Says where the results are."""
-    if not (found.steps and find_spec("matplotlib") and find_spec("jinja2")):
-        return f"Results: {out} (a report needs a step, matplotlib and jinja2)"
-    from mml_analysis.attention_report import attention_sections, comparison_sections
-    from mml_analysis.page import write_page
-
-    if isinstance(found, AttentionLog):
-        sections = attention_sections(found, reward)
-    else:
-        sections = comparison_sections(found)
-    return f"Report: {write_page(out / 'report.html', title, ' '.join(summary), sections)}"
+    def _played(self, node: Node) -> Node:
+        return replace(node, build=partial(Played, self._recorded, node.outputs), inputs=[])

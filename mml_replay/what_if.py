@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mml_analysis.comparison import Comparison
-from mml_analysis.moments import Moment
+from mml_analysis.moments import Claim, Moment
+from mml_bringup.runs import nodes_of
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_manager.learners import find_learner
-from mml_replay.budgeted_run import BudgetedRun, Unbudgeted
+from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage, Step
 from mml_replay.plans import Plan, Unsound, plan_for
-from mml_replay.recorded_path import RecordedPath
-from mml_replay.recorded_run import resource_of
+from mml_replay.recorded_run import EVERY_MODULE, RecordedPath, claims_in
 from mml_replay.replay import Replay
 from world_bridges.bag.reader import Bag
 
@@ -34,7 +34,7 @@ class Variants(NamedTuple):
         """Runs them all, for as long as the reference's moments last."""
         with closing(Comparison(out, self.reference.radius, self.unsound)) as comparison:
             for name, variant in self.sound.items():
-                comparison.add_variant(name, variant.claims, variant.sources, variant.cores)
+                comparison.add_variant(name, variant.claims, variant.cores)
             others = (variant.moments() for variant in self.sound.values())
             for everything, *moments in zip(reference, *others, strict=False):
                 comparison.add(everything, moments)
@@ -42,7 +42,7 @@ class Variants(NamedTuple):
 
 
 def of_recorded_run(bag: Bag, settings: Settings, learners: Sequence[str]) -> Variants:
-    if resource_of(settings) == "gaze":
+    if claims_in(nodes_of(settings))[0].resource == "gaze":
         raise Unsound(
             f"What-if is not sound for {bag.path}: its grants moved the camera, so under other "
             "grants the frames and outcomes would have been others. Compare live with "
@@ -51,7 +51,7 @@ def of_recorded_run(bag: Bag, settings: Settings, learners: Sequence[str]) -> Va
     for learner in learners:
         find_learner(learner)
     try:
-        reference = RecordedPath(bag, settings, "unconstrained")
+        reference = RecordedPath(bag, settings, EVERY_MODULE)
     except MmlError as error:
         raise MmlError(
             f"What-if needs every module on every frame as a reference. {error}"
@@ -88,10 +88,14 @@ def of_footage(
     if not plans:
         name, why = next(iter(unsound.items()))
         raise Unsound(f"What-if is not sound for {name}: {why}")
-    sources = {str(source): source for plan in plans.values() for source in plan.sources.values()}
+    sources = {
+        Claim("", str(source)): source
+        for plan in plans.values()
+        for source in plan.sources.values()
+    }
     own, *others = _shared(footage.steps(sources.values()), 1 + len(plans))
     variants: dict[str, Replay] = {
-        name: BudgetedRun(steps, plan, footage.radius)
+        name: FootageRun(steps, plan.sources, footage.radius, plan)
         for (name, plan), steps in zip(plans.items(), others, strict=True)
     }
     caveat = "The camera moves as it was recorded, whatever the grants."
@@ -107,7 +111,7 @@ def of_footage(
     if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
         caveat += f" Not applied: {', '.join(left_out)}."
     radius = min(variant.radius for variant in variants.values())
-    return Variants(Unbudgeted(own, sources, radius), variants, unsound, caveat)
+    return Variants(FootageRun(own, sources, radius), variants, unsound, caveat)
 
 
 def _shared(steps: Iterator[Step], readers: int) -> list[Iterator[Step]]:

@@ -24,12 +24,13 @@ from mml_bringup.settings import Settings
 from mml_bringup.worlds import ros_problem
 from mml_core.records import STEP_SECONDS
 from mml_core.supervisor import tied
-from mml_replay.budgeted_run import BudgetedRun
+from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage
 from mml_replay.offline import OfflineFit
 from mml_replay.plans import plan_for
-from mml_replay.recorded_run import RecordedRun, Rerun
-from mml_replay.replay import Replay, analyse, write_report
+from mml_replay.recorded_run import RecordedRun, steps_in
+from mml_replay.replay import Replay
+from mml_replay.session import analyse, write_report
 from world_bridges.bag.reader import Bag
 
 BENCH = "bags"
@@ -114,8 +115,8 @@ def _replay_run(scenario: str, seed: int, folder: Path) -> Metrics:
     path = _recorded(scenario, seed, HOUR, folder / "run")
     with Bag(path) as bag, recorded_settings(bag) as settings:
         assert settings
-        modules = Rerun(bag, graph_of(settings), describe(settings).module_names, [])
-        alone = _cpu_seconds(lambda: sum(modules.steps()))
+        modules = Replay(steps_in(bag), graph_of(settings), describe(settings).module_names)
+        alone = _cpu_seconds(lambda: sum(modules.play()))
         metrics = _replay_cost(RecordedRun(bag, settings), folder, lambda: alone)
         plain = RecordedRun(bag, settings.model_copy(update={"learner": "round-robin"}))
         unlearned = _cpu_seconds(lambda: analyse(plain, plain.moments(), folder))
@@ -127,9 +128,9 @@ def _replay_video(seed: int, folder: Path) -> Metrics:
     with Bag(VIDEO) as bag:
         footage = Footage(bag)
         plan = plan_for(footage, None, None, None)
-        run = BudgetedRun(footage.steps(plan.sources.values()), plan, footage.radius)
+        run = FootageRun(footage.steps(plan.sources.values()), plan.sources, footage.radius, plan)
         reading = _cpu_seconds(lambda: sum(step.frame.pixels.size for step in footage.steps([])))
-        return _replay_cost(run, folder, lambda: reading + run.busy_seconds)
+        return _replay_cost(run, folder, lambda: reading + run.modules.busy_seconds)
 
 
 def _peak_mb(bag: Path) -> float:

@@ -45,7 +45,7 @@ def test_waits_add_up_to_the_time_spent_asking_in_vain(steps):
 
 
 def test_a_long_recording_keeps_little_and_loses_nothing(tmp_path):
-    with closing(AttentionLog(tmp_path, [A, B], ["a"])) as log:
+    with closing(AttentionLog(tmp_path, [A, B])) as log:
         for step in range(3000):
             outcome = {19: "success", 39: "bored"}.get(step % 40)
             granted = [B if step % 3 else A]
@@ -75,7 +75,7 @@ def test_a_long_recording_keeps_little_and_loses_nothing(tmp_path):
 def test_names_stay_text_in_the_report_and_the_tables(tmp_path):
     name = '=1+1<script>alert("$\\x$")</script>'
     claim = Claim(f"@{name}", name)
-    with closing(AttentionLog(tmp_path, [claim], [name])) as log:
+    with closing(AttentionLog(tmp_path, [claim])) as log:
         log.add(Moment(0.0, [claim], [claim], remembered(0), -1.0, name, GREY))
     page = write_page(tmp_path / "report.html", name, name, attention_sections(log, "")).read_text()
     assert "<script" not in page

@@ -22,7 +22,7 @@ from mml_analysis.tables import read_table
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_replay import session
-from mml_replay.budgeted_run import BudgetedRun
+from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage, _decoded
 from mml_replay.plans import Unsound, plan_for
 from mml_ros.codecs import from_stamp, to_stamp
@@ -81,7 +81,7 @@ def played(path, config, budget=None):
     with Bag(path) as bag:
         source = Footage(bag, "/camera")
         plan = plan_for(source, config, "round-robin", budget)
-        run = BudgetedRun(source.steps(plan.sources.values()), plan, source.radius)
+        run = FootageRun(source.steps(plan.sources.values()), plan.sources, source.radius, plan)
         return run, list(run.moments()), bag.problems
 
 
@@ -107,7 +107,7 @@ def test_only_granted_modules_reach_memory(footage, tmp_path):
 def test_recorded_nodes_cost_what_they_cost_then_and_keep_the_budget(footage, tmp_path, budget):
     run, moments, _ = played(footage, config_file(tmp_path / "a.yaml"), budget)
     spent = sum(COSTS[claim.module] for moment in moments for claim in moment.granted)
-    assert run.busy_seconds == pytest.approx(spent, abs=0.06)
+    assert run.modules.busy_seconds == pytest.approx(spent, abs=0.06)
     assert run.cores() == pytest.approx(budget, rel=0.15)
 
 
@@ -173,7 +173,7 @@ def test_a_clock_that_jumps_changes_neither_grants_nor_cores(tmp_path, later):
     (write_footage(tmp_path / "next", 30, began=later) / "next_0.mcap").rename(bag / "bag_1.mcap")
     (bag / "metadata.yaml").unlink()
     run, moments, problems = played(bag, config_file(tmp_path / "a.yaml"), 0.3)
-    assert run.seconds == pytest.approx(6, abs=0.1)
+    assert run.modules.seconds == pytest.approx(6, abs=0.1)
     assert run.cores() == pytest.approx(0.3, rel=0.15)
     assert sum(len(moment.granted) for moment in moments[30:]) > 20
     assert "clock jumps" in problems[0]
