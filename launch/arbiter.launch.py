@@ -15,7 +15,6 @@ from mml_bringup.settings import validated
 from mml_core.errors import MmlError
 from mml_core.models import Strict
 from mml_core.supervisor import PYTHON, node_environment
-from mml_manager.gate.loading import load_config
 
 SECONDS_TO_RESPAWN = 0.5
 REFUSED = 1  # the exit code after a mistake in the input
@@ -29,7 +28,7 @@ class Arguments(Strict):
 def start(context: LaunchContext) -> list[Node]:
     given = {name: context.launch_configurations[name] for name in Arguments.model_fields}
     arguments = validated(Arguments, given, "argument")
-    path = load_config(arguments.config.expanduser()).path.resolve()
+    path = arguments.config.expanduser().resolve()
     command = ["mml_bringup.cli", "arbitrate", str(path), *["--shadow"] * arguments.shadow]
     arbiter = Node(
         executable=PYTHON[0],

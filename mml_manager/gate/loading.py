@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import MmlError, shown, unknown
 from mml_core.models import Strict
 from mml_core.yaml_files import load_yaml
 from mml_manager.arbiter import MOST_MODULES
@@ -120,6 +120,10 @@ def _explained(error: ValidationError) -> list[str]:
             problem = "this key is missing"
         elif finding["input"] == {}:
             problem = "this key has no value"
+        elif isinstance(text := finding["input"], str) and "\xa0" in text:
+            problem = f"{shown(text)} has a no-break space. Type a plain one"
+        elif isinstance(text, str) and finding["type"] in ("float_type", "int_type"):
+            problem = f"it should be a number, without quotes or a unit, not '{shown(text)}'"
         elif finding["type"] in ("model_type", "dict_type"):
             problem = "this needs keys under it"
         mistakes[key] = problem

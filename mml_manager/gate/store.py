@@ -18,14 +18,14 @@ from mml_manager.gate.gate import new_arbiter
 from mml_manager.strategy import Strategy
 
 
-def _home() -> Path:
+def home_folder() -> Path:
     return Path(os.getenv("ROS_HOME") or "~/.ros").expanduser() / "mml_attention"
 
 
 def default_folder(config_path: Path, node: str) -> Path:
     """One for each file and node, so that two robots or two files never mix their strategies."""
     identity = crc32(os.fsencode(f"{config_path.resolve()} {node}"))
-    return _home() / f"{config_path.stem}-{identity:08x}"
+    return home_folder() / f"{config_path.stem}-{identity:08x}"
 
 
 class Store:
@@ -37,6 +37,7 @@ class Store:
     def __init__(self, folder: Path, config: Config) -> None:
         self.folder = folder
         self.notes: list[str] = []
+        self.was_abandoned = False  # by an arbiter that was killed, and so sent no stop
         self._config = config
         self._written: set[str] = set()
 
@@ -54,8 +55,10 @@ class Store:
         """Until this process ends, however it does."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._claim = (self.folder / ".lock").open("w")
+            self._claim = (self.folder / ".lock").open("a")
             fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.was_abandoned = self._claim.tell() > 0
+            self._claim.truncate(1)  # a length of 1 says that it was not released
         except BlockingIOError as error:
             self._claim.close()
             raise MmlError(f"Another arbiter is running with the state in {self.folder}") from error
@@ -66,6 +69,7 @@ class Store:
                 draft.unlink()
 
     def release(self) -> None:
+        self._claim.truncate(0)
         self._claim.close()
 
     def path(self, resource: str) -> Path:
@@ -90,7 +94,7 @@ class Store:
                     f"and `learner_options: {json.dumps(options)}`. It is kept under another name"
                 )
         elif not given:
-            self.notes += earlier_strategy(self._config, resource, path, _home())
+            self.notes += earlier_strategy(self._config, resource, path, home_folder())
         if source := path if saved else given:
             self.notes += unlisted_modules(self._config, resource, self._renamed(resource, source))
         return saved or wanted, saved is not None

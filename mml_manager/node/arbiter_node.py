@@ -21,7 +21,7 @@ from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
 from mml_manager.gate.saved_locks import SavedLocks
-from mml_manager.gate.store import Store, default_folder
+from mml_manager.gate.store import Store, default_folder, home_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection
 from mml_manager.node.reporting import Reporter
@@ -59,7 +59,9 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         folder = config.state_dir or default_folder(file.path, node.get_fully_qualified_name())
         learning = Learning(config, Store(folder, config))
         running.callback(learning.close)
-        saved_locks = SavedLocks(folder, read_only=config.shadow)
+        # A lock belongs to its topic, so it must outlive a move of the file too.
+        graph_folder = home_folder() / f"domain-{node.context.get_domain_id()}"
+        saved_locks = SavedLocks(config.state_dir or graph_folder, read_only=config.shadow)
         running.callback(saved_locks.close)
         for note in (*file.notes, *learning.store.notes):
             node.get_logger().warning(note)
@@ -90,6 +92,8 @@ class ArbiterNode:
         robot_clock = SimulatedClock(node) if self._simulated else None
         self._gate = Gate(config, time.monotonic, robot_clock, learning.advisers)
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
+        for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
+            self._wiring.outlets[name][""].owe(resource.stop)
         inspection = Inspection(node, self._gate, self._wiring)
         status = Status(node.get_fully_qualified_name(), self._gate, learning, inspection.problems)
         self._reporter = Reporter(node, status, self._stamp_now)

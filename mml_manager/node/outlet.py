@@ -36,6 +36,8 @@ class Outlet:
         self.sources: list[Inlet] = []
         self.type_name: str | None = None
         self.problems: list[str] = []
+        self._owed_stop: Callable[[], None] | None = None
+        self._listeners_stopped = 0
         self._node, self._shadow = node, shadow
         self._stated_type, self._stop_fields = stated_type, stop_fields
         self._publisher: Any = None
@@ -48,7 +50,16 @@ class Outlet:
     def is_heard(self) -> bool:
         return self._shadow or bool(self._publisher and self._publisher.get_subscription_count())
 
+    def owe(self, stop: Callable[[], None]) -> None:
+        """An earlier arbiter's command may still stand. Until one of ours, listeners get a stop."""
+        self._owed_stop = stop
+
     def follow_graph(self) -> None:
+        if self._owed_stop and self._publisher and not self._latest:
+            connected = self._publisher.get_subscription_count()
+            if connected > self._listeners_stopped:
+                self._owed_stop()
+            self._listeners_stopped = connected
         listeners = self._node.get_subscriptions_info_by_topic(self.topic)
         live = [inlet for inlet in self.sources if inlet.published and inlet.type_name]
         # Among equals the present type stays.

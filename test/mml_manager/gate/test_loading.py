@@ -86,6 +86,8 @@ def test_the_ways_people_type_it_give_one_config(load, text, node):
         ("/explore/look_at", "/e, renamed_from: faces", "renamed_from: another module"),
         ("budget: 0.5", "budget: 0.5\n        strategy: no.json", "cpu.strategy: there is no file"),
         ("timeout: 1.0", "timeout: true", "faces.timeout: it should be a valid number"),
+        ("timeout: 1.0", "timeout: '1.0'", "faces.timeout: .* without quotes"),
+        ("{topic: /reward}", "\n      topic:\xa0/reward", "reward: .* no-break space"),
         ("timeout: 1.0", "timeout: .nan", "faces.timeout"),
         ("max_wait: 3.0", "max_wait: ", "faces.max_wait: this key has no value"),
         ("output: /look_at", "output: /look_at\n        stop: null", "gaze.stop: .* has no value"),

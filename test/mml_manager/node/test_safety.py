@@ -63,10 +63,17 @@ def test_a_lock_outlives_a_crash_and_no_older_message_releases_it(graph):
     arbiter.kill()
     arbiter.wait()
     sent.clear()
-    graph.arbitrate()
+    arbiter = graph.arbitrate()
     graph.shows("base", "message", f"ros2 topic pub --once {graph.namespace}/pause std_msgs")
     graph.shows("base", "nav.state", "lock pause is engaged")
-    assert sent == []
+    graph.until(lambda: STOP in sent)  # since a crash may leave a command standing
+    arbiter.terminate()
+    arbiter.wait()
+    graph.file = graph.file.rename(graph.folder / "moved.yaml")
+    graph.arbitrate()
+    graph.logs(Log.WARN, "If you moved or copied the file")
+    graph.shows("base", "nav.state", "lock pause is engaged")
+    assert GO not in sent
     button.publish(Bool(data=False))
     graph.more(sent, 1, GO.__eq__)
     graph.until(lambda: not list(graph.folder.glob("**/engaged-locks/*")))
