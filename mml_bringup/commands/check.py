@@ -25,7 +25,7 @@ def command(
     store = Store(config.state_dir or default_folder(file, loaded.full_name), config)
     for name in config.resources:
         store.opened(name)
-    for note in (*loaded.notes, *store.notes):
+    for note in store.notes:
         print(f"warning: {note}")
     mistakes = list(stop_mistakes(config))
     if live and not mistakes:

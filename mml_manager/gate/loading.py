@@ -1,7 +1,9 @@
 """From a file in any of the shapes of a ROS parameter file to a checked `Config`."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +42,6 @@ class ConfigFile(NamedTuple):
     node: str
     namespace: str
     config: Config
-    notes: Sequence[str] = ()  # on keys that are valid, but may not do what was meant
 
     @property
     def full_name(self) -> str:
@@ -68,7 +69,14 @@ def load_config(path: str | Path, ros_arguments: Sequence[str] = ()) -> ConfigFi
         lines = [f"{path}: {mistake}" for mistake in mistakes[:MOST_MISTAKES_LISTED]]
         more = [f"and {len(mistakes) - len(lines)} more"] if len(mistakes) > len(lines) else []
         raise MmlError("\n".join(lines + more))
-    return ConfigFile(path, name, namespace or "/", config, notes)
+    for note in notes:
+        _warn_once(f"warning: {path}: {note}")
+    return ConfigFile(path, name, namespace or "/", config)
+
+
+@cache
+def _warn_once(text: str) -> None:
+    logging.getLogger(__name__).warning("%s", text)
 
 
 def _unsafe_keys(config: Config) -> Iterator[str]:

@@ -63,7 +63,7 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         graph_folder = home_folder() / f"domain-{node.context.get_domain_id()}"
         saved_locks = SavedLocks(config.state_dir or graph_folder, read_only=config.shadow)
         running.callback(saved_locks.close)
-        for note in (*file.notes, *learning.store.notes):
+        for note in learning.store.notes:
             node.get_logger().warning(note)
         shell = ArbiterNode(node, config, learning, saved_locks)
         running.enter_context(serving(node, learning))

@@ -134,9 +134,9 @@ def test_sections_apply_as_in_ros(load, text, seed):
     assert loaded.full_name == "/arbiter"
 
 
-def test_a_shared_section_that_may_surprise_gets_a_note(load):
-    notes = load(CLEAN + "    seed: 2\n" + section("/**", "seed: 1, shadwo: true")).notes
-    assert "Did you mean shadow?" in notes[0] and "its seed wins" in notes[1]
+def test_a_shared_section_that_may_surprise_gets_a_warning(load, caplog):
+    load(CLEAN + "    seed: 2\n" + section("/**", "seed: 1, shadwo: true"))
+    assert "Did you mean shadow?" in caplog.text and "its seed wins" in caplog.text
 
 
 def test_a_remapping_chooses_among_the_arbiters_of_one_file(load):
