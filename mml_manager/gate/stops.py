@@ -26,9 +26,11 @@ NEVER_VELOCITIES = (
     "sensor_msgs/msg/CompressedImage",
     "sensor_msgs/msg/Image",
     "sensor_msgs/msg/RegionOfInterest",
+    "std_msgs/msg/Bool",
     "std_msgs/msg/Empty",
     "std_msgs/msg/Header",
     "std_msgs/msg/String",
+    "trajectory_msgs/msg/JointTrajectory",  # it has an end
 )
 
 
