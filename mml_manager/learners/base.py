@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ class Situation(NamedTuple):
 
 class Learner(ABC):
     """Knows modules by number only. Keyword arguments of a subclass are its options."""
+
+    example_options: ClassVar[dict[str, Any]] = {}  # for three modules; `check_learner` uses them
 
     def __init__(self, modules: int, rng: np.random.Generator) -> None:
         self.modules = modules

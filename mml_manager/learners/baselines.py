@@ -1,6 +1,7 @@
 """Ways of sharing a resource that learn nothing."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -63,6 +64,8 @@ class RoundRobin(Learner):
 
 class FixedSchedule(Learner):
     """Goes round `schedule` from its start in each episode, and skips modules that do not ask."""
+
+    example_options: ClassVar = {"schedule": [0, 1, 0, 2]}
 
     @checked_options
     def __init__(self, modules: int, rng: np.random.Generator, schedule: Sequence[int]) -> None:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
@@ -18,6 +19,8 @@ class Expert(Learner):
 
     A module with a deadline above 0 must be granted that often. That comes before all else.
     """
+
+    example_options: ClassVar = {"stakes": [1.0, 2.0, 0.5], "deadlines": [0, 0, 4]}
 
     @checked_options
     def __init__(
