@@ -37,6 +37,14 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
     confidence, the time since its last grant and whether it holds the grant; then the time since
     the epoch began. A grant is held for a module's run time, and a grant to a module that does
     not ask wastes the step. `reset(seed=…)` draws a new setup and starts the policy afresh.
+
+    Args:
+        scenario: A scenario's name, or MODULE:NAME.
+        render_mode: Only None; Gymnasium passes it.
+        **settings: Those of a run that are listed in `SETTINGS`.
+
+    Raises:
+        MmlError: The scenario or a setting is unknown, or a value is wrong.
     """
 
     def __init__(self, scenario: str, render_mode: None = None, **settings: Any) -> None:
@@ -54,6 +62,11 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Starts the next epoch; with a `seed`, the first of a new setup. `options` is not used.
+
+        Returns:
+            The observation, and an empty dictionary.
+        """
         super().reset(seed=seed)
         if seed is not None or self._loop is None:
             drawn = int(self.np_random.integers(ENDLESS)) if seed is None else seed
@@ -68,6 +81,15 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Grants the module whose number is `action`, for its run time.
+
+        Returns:
+            The observation, the reward, whether the epoch has ended, False, and the `outcome` in a
+            dictionary.
+
+        Raises:
+            MmlError: No module has that number.
+        """
         if not 0 <= action < len(self.modules):
             raise MmlError(
                 f"An action is a module's number, from 0 to {len(self.modules) - 1}, not {action}"

@@ -46,7 +46,7 @@ class Frame:
 
 
 class Request(NamedTuple):
-    """A module's wish for the resource, from 0 to 1. A gaze request also says where to look."""
+    """How much a module asks for the resource, from 0 to 1, and for a gaze where, in metres."""
 
     activity: float
     target: Vector | None = None
@@ -109,6 +109,8 @@ class Drive(NamedTuple):
 
 
 class Odometry(NamedTuple):
+    """A base's pose: metres in the fixed frame, and radians to the left of the x axis."""
+
     x: float
     y: float
     heading: float

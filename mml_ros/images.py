@@ -25,9 +25,17 @@ JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 
 
 def decode_image(message: Any) -> Pixels:
-    """BGR, 8 bits a channel. Do not write to it: bgr8 shares the message's memory.
+    """The picture in a message, as OpenCV wants it. It stands in for cv_bridge.
 
-    Depth becomes grey: black is 0 or unknown, and white is 65.535 m.
+    Args:
+        message: An `Image` or a `CompressedImage`, from rclpy or from `deserialize`.
+
+    Returns:
+        Rows × columns × BGR, with 8 bits a channel. Do not write to it: bgr8 shares the message's
+        memory. Depth becomes grey: black is 0 or unknown, and white is 65.535 m.
+
+    Raises:
+        MmlError: The encoding is unknown or holds no picture, or the data are damaged.
     """
     return to_bgr(*image_values(message))
 
@@ -50,7 +58,14 @@ def to_bgr(values: NDArray[Any], encoding: str) -> Pixels:
 
 
 def image_values(message: Any) -> tuple[NDArray[Any], str]:
-    """The values as the camera gave them, such as depth in its own units, and their encoding."""
+    """The values in an `Image` or `CompressedImage` `message`, as the camera gave them.
+
+    Returns:
+        The values, such as depth in its own units, and the name of their encoding.
+
+    Raises:
+        MmlError: The encoding is unknown, or the data are damaged.
+    """
     if hasattr(message, "format"):
         return _decompress(message)
     return _unpack(message), message.encoding

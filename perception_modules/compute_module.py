@@ -13,9 +13,12 @@ Result = list[Observation] | None
 
 
 class ComputeModule(Part):
-    """Needs the grant for `run_time` steps in a row; if it loses it sooner, the work is lost.
+    """A module that runs only while it has the grant. Write its `work`.
 
-    Without the grant it does not touch the frame. With `name=None` it needs no grant.
+    Args:
+        name: The grant that it needs. With None it needs none.
+        run_time: For how many steps in a row it needs the grant. If it loses the grant sooner,
+            the work is lost.
     """
 
     run_time = 1  # what `--module` builds it with
@@ -28,6 +31,13 @@ class ComputeModule(Part):
     def step(
         self, tick: Tick, grant: str | None, frame: Frame, camera: Camera
     ) -> tuple[Request, Result]:
+        """Calls `work` if `grant` is its own name. Otherwise `frame` and `camera` are not touched.
+
+        A `tick` that starts an epoch drops unfinished work.
+
+        Returns:
+            Its request, which is always 1, and the result of `work` or None.
+        """
         if tick.starts_epoch:
             self._steps_done = 0
         if grant != self._name and self._name is not None:
@@ -39,4 +49,13 @@ class ComputeModule(Part):
 
     @abstractmethod
     def work(self, step: int, frame: Frame, camera: Camera) -> Result:
-        """One step of a run, counted from 1. Only the last may have a result."""
+        """Does one step of a run.
+
+        Args:
+            step: From 1 to `run_time`. Only the last may have a result.
+            frame: The camera's image in this step.
+            camera: The camera's lens and pose when it took the frame.
+
+        Returns:
+            None until there is a result, and then the observations, in metres in the fixed frame.
+        """

@@ -19,11 +19,22 @@ class Spread(NamedTuple):
 
 
 class KalmanMemory(WorkingMemory):
-    """A constant-velocity Kalman filter for each proto-object, in the plane.
+    """A constant-velocity Kalman filter (Kalman 1960) for each proto-object, in the plane.
 
-    The standard deviations are in metres and steps: `wander` of a step's jump in position,
-    `acceleration` of its change in velocity, and `speed` of the velocity of something new.
-    What a module reports as still stays where it is, and sightings of it are averaged.
+    Along each axis the state is x = (position, velocity), with the covariance P. An observation z
+    has the standard deviation σ. In each step:
+
+        predict:  x ← F x,  P ← F P Fᵀ + diag(wander², acceleration²),  F = [[1, 1], [0, 1]]
+        correct:  K = P Hᵀ / (H P Hᵀ + σ²),  x ← x + K (z − H x),  P ← P − K H P,  H = [1, 0]
+
+    What a module reports as still stays where it is, and its observations are averaged.
+
+    Args:
+        max_age: For how many steps a proto-object is kept without an observation.
+        gate: The most metres between an observation and the proto-object that it updates.
+        wander: The standard deviation of a step's jump in position, in metres.
+        acceleration: That of a step's change in velocity, in metres a step.
+        speed: That of the velocity of something new, in metres a step.
     """
 
     def __init__(
@@ -41,6 +52,7 @@ class KalmanMemory(WorkingMemory):
     def step(
         self, tick: Tick, sources: Sequence[list[Observation] | None]
     ) -> tuple[list[ProtoObject]]:
+        """Takes the `tick` and the `sources` as `WorkingMemory` does. Returns the proto-objects."""
         self._spreads = {known.id: self._spreads[known.id] for known in self.objects}
         return super().step(tick, sources)
 

@@ -16,11 +16,22 @@ class World(ABC):
 
     @abstractmethod
     def reset(self) -> Signals:
-        """Start the next epoch. Its layout depends on the seed and the epoch's number alone."""
+        """Starts the next epoch. Its layout depends on the seed and the epoch's number alone.
+
+        Returns:
+            A value for each sense, by its topic.
+        """
 
     @abstractmethod
     def step(self, commands: Signals) -> Signals:
-        """Let one step of robot time pass. A command of None leaves that actuator still."""
+        """Lets one step of robot time pass, which is half a second.
+
+        Args:
+            commands: A value for each command, by its topic. None leaves that actuator still.
+
+        Returns:
+            A value for each sense at the end of the step, by its topic.
+        """
 
     def close(self) -> None:  # noqa: B027 - embedded worlds have nothing to close
         """Stop whatever the world started."""

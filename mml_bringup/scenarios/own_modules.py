@@ -80,7 +80,18 @@ def _plain(request: Request, seen: Result) -> tuple[Request, Result]:
 
 
 def module_node(name: str, kind: Any, *arguments: Any, always_runs: bool = False) -> Node:
-    """A `GazeModule` is `kind(*arguments)`, and a `ComputeModule` `kind(name, *arguments)`."""
+    """Wires a perception module of your own into a scenario.
+
+    Args:
+        name: The module's name, which is also that of its node and its grant.
+        kind: A `GazeModule`, built as `kind(*arguments)`, or a `ComputeModule`, built as
+            `kind(name, *arguments)`.
+        *arguments: For its constructor.
+        always_runs: Whether a `ComputeModule` works without the grant.
+
+    Returns:
+        An entry for `Scenario.modules`. Its part raises an `MmlError` if an answer is not valid.
+    """
     if issubclass(kind, GazeModule):
         return gaze_node(name, partial(Checked, name, kind, *arguments))
     needs = None if always_runs else name

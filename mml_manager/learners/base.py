@@ -21,7 +21,14 @@ class Situation(NamedTuple):
 
 
 class Learner(ABC):
-    """Knows modules by number only. Keyword arguments of a subclass are its options."""
+    """Chooses which module gets a resource, and learns from reward. `check_learner` tests one.
+
+    It knows modules by number only. Further keyword arguments of a subclass are its options.
+
+    Args:
+        modules: How many modules there are, numbered from 0.
+        rng: The source of all its random draws, so that a seed decides a run.
+    """
 
     example_options: ClassVar[dict[str, Any]] = {}  # for three modules; `check_learner` uses them
 
@@ -32,30 +39,44 @@ class Learner(ABC):
 
     @abstractmethod
     def choose(self, situation: Situation) -> int | None:
-        """A module that asks; at least one does. It may be overruled, so assume nothing yet."""
+        """Suggests a grant. A guarantee may overrule it, so assume nothing until `record`.
+
+        Args:
+            situation: What is known now. At least one module asks.
+
+        Returns:
+            The number of a module that asks, or None to leave the step unused.
+        """
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:  # noqa: B027
-        """One step passed with this grant. `held` says that a run time left no choice."""
+        """One step has passed.
+
+        Args:
+            situation: What was known when it was decided.
+            granted: The module that had the resource, whoever chose it, or None.
+            held: Whether a module's run time left no choice.
+        """
 
     def reward(self, value: float) -> None:  # noqa: B027
-        """A finite reward arrived, after the last recorded step."""
+        """A reward arrived after the last recorded step. Its `value` is finite, of any scale."""
 
     def end_episode(self) -> None:  # noqa: B027
         """Later rewards owe nothing to earlier grants."""
 
     def add_module(self) -> None:
+        """Makes room for one more module, which gets the next number. Call this from yours."""
         self.modules += 1
 
     def worth(self) -> Floats:
-        """What each module is believed to be worth, in the learner's own units."""
+        """Returns what each module is believed to be worth, in the learner's own units."""
         return np.zeros(self.modules)
 
     def reasons(self, names: Sequence[str]) -> list[str]:
-        """What was learned, in sentences."""
+        """Returns what was learned, in sentences that call the modules by their `names`."""
         return []
 
     def state(self) -> dict[str, Any]:
-        """What was learned, as JSON values."""
+        """Returns what was learned, as JSON values or arrays of finite numbers."""
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:  # noqa: B027

@@ -15,9 +15,20 @@ LEAST_HINT = 0.05
 
 
 class Expert(Learner):
-    """`stakes` says how much each module matters; one with no stake is never granted.
+    """Grants the module with the highest `urgency`, unless a deadline is near.
 
-    A module with a deadline above 0 must be granted that often. That comes before all else.
+    A module's age is 1 in the step after its grant, and its slack is its deadline less its age. If
+    for some k there are more than k modules with a slack of k or less, the least slack wins: that
+    is the earliest-deadline-first rule.
+
+    Args:
+        modules: How many modules there are.
+        rng: Not used.
+        stakes: How much each module matters. One with a stake of 0 is never granted.
+        deadlines: For each module, the most steps from one grant to the next, or 0 for no limit.
+
+    Raises:
+        MmlError: A list does not have one number from 0 for each module.
     """
 
     example_options: ClassVar = {"stakes": [1.0, 2.0, 0.5], "deadlines": [0, 0, 4]}
@@ -68,17 +79,28 @@ class Expert(Learner):
 
 
 class Whittle(Expert):
-    """Whittle's index for a cost of stake × age in each step."""
+    """Whittle's index for restless bandits (Whittle 1988), where staleness has a linear cost.
+
+    If a module of age a costs c(a) = stake · a in each step, and a grant resets its age, the index
+    is the price at which granting it now and one step later are equally good:
+
+        W(a) = a · c(a + 1) − Σ_{k=1…a} c(k) = stake · a (a + 1) / 2
+    """
 
     def urgency(self, situation: Situation) -> Floats:
         return self.stakes * self.ages * (self.ages + 1) / 2
 
 
 class SpragueBallard(Expert):
-    """Attends for the task that expects to lose most from uncertainty (Sprague and Ballard).
+    """Attends to the task that expects to lose most from its uncertainty.
 
-    The loss is the stake, times the policy's hint, times the spread of a random walk since the
-    last grant. It is doubled while memory knows nothing from the module.
+    The idea is that of Sprague, Ballard and Robinson, *Modeling Embodied Visual Behaviors* (2007).
+    They compute the loss from each task's Q-function. This has none, and takes the standard
+    deviation of a random walk since the last grant, √age, as the uncertainty:
+
+        loss = stake · (hint + 0.05) · √age
+
+    The loss is doubled while memory holds nothing from the module.
     """
 
     def urgency(self, situation: Situation) -> Floats:

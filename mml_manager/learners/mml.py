@@ -22,16 +22,39 @@ Rate = Annotated[float, Field(ge=0, le=1)]
 
 
 class ModuleManagement(Learner):
-    """The module with the largest m = w · y · a wins.
+    """Grants the module with the largest modulated activity.
 
-    With k the module that has held the resource for d steps, f = sigmoid(d / τ[k, i] − 2), and
-    y = 1 − f for k itself (self inhibition) and f for the others (lateral inhibition). A reward r
-    updates the last `history` grants, n steps back:
+    Module i has a weight w and asks with activity a. With k the module that has held the resource
+    for d steps:
 
-        w ← max(0.05, w + α γⁿ (r − w))        τ[earlier, later] ← τ − β r
+        m_i = w_i · y_i · a_i                                   (Eq 3.8)
+        y_i = 1 − f_i for i = k, and f_i for the others         (Eq 3.9)
+        f_i = 1 / (1 + exp(2 − d / τ[k, i]))                    (Eq 3.10, repaired)
 
-    Regulation scales α and β by exp(−`regulation` · (r̄ + 1)), where r̄ is the smoothed reward.
-    A `temperature` above zero draws the winner by softmax. The defaults are those of Table 4.2.
+    A reward r updates the last grants, where n counts the steps back:
+
+        w ← max(0.05, w + α ρ γⁿ (r − w))                       (Eq 3.13, repaired)
+        τ[earlier, later] ← clip(τ − β ρ r, 0.001, 1)           (Eq 3.14)
+        r̄ ← r̄ + (r − r̄) / smoothing                             (Eq 3.15)
+        ρ = exp(−regulation · max(0, r̄ + 1))                    (Eqs 3.16 and 3.17)
+
+    The equations are those of Karaoguz, *Learning of Information Gathering in Modular Intelligent
+    Systems* (2012), and the defaults are those of its Table 4.2.
+
+    Args:
+        modules: How many modules there are.
+        rng: Draws the first time constants τ, and settles ties.
+        alpha: The learning rate α of the weights, from 0 to 1.
+        beta: The learning rate β of the time constants, from 0 to 1.
+        gamma: The discount γ for each step back, from 0 to 1.
+        history: How many of the last grants a reward credits.
+        regulation: How much a high mean reward r̄ slows learning. 0 keeps the rates fixed.
+        smoothing: Over about how many rewards r̄ is averaged.
+        temperature: Above 0, the winner is drawn with probability ∝ exp(m / temperature)
+            (Eq 3.12).
+
+    Raises:
+        MmlError: An option is out of its range.
     """
 
     @checked_options

@@ -29,20 +29,50 @@ def _crossing(left: Camera, left_ray: Vector, right: Camera, right_ray: Vector) 
 
 
 def fixation_target(left: Sighting, right: Sighting) -> Vector | None:
-    """Where to look next, so that both eyes centre the object."""
+    """Where to look next, so that both eyes centre the object.
+
+    Args:
+        left: The object as the left eye sees it.
+        right: The object as the right eye sees it.
+
+    Returns:
+        A point in metres, or None if the two rays do not cross within 20 m.
+    """
     distance = _crossing(left.camera, left.direction, right.camera, right.direction)
     return None if distance is None else left.at(distance)
 
 
 def vergence(left: Sighting, right: Sighting) -> float | None:
-    """Where the optical axes cross (Eq 4.1, for any gaze), if both eyes fixate the object."""
+    """The distance at which the optical axes cross (Eq 4.1, for any gaze).
+
+    With unit axes l and r, and the baseline b from the left eye to the right one:
+
+        distance = (b·l − (l·r)(b·r)) / (1 − (l·r)²)
+
+    Args:
+        left: The object as the left eye sees it.
+        right: The object as the right eye sees it.
+
+    Returns:
+        Metres from the left eye, or None unless both eyes fixate the object.
+    """
     if any(eye.camera.angle_to(eye.at(1.0)) > FIXATION_TOLERANCE for eye in (left, right)):
         return None
     return _crossing(left.camera, left.camera.ahead, right.camera, right.camera.ahead)
 
 
 def familiar_size(seen: Sighting, width: float) -> float | None:
-    """From the solid angle of a round object `width` metres across (Eq 4.3, for any gaze)."""
+    """The distance of a round object from its solid angle Ω (Eq 4.3, for any gaze).
+
+        distance = (width / 2) / sin(arccos(1 − Ω / 2π))
+
+    Args:
+        seen: The object as one eye sees it.
+        width: Its diameter in metres.
+
+    Returns:
+        Metres from that eye, or None if the object is not seen whole.
+    """
     if not seen.silhouette.is_whole:
         return None
     lens = seen.camera.lens
@@ -52,7 +82,16 @@ def familiar_size(seen: Sighting, width: float) -> float | None:
 
 
 def active_stereo(left: Sighting, right_frame: Frame, right: Camera) -> float | None:
-    """Searches a few disparities on either side of the fixation point's."""
+    """The distance f · baseline / disparity (Eq 4.2), sought near that of the fixation point.
+
+    Args:
+        left: The object as the left eye sees it.
+        right_frame: The right eye's image.
+        right: The right eye's lens and pose.
+
+    Returns:
+        Metres from the left eye, or None if too few of the object's pixels match.
+    """
     pair = ParallelPair.facing(left.direction, left.camera, right)
     fixated = pair.column_of(left.camera.ahead) - pair.column_of(right.ahead)
     return _stereo(left, right_frame, right, pair, fixated - ACTIVE_SEARCH // 2, ACTIVE_SEARCH)
@@ -73,7 +112,17 @@ def read_cues(
 def static_stereo(
     left: Sighting, right_frame: Frame, right: Camera, search: int = STATIC_SEARCH
 ) -> float | None:
-    """Searches upwards from zero, as parallel cameras must."""
+    """The distance f · baseline / disparity (Eq 4.2), sought from zero as parallel cameras must.
+
+    Args:
+        left: The object as the left eye sees it.
+        right_frame: The right eye's image.
+        right: The right eye's lens and pose.
+        search: How many disparities are tried, in pixels. It is a multiple of 16.
+
+    Returns:
+        Metres from the left eye, or None if too few of the object's pixels match.
+    """
     pair = ParallelPair.facing(left.direction, left.camera, right)
     return _stereo(left, right_frame, right, pair, 0.0, search)
 

@@ -23,12 +23,28 @@ LEAST_KEPT = 0.85  # of the explained variance, for a tree that holds under othe
 class Perceivers(StateSpace):
     """Grows the split that most reduces the squared error of all actions' values, again and again.
 
+    A perceiver answers yes if w·x + b ≥ 0, for a few pixels x of a reading. This is a regression
+    tree with one target for each action a. It takes the split of a leaf with the largest
+
+        gain = Σ_a (SSE_a(leaf) − SSE_a(yes) − SSE_a(no))
+
+    where SSE is the sum of squared errors round the mean. The problem is that of Ishiguro,
+    Kamiharako and Ishida (see `PaperPerceivers`); this way of solving it is our own.
+
     A sample shows the reward of one action only. So a network first learns to estimate every
     action's value from all pixels; the tree is grown on those estimates, and the network dropped.
 
-    Each perceiver reads at most `most_pixels` pixels. Readings of type uint8 may be pictures, so
-    a second tree is grown on them made up to `lighting_range` times darker or brighter. It is
-    kept unless it does clearly worse, which shows that brightness itself matters.
+    Args:
+        max_states: The most leaves, from 1 to 4,096.
+        most_pixels: The most pixels that one perceiver reads.
+        lighting_range: Readings of type uint8 may be pictures, so a second tree is grown on them
+            made up to this many times darker or brighter. It is kept unless it does clearly
+            worse, which shows that brightness itself matters. With 1 there is no second tree.
+        discount: The factor γ on a reward for each step of delay, from 0 to 0.999.
+        random_state: The seed of the network and of the lighting.
+
+    Raises:
+        DataError: From `fit`, if an argument is out of its range or the samples are unusable.
     """
 
     def __init__(

@@ -20,9 +20,21 @@ ROUNDS = 8  # of growing and planning, with delayed rewards
 class PaperPerceivers(StateSpace):
     """Divides a state wherever one action earns two distinct rewards in it.
 
-    A linear discriminant tells the two apart: an earlier one if it will do, or else a new one,
-    whose small weights `attention` drops. In the end, states whose mean rewards differ by less
-    than `coalesce_within` of the rewards' range, for every action, become one.
+    This is the method of Ishiguro, Kamiharako and Ishida, *State Space Construction by Attention
+    Control*, sections 2.3 and 2.4. The two classes of readings x have the means μ₀ and μ₁ and the
+    covariance Σ. A linear discriminant tells them apart: an earlier one if it will do, or else
+
+        w·x + b ≥ 0,  w = Σ⁻¹ (μ₁ − μ₀),  b = −w·(μ₀ + μ₁) / 2
+
+    Args:
+        attention: Whether small weights are dropped, so that fewer pixels are read.
+        max_states: The most states, from 1 to 4,096.
+        coalesce_within: In the end, states become one if for every action their mean rewards
+            differ by less than this share of the rewards' range.
+        discount: The factor γ on a reward for each step of delay, from 0 to 0.999.
+
+    Raises:
+        DataError: From `fit`, if an argument is out of its range or the samples are unusable.
     """
 
     def __init__(

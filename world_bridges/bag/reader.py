@@ -41,7 +41,16 @@ STORAGE_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.act
 
 
 class Bag:
-    """Use it in a `with` block. `problems` grows as damage is met."""
+    """A recording, opened for reading. Use it in a `with` statement.
+
+    Damage that leaves something to read is no error: it is logged, and listed in `problems`.
+
+    Args:
+        path: A ROS 2 or ROS 1 bag's folder or file, a run's folder, or a video.
+
+    Raises:
+        MmlError: There is nothing at the path that can be read as a recording.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
@@ -71,7 +80,11 @@ class Bag:
         return sorted({stream for file in self.files for stream in file.streams()})
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[Message]:
-        """Still serialised: `deserialize` takes those that are needed."""
+        """Reads the messages of these `topics`, or of all, in the order of their times.
+
+        Yields:
+            The stream, the time of recording in nanoseconds, and the bytes for `deserialize`.
+        """
         for file in self.files:
             yield from file.messages(topics)
 
@@ -81,7 +94,11 @@ class Bag:
         return first.notes(name) if isinstance(first, McapFile) else None
 
     def camera(self, topic: str | None = None) -> str:
-        """The camera topic that the user named, or else the only one."""
+        """Returns the image topic that `topic` names, or with None the only one.
+
+        Raises:
+            MmlError: There is no such camera, or there are several. The message lists them.
+        """
         streams = self.streams()
         cameras = list(dict.fromkeys(s.topic for s in streams if s.type in IMAGE_TYPES))
         if not cameras:

@@ -22,7 +22,7 @@ ROWS, COLUMNS = 18, 43
 ACTIONS = 12
 STRIDE, STRIDE_ERROR, TURN_ERROR = 15.0, 1.5, np.radians(3)
 ROBOT_RADIUS, EYE_HEIGHT = 8.0, 20.0
-BLOCKS, WALL_HEIGHT = 12, 35.0
+BOXES, WALL_HEIGHT = 12, 35.0
 GOAL_RADIUS, TOWER_RADIUS, TOWER_HEIGHT = 45.0, 30.0, 200.0
 SKY, FLOOR, WALL, TOWER = 190.0, 130.0, 60.0, 250.0
 TEXTURE_CELLS, TEXTURE_CELL = 64, 24.0
@@ -32,7 +32,7 @@ AZIMUTHS = np.arange(COLUMNS) * 2 * np.pi / COLUMNS
 SLOPES = np.tan(np.radians(np.linspace(28, -57, ROWS))).astype(np.float32)[:, None]
 FLOOR_DISTANCES = EYE_HEIGHT / np.abs(SLOPES)
 POSES_AT_ONCE = 500
-TRIALS, STEPS_OF_A_TRIAL = 100, 100
+ATTEMPTS, STEPS_OF_AN_ATTEMPT = 100, 100
 
 
 class Walks(NamedTuple):
@@ -46,20 +46,23 @@ class Walks(NamedTuple):
 
 
 class OmnidirectionalWorld:
-    """Blocks inside four walls, and a bright tower that marks the goal and shows above them.
+    """Boxes inside four walls, and a bright tower that marks the goal and shows above them.
 
-    In the textured world the floor, walls and sky are patterned, and their greys overlap.
+    Args:
+        layout: The seed of the map, which measures 640 by 480 units.
+        textured: Whether the floor, walls and sky are patterned, so that their greys overlap.
+        lighting: The factor on the brightness of every view.
     """
 
     def __init__(self, layout: int, textured: bool = False, lighting: float = 1.0) -> None:
         rng = stream(layout, "omnidirectional map")
         self.goal = rng.uniform(0.25, 0.75, 2) * SIZE
-        blocks: list[Floats] = []
-        while len(blocks) < BLOCKS:
+        boxes: list[Floats] = []
+        while len(boxes) < BOXES:
             centre, half = rng.uniform(0.1, 0.9, 2) * SIZE, rng.uniform(15, 45, 2)
             if np.hypot(*np.maximum(abs(self.goal - centre) - half, 0)) > GOAL_RADIUS + STRIDE:
-                blocks.append(np.array([centre - half, centre + half]))
-        self._lows, self._highs = np.stack(blocks, axis=1)
+                boxes.append(np.array([centre - half, centre + half]))
+        self._lows, self._highs = np.stack(boxes, axis=1)
         pattern = rng.uniform(-1, 1, (TEXTURE_CELLS, TEXTURE_CELLS)).astype(np.float32)
         self._texture = pattern * (45 if textured else 0)
         self._lighting = lighting
@@ -87,7 +90,16 @@ class OmnidirectionalWorld:
         return np.concatenate([self._render(chunk, rng) for chunk in chunks])
 
     def walk(self, steps: int, rng: np.random.Generator, length: int = 25) -> Walks:
-        """Random walks of `length` steps, one after another. At the goal a walk starts anew."""
+        """Random walks, one after another. At the goal a walk starts anew.
+
+        Args:
+            steps: How many steps to take in all.
+            rng: Draws the starts, the actions and the noise.
+            length: The steps of one walk.
+
+        Returns:
+            For each step the view, the action, whether it collided or arrived, and the next view.
+        """
         poses = self.starts(-(-steps // length), rng)
         record = []
         for _ in range(length):
@@ -106,12 +118,12 @@ class OmnidirectionalWorld:
 
     def success(self, policy: Callable[[Pixels], Actions], rng: np.random.Generator) -> float:
         """The percentage of random starts from which the policy reaches the goal in time."""
-        poses = self.starts(TRIALS, rng)
-        for _ in range(STEPS_OF_A_TRIAL):
+        poses = self.starts(ATTEMPTS, rng)
+        for _ in range(STEPS_OF_AN_ATTEMPT):
             if len(poses):
                 poses, _, arrived = self.move(poses, policy(self.views(poses, rng)), rng)
                 poses = poses[~arrived]
-        return 100 * (1 - len(poses) / TRIALS)
+        return 100 * (1 - len(poses) / ATTEMPTS)
 
     def _is_blocked(self, poses: Floats) -> Flags:
         places = poses[:, None, :2]

@@ -23,7 +23,7 @@ def require_display() -> None:
 
 
 def problem() -> str | None:
-    """What is missing and how to get it, in one line."""
+    """Returns what is missing and how to get it, in one line, or None if Gazebo can run."""
     if missing := [module for module in PYTHON_MODULES if not _installed(module)]:
         return f"Gazebo is missing (this Python has no {missing[0]}). {HOW_TO_INSTALL}"
     if not any(any(folder.glob("*.json")) for folder in EGL_VENDOR_FOLDERS):

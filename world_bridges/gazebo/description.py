@@ -46,6 +46,12 @@ def robot_description(robot: str, freed: Collection[str] = (), **camera: float) 
 
     `freed` names more of the iCub's joints to leave movable, and `camera` holds
     arguments of the xacro files, such as those of urdf/camera.xacro.
+
+    Returns:
+        The text, as robot_state_publisher takes it.
+
+    Raises:
+        MmlError: `robot` is neither of those names.
     """
     robots: dict[str, Callable[..., str]] = {"icub": partial(_icub, freed), "rover": _rover}
     return pick("robot", robot, robots)(camera)

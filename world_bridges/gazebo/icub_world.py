@@ -41,9 +41,18 @@ def shapes(setup: TabletopSetup) -> Iterator[Shape]:
 
 
 class GazeboICub(World):
-    """The camera's pose and the hand's position are worked out from the measured joints.
+    """The iCub at its table, in a Gazebo server of its own. `close` ends the server.
 
-    With `stereo`, the senses hold the right eye's frame too.
+    The camera's pose and the hand's position are worked out from the measured joints.
+
+    Args:
+        scene: The objects and partners, and how they move.
+        gui: Whether Gazebo's window opens.
+        stereo: Whether the senses hold the right eye's frame too.
+        onlooker: A further camera, which watches the robot from outside.
+
+    Raises:
+        MmlError: Gazebo did not start, or has stopped answering.
     """
 
     def __init__(

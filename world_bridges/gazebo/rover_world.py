@@ -39,7 +39,15 @@ def start_rover(
 
 
 class GazeboRover(World):
-    """Friction on its wheels moves it. Its odometry is the pose that Gazebo measures."""
+    """Friction on its wheels moves it. Its odometry is the pose that Gazebo measures.
+
+    Args:
+        scene: The arena, its balls and how they move.
+        gui: Whether Gazebo's window opens.
+
+    Raises:
+        MmlError: Gazebo did not start, or has stopped answering.
+    """
 
     def __init__(self, scene: Arena, gui: bool = False) -> None:
         self.scene = scene
