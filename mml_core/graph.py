@@ -38,6 +38,8 @@ class Carries(IntEnum):
 
 
 class Topic(NamedTuple):
+    """A connection between parts: its `name` in the run's namespace, and what it `carries`."""
+
     name: str
     carries: Carries
 
@@ -62,7 +64,14 @@ class Part(ABC):
 
 @dataclass(frozen=True)
 class Node:
-    """A part and its wiring. A list of topics among the inputs arrives as one sequence."""
+    """Describes one ROS node of a scenario: a part and its wiring.
+
+    Attributes:
+        name: Up to 100 letters, digits and single underscores, with a letter first.
+        build: Makes the part, in the process that will run it.
+        inputs: One for each argument of the part's `step`. A list arrives as one sequence.
+        outputs: One for each value that `step` returns.
+    """
 
     name: str
     build: Callable[[], Part]

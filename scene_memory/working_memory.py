@@ -34,10 +34,14 @@ class Grid:
 
 
 class WorkingMemory(Part):
-    """An observation updates the nearest proto-object of its kind and hue within `gate` metres.
+    """An observation updates the nearest proto-object of its kind and hue.
 
     One that matches none starts a new proto-object. Two observations that one module makes in
     one step are two things. Subclasses change `predicted` and `corrected`.
+
+    Args:
+        max_age: For how many steps a proto-object is kept without an observation.
+        gate: The most metres between an observation and the proto-object that it updates.
     """
 
     def __init__(self, max_age: int, gate: float) -> None:
@@ -49,6 +53,15 @@ class WorkingMemory(Part):
     def step(
         self, tick: Tick, sources: Sequence[list[Observation] | None]
     ) -> tuple[list[ProtoObject]]:
+        """Ages the proto-objects by one step, and takes in that step's observations.
+
+        Args:
+            tick: If it starts an epoch, all is forgotten first.
+            sources: Each module's observations, or None if it has no result.
+
+        Returns:
+            Its one output: the list of proto-objects.
+        """
         remembered = [] if tick.starts_epoch else self.objects
         self.objects = [self.predicted(old) for old in remembered if old.age < self._max_age]
         grids: dict[float, Grid] = {}

@@ -15,6 +15,17 @@ MISJUDGED = 0.02
 
 
 class CountingBelief:
+    """A Bayes filter over which set S of the `objects` earns reward when touched.
+
+    If object i is being touched with the chance t_i, no member of S is with n(S) = Π_{i∈S} (1 −
+    t_i):
+
+        p(S) ∝ p(S) · (1 − n(S) + MISJUDGED)    after a reward
+        p(S) ∝ p(S) · (n(S) + MISJUDGED)        after none
+
+    Between epochs, the share `CHANGE` of the belief moves to other sets, mostly to familiar ones.
+    """
+
     def __init__(self, objects: int) -> None:
         sizes = sorted({*range(1, min(LARGEST_SET, objects) + 1), objects})
         sets = [members for size in sizes for members in combinations(range(objects), size)]

@@ -86,7 +86,15 @@ def best_to_face(direction: complex, obstacles: Sequence[Obstacle]) -> Drive:
 def best_to_reach(
     target: complex, radius: float, obstacles: Sequence[Obstacle], stalled: int
 ) -> Drive:
-    """The more steps it has `stalled`, the more a plan costs for each step that it stands."""
+    """The first action of the plan with the least cost, in steps (receding-horizon control).
+
+        cost = steps until within `radius` of `target`
+             + COLLISION_COST · Σ_obstacles max_steps p(collision)
+
+    A plan that has not arrived by the horizon also costs the steps to turn and drive straight on,
+    and `BLOCKED_COST` for the chance of an obstacle on that way. The more steps the rover has
+    `stalled`, the more such a plan costs for standing.
+    """
     offsets = target - PATHS
     distances = np.abs(offsets)
     short = np.minimum.accumulate(distances, axis=1) > radius

@@ -33,7 +33,12 @@ class RandomDriving(Policy):
 
 
 class QLearningDriving(Policy):
-    """Acts on the sum of its Q-functions (Eq 3.7). Each learns from the whole reward."""
+    """Modular Q-learning: each Q-function sees its own state, and learns from the whole reward.
+
+        p(a) ∝ exp(Σ_i Q_i(s_i, a) / TEMPERATURE)
+
+    This is Eq 3.7 of Karaoguz 2012, with a softmax in place of the maximum, for exploration.
+    """
 
     def __init__(self, functions: Sequence[str], rng: np.random.Generator) -> None:
         self._tables = {name: QTable(len(ACTIONS)) for name in functions}

@@ -20,6 +20,13 @@ def discretise(value: float, low: float, high: float, levels: int) -> int:
 
 
 class QTable:
+    """The value Q(s, a) of each of `actions` actions in each state. It starts at 0.
+
+        Q(s, a) ← Q(s, a) + α (r + γ max_a′ Q(s′, a′) − Q(s, a))        (Karaoguz 2012, Eq 3.5)
+
+    α is `RATE`, and γ is `DISCOUNT`. After an epoch's terminal reward there is no s′.
+    """
+
     def __init__(self, actions: int) -> None:
         self.rows: dict[State, list[float]] = {}
         self.actions = actions

@@ -72,7 +72,11 @@ class ProgrammedReaching(Policy):
 
 
 class QLearningReaching(ProgrammedReaching):
-    """The state is the distance of each object, of the partner and of the hand, in five levels."""
+    """Q-learning over which object to reach for (Karaoguz 2012, section 4.2.3).
+
+    The state is the distance of each object, of the partner and of the hand, in five levels
+    (Eq 4.8). It picks object a with probability ∝ exp(Q(s, a) / TEMPERATURE).
+    """
 
     def __init__(self, hues: Sequence[float], rng: np.random.Generator) -> None:
         super().__init__(hues, rng)

@@ -33,6 +33,13 @@ def _chance_within(limit: float, distance: float, sigma: float) -> float:
 class PlannedReaching(ProgrammedReaching):
     """Reaches for the known object that most likely counts, can be reached, and is near.
 
+    It picks the largest
+
+        appeal = p(counts) · p(within reach) · exp(−metres from the hand / DETOUR)
+
+    where the object that it already reaches for gets the factor `LOYALTY`. p(counts) is from a
+    `CountingBelief`, and p(within reach) from the normal error of the object's place in memory.
+
     An object's hint is the chance that it counts. It is lowered while another is a good target.
     """
 

@@ -16,10 +16,14 @@ Detector = Callable[[Pixels], Iterable[Sequence[float]]]
 
 
 def run_module(name: str, detect: Detector) -> None:
-    """Runs until Ctrl-C. `detect` takes BGR pixels and returns points, as (x, y) or (x, y, z).
+    """Makes a function a ROS node, and runs it until Ctrl-C.
 
     The node reads NAME/image. It answers every image on NAME/detections, and asks to look at the
     first point, if there is one, on NAME/look_at.
+
+    Args:
+        name: The node's NAME.
+        detect: Takes BGR pixels and returns points, as (x, y) or (x, y, z).
     """
     with stop_requests() as stop, ros_context():
         node = Node(name)

@@ -28,11 +28,26 @@ class Range(NamedTuple):
 
 
 class Fusion:
-    """Learned from looks whose true distance was found otherwise: by a rail, or by touch.
+    """Weighs depth cues by how each errs at each range. Call it with a look to get a `Range`.
 
-    A cue's bias is a quadratic in the distance. What is left has a covariance that grows as the
-    distance to the fourth, times a factor that is learned at a few ranges. The covariance matters:
-    vergence and stereo share the encoders' noise. Fusing is generalised least squares.
+    At the true distance d, cue i reads z_i = d + b_i(d) + e_i. The bias b_i is a quadratic. The
+    errors e have the covariance C(d) = d⁴ S(d), where S is learned at seven ranges and
+    interpolated.
+    The covariance matters: vergence and stereo share the encoders' noise. Fusing is generalised
+    least squares, repeated three times because b and C depend on the answer:
+
+        d = 1ᵀ C⁻¹ (z − b) / 1ᵀ C⁻¹ 1,    sigma = (1ᵀ C⁻¹ 1)^(−1/2)
+
+    The cues are those of Karaoguz 2012, section 4.1. This way of fusing them is our own.
+
+    Args:
+        looks: For each look, the metres that each cue read, by its name; None where it had none.
+        distances: The true metres of each look, found otherwise: by a rail, or by touch.
+        removes_bias: Whether b is learned. Otherwise it is 0.
+
+    Raises:
+        MmlError: A distance is missing or not above 0, there are under three different ones, or
+            a cue has under 10 readings.
     """
 
     def __init__(
@@ -80,16 +95,18 @@ class Fusion:
         return np.tensordot(shares, self._covariances, 1) * max(distance, self._knots[0]) ** 4
 
     def trust(self, distance: float) -> dict[str, float]:
-        """Each cue's weight at this distance. They sum to one."""
+        """Returns each cue's weight at this `distance` in metres. The weights sum to one."""
         weights = np.linalg.solve(self.covariance(distance), np.ones(len(self.cues)))
         return dict(zip(self.cues, (weights / weights.sum()).tolist(), strict=True))
 
     def save(self, path: str | Path) -> None:
+        """Writes what was learned to `path`, as JSON. Raises an `MmlError` if it cannot."""
         learned = {"knots": self._knots, "biases": self._biases, "covariances": self._covariances}
         save_versioned(Path(path), KIND, VERSION, {"cues": self.cues, **learned})
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Returns the fusion saved at `path`. Raises an `MmlError` if that file is damaged."""
         fusion = cls.__new__(cls)
         stored = load_versioned(Path(path), KIND, VERSION)
         with blaming(path):
