@@ -8,12 +8,14 @@ from mml_core.graph import DirectLoop
 from mml_core.records import SUCCESS, EpochResult, percent
 
 
-class Trial(NamedTuple):
+class RunResult(NamedTuple):
+    """What a run by direct calls leaves behind."""
+
     epochs: list[EpochResult]
     parts: dict[str, Any]  # by node name, as they were at the end
 
     @classmethod
-    def of(cls, loop: DirectLoop) -> "Trial":
+    def of(cls, loop: DirectLoop) -> "RunResult":
         parts: dict[str, Any] = loop.parts
         return cls(parts["journal"].results, parts)
 
@@ -25,7 +27,7 @@ def open_loop(settings: Settings) -> DirectLoop:
     return DirectLoop(graph_of(settings))
 
 
-def run_direct(settings: Settings) -> Trial:
+def run_direct(settings: Settings) -> RunResult:
     with open_loop(settings) as loop:
         loop.run()
-    return Trial.of(loop)
+    return RunResult.of(loop)

@@ -35,7 +35,7 @@ class _ScoredArbiter(Arbiter):
 
 
 class _Modules(Part):
-    """Runs the modules that the gate grants; with no gate, all of them at once."""
+    """Runs the modules that a `Gate` grants; with no plan, all of them at once."""
 
     def __init__(self, sources: Mapping[Claim, Source], plan: Plan | None) -> None:
         self.seconds = self.busy_seconds = 0.0

@@ -47,7 +47,7 @@ class WorkingMemory(Part):
     def __init__(self, max_age: int, gate: float) -> None:
         self.objects: list[ProtoObject] = []
         self._max_age = max_age
-        self._gate = gate
+        self._match_radius = gate
         self._next_id = 0
 
     def step(
@@ -85,7 +85,7 @@ class WorkingMemory(Part):
     def _reaches(self) -> list[float]:
         """Among many things, near pairs are settled first, and few are left to look farther."""
         halvings = int(math.log(1 + len(self.objects) / FEW_OBJECTS, 4))
-        return [self._gate / 2**times for times in range(halvings, -1, -1)]
+        return [self._match_radius / 2**times for times in range(halvings, -1, -1)]
 
     def _fuse(self, observations: list[Observation], source: int, grids: dict[float, Grid]) -> None:
         unmatched = dict(enumerate(observations))

@@ -124,12 +124,12 @@ def test_a_module_replaces_the_one_of_its_name(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     from my_lab import Redness
 
-    trial = run_direct(
+    result = run_direct(
         Settings(scenario="navigation", modules={"locate_red": "my_lab:Redness"}, epochs=10)
     )
-    assert isinstance(trial.parts["locate_red"].module, Redness)
-    assert "locate_red" not in trial.parts["arbiter"].arbiter.strategy().run_times
-    assert trial.percent() >= 60
+    assert isinstance(result.parts["locate_red"].module, Redness)
+    assert "locate_red" not in result.parts["arbiter"].arbiter.strategy().run_times
+    assert result.percent() >= 60
 
 
 def answering(answer):

@@ -9,8 +9,8 @@ import numpy as np
 
 from mml_analysis.results import Row
 from mml_bench.benches._methods import EARLY_EPOCHS, parse_method, settings_for, success_curve
-from mml_bringup.direct import Trial, run_direct
 from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
+from mml_bringup.direct import RunResult, run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
 from mml_core.records import STEP_SECONDS, SUCCESS
@@ -61,7 +61,7 @@ def settings_of(method: str, scenario: str, seed: int, epochs: int) -> Settings:
     return settings
 
 
-def trial_of(method: str, scenario: str, seed: int, epochs: int) -> Trial:
+def result_of(method: str, scenario: str, seed: int, epochs: int) -> RunResult:
     if method in PPOS:
         from mml_bench.benches._ppo import train
 
@@ -73,15 +73,15 @@ def _run(bench: str, scenario: str, method: str, seed: int) -> Measured:
     learner = parse_method(method)[0]
     learns = learner in LEARNING or LEARNERS.is_outside(learner)
     epochs = PPO_EPOCHS if method in PPOS else EPOCHS if learns else STEADY_EPOCHS
-    trial = trial_of(method, scenario, seed, epochs)
+    result = result_of(method, scenario, seed, epochs)
     metrics = {
-        "success": trial.percent(first=epochs - LATE_EPOCHS),
-        "early_success": trial.percent(stop=EARLY_EPOCHS),
-        **success_curve(Trial(trial.epochs[:EPOCHS], {}), CURVE_WIDTH),
+        "success": result.percent(first=epochs - LATE_EPOCHS),
+        "early_success": result.percent(stop=EARLY_EPOCHS),
+        **success_curve(RunResult(result.epochs[:EPOCHS], {}), CURVE_WIDTH),
     }
     details = {
-        "successes": "".join("01"[epoch.outcome == SUCCESS] for epoch in trial.epochs),
-        "steps": [epoch.steps for epoch in trial.epochs[:EPOCHS]],
+        "successes": "".join("01"[epoch.outcome == SUCCESS] for epoch in result.epochs),
+        "steps": [epoch.steps for epoch in result.epochs[:EPOCHS]],
     }
     return Measured(rows_of(bench, method, seed, metrics), details)
 

@@ -43,7 +43,7 @@ class Load:
         for name in self.names:
             self._ask("r", name, None)
 
-    def pay(self) -> None:
+    def give_reward(self) -> None:
         self.gate.reward((self.resource.holder in self._earners) + self._rng.normal(0, 0.3))
 
     def let_learner_finish(self) -> None:
@@ -61,7 +61,7 @@ def decision_milliseconds(kind: str, modules: int, learner: str, seed: int) -> n
         took = time.perf_counter() - began
         if load.resource.grants.total() == before + 1:
             seconds.append(took)
-        load.pay()
+        load.give_reward()
         load.let_learner_finish()
         now += PERIOD + 1e-9
     load.adviser.close()
@@ -93,7 +93,7 @@ def lateness_milliseconds(learner: str, seed: int, stall: float) -> np.ndarray:
         wait = load.gate.update()
         late.append(time.monotonic() - due)
         due = began + wait + 1e-4
-        load.pay()
+        load.give_reward()
     load.let_learner_finish()
     load.adviser.close()
     sys.setswitchinterval(usual)
@@ -107,7 +107,7 @@ def megabytes_over_a_million(seed: int) -> dict[str, float]:
     load.ask()
     for decision in range(1, MILLION + 1):
         now += load.gate.update() + 1e-9
-        load.pay()
+        load.give_reward()
         if decision in (MILLION // 10, MILLION):
             sizes[f"megabytes_after_{decision}"] = psutil.Process().memory_info().rss / 2**20
     load.adviser.close()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mml_analysis.results import CURVE_MARK
-from mml_bringup.direct import Trial
+from mml_bringup.direct import RunResult
 from mml_bringup.scenarios.own_modules import parse_modules
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
@@ -43,7 +43,7 @@ def settings_for(method: str, scenario: str, policy: str, seed: int, **more: Any
     return Settings.model_validate({**values, "modules": modules, "seed": seed, **more})
 
 
-def replaying_frequencies(settings: Settings, learned: Trial, first: int) -> Settings:
+def replaying_frequencies(settings: Settings, learned: RunResult, first: int) -> Settings:
     """The same run, with grants drawn as often as `learned` made them from epoch `first` on."""
     counts = zip(*(result.grants.values() for result in learned.epochs[first:]), strict=True)
     options = {"frequencies": [sum(count) for count in counts]}
@@ -51,22 +51,24 @@ def replaying_frequencies(settings: Settings, learned: Trial, first: int) -> Set
 
 
 def outcome_metrics(
-    trial: Trial, outcomes: tuple[str, ...], first_late: int, early: int = EARLY_EPOCHS
+    result: RunResult, outcomes: tuple[str, ...], first_late: int, early: int = EARLY_EPOCHS
 ) -> dict[str, float]:
     """Each outcome's percentage after learning, and as `early_…` before it."""
     return {
-        **{outcome: trial.percent(outcome, first_late) for outcome in outcomes},
-        **{f"early_{outcome}": trial.percent(outcome, 0, early) for outcome in outcomes},
+        **{outcome: result.percent(outcome, first_late) for outcome in outcomes},
+        **{f"early_{outcome}": result.percent(outcome, 0, early) for outcome in outcomes},
     }
 
 
-def share_metrics(trial: Trial, first: int) -> dict[str, float]:
+def share_metrics(result: RunResult, first: int) -> dict[str, float]:
     """Each module's percentage of the grants from epoch `first` on."""
-    late = trial.epochs[first:]
-    grants = {name: sum(result.grants[name] for result in late) for name in late[0].grants}
+    late = result.epochs[first:]
+    grants = {name: sum(epoch.grants[name] for epoch in late) for name in late[0].grants}
     return {f"share_{name}": 100 * n / max(1, sum(grants.values())) for name, n in grants.items()}
 
 
-def success_curve(trial: Trial, width: int = 50) -> dict[str, float]:
-    ends = range(width, len(trial.epochs) + 1, width)
-    return {f"success{CURVE_MARK}{end}": trial.percent(first=end - width, stop=end) for end in ends}
+def success_curve(result: RunResult, width: int = 50) -> dict[str, float]:
+    ends = range(width, len(result.epochs) + 1, width)
+    return {
+        f"success{CURVE_MARK}{end}": result.percent(first=end - width, stop=end) for end in ends
+    }

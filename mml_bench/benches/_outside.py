@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Any
 
 from mml_bench.benches._methods import parse_method, settings_for, success_curve
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, leads_over, rows_of
+from mml_bringup.direct import run_direct
 from mml_bringup.scenarios import SCENARIOS
 from mml_bringup.scenarios.own_modules import MODULES
 from mml_core.plugins import Registry, allow
@@ -60,10 +60,10 @@ def scenario_bench(scenario: str) -> Experiment:
 
 
 def _run(scenario: str, epochs: int, method: str, seed: int) -> Measured:
-    trial = run_direct(settings_for(method, scenario, "default", seed, epochs=epochs))
+    result = run_direct(settings_for(method, scenario, "default", seed, epochs=epochs))
     metrics = {
-        "success": trial.percent(first=epochs // 2),
-        "reward": fmean(epoch.reward for epoch in trial.epochs[epochs // 2 :]),
-        **success_curve(trial, max(1, epochs // POINTS_OF_A_CURVE)),
+        "success": result.percent(first=epochs // 2),
+        "reward": fmean(epoch.reward for epoch in result.epochs[epochs // 2 :]),
+        **success_curve(result, max(1, epochs // POINTS_OF_A_CURVE)),
     }
     return Measured(rows_of(scenario, method, seed, metrics))

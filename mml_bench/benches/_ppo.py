@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-from mml_bringup.direct import Trial
+from mml_bringup.direct import RunResult
 from mml_bringup.environments import ENDLESS, AttentionEnv
 from mml_core.errors import MmlError
 from mml_core.records import EpochResult
@@ -54,9 +54,9 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
         return answer
 
 
-def train(method: str, scenario: str, seed: int, epochs: int) -> Trial:
+def train(method: str, scenario: str, seed: int, epochs: int) -> RunResult:
     torch.set_num_threads(1)
     with Scored(scenario) as scored:
         agent = PPO(MaskedPolicy, scored, seed=seed, device="cpu", **OPTIONS[method])
         agent.learn(ENDLESS, callback=lambda *_: len(scored.epochs) < epochs)
-    return Trial(scored.epochs[:epochs], {})
+    return RunResult(scored.epochs[:epochs], {})

@@ -6,7 +6,7 @@ from mml_manager.learners.base import Floats
 
 
 class Problem:
-    """Every module asks all the time, and nothing matters. Subclasses pay about 1 a step."""
+    """Every module asks all the time, and nothing matters. Subclasses give a reward of about 1."""
 
     def __init__(self, modules: int, rng: np.random.Generator) -> None:
         self.rng, self.modules = rng, modules
@@ -35,7 +35,7 @@ class Problem:
 
 
 class Earners(Problem):
-    """A grant pays a fixed amount."""
+    """A grant earns a fixed reward."""
 
     def reward(self, granted: int) -> float:
         return self.few(1.0, 0.6, 0.3)[granted]
@@ -68,7 +68,7 @@ class Equals(Fading):
 
 
 class Ripening(Problem):
-    """A grant pays for the news since the last, which levels off."""
+    """A grant is rewarded for the news since the last, which levels off."""
 
     def __init__(self, modules: int, rng: np.random.Generator) -> None:
         super().__init__(modules, rng)
@@ -127,7 +127,7 @@ class Tight(Problem):
 
 
 class Slow(Problem):
-    """One module pays only for several steps in a row. Another pays a little at once."""
+    """One module is rewarded only for several steps in a row. Another earns a little at once."""
 
     lure = 0.2
 
@@ -153,7 +153,7 @@ class OnlySlow(Slow):
 
 
 class Chain(Problem):
-    """One module pays once for each grant to another in the last few steps."""
+    """One module is rewarded once for each grant to another in the last few steps."""
 
     def __init__(self, modules: int, rng: np.random.Generator) -> None:
         super().__init__(modules, rng)
@@ -171,7 +171,7 @@ class Chain(Problem):
 
 
 class Graded(Problem):
-    """Three modules pay as much as they ask. The others ask loudly, and give nothing."""
+    """Three modules earn as much as they ask. The others ask loudly, and give nothing."""
 
     def reward(self, granted: int) -> float:
         honest = self.few(1.0, 1.0, 1.0)
@@ -217,12 +217,12 @@ class Errand(Problem):
         if self.rng.random() < 0.7:
             self.missing.discard(granted)
         self.over = not self.missing or self.steps == 20
-        reward = self.payment()
+        reward = self.step_reward()
         if self.over:
             self.missing, self.steps = set(self.roles[:3]), 0
         return reward
 
-    def payment(self) -> float:
+    def step_reward(self) -> float:
         return self.over * (-1.0 if self.missing else 1.0)
 
     def expert(self) -> int:
@@ -232,7 +232,7 @@ class Errand(Problem):
 class Haste(Errand):
     """The same, but the only reward is a cost for each step."""
 
-    def payment(self) -> float:
+    def step_reward(self) -> float:
         return -0.1
 
 
@@ -277,7 +277,7 @@ class AllNeeded(Together):
 
 
 class Opener(Problem):
-    """The module that pays asks only for a few steps after a grant to another."""
+    """The module that earns reward asks only for a few steps after a grant to another."""
 
     def __init__(self, modules: int, rng: np.random.Generator) -> None:
         super().__init__(modules, rng)

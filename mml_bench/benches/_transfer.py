@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mml_bringup.direct import Trial, open_loop, run_direct
+from mml_bringup.direct import RunResult, open_loop, run_direct
 from mml_bringup.settings import Settings
 from task_policies.policy import Policy
 from task_policies.q_table import save_tables
@@ -25,14 +25,14 @@ def learned_in_embedded(settings: Settings) -> Iterator[Settings]:
         yield settings.model_copy(update=files)
 
 
-def run_unseen(learned: Settings, world: str, epochs: int, **changes: Any) -> Trial:
+def run_unseen(learned: Settings, world: str, epochs: int, **changes: Any) -> RunResult:
     """The epochs after those it learned from, so that it has met none of their layouts."""
     settings = learned.model_copy(update={"world": world, "epochs": epochs, **changes})
     with open_loop(settings) as loop:
-        trial = Trial.of(loop)
-        trial.parts["world"].world.scene.epoch = learned.epochs - 1
+        result = RunResult.of(loop)
+        result.parts["world"].world.scene.epoch = learned.epochs - 1
         loop.run()
-    return trial
+    return result
 
 
 def in_both_worlds(

@@ -13,8 +13,8 @@ from mml_analysis.page import Section, colours_of, legend_beside, new_figure
 from mml_analysis.results import Row
 from mml_bench.benches._methods import share_metrics
 from mml_bench.benches._rail import FARTHEST, NEAREST, Look, Place, places
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.records import Observation, Tick
 from perception_modules.depth.cues import CUES, STATIC_SEARCH
@@ -88,8 +88,8 @@ def _by_range(name: str, depths: Any, errors: Any) -> dict[str, float]:
 
 def _reaching(method: str, seed: int) -> Measured:
     settings = Settings(scenario="reaching-depth", epochs=EPOCHS, seed=seed, **REACHING[method])
-    trial = run_direct(settings)
-    metrics = {"success": trial.percent(first=FIRST_LATE), **share_metrics(trial, FIRST_LATE)}
+    result = run_direct(settings)
+    metrics = {"success": result.percent(first=FIRST_LATE), **share_metrics(result, FIRST_LATE)}
     return Measured(rows_of(f"{BENCH}-reaching", method, seed, metrics))
 
 

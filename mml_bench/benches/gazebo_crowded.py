@@ -4,8 +4,8 @@ from functools import partial
 
 from mml_bench.benches._methods import outcome_metrics, settings_for, success_curve
 from mml_bench.benches.reaching import OUTCOMES
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, leads_over, rows_of
+from mml_bringup.direct import run_direct
 from world_bridges.gazebo.availability import problem
 
 BENCH = "gazebo-crowded"
@@ -14,8 +14,8 @@ EPOCHS, EARLY, FIRST_LATE = 80, 20, 40
 
 def run(method: str, seed: int) -> Measured:
     settings = settings_for(method, "crowded", "default", seed, world="gazebo", epochs=EPOCHS)
-    trial = run_direct(settings)
-    metrics = outcome_metrics(trial, OUTCOMES, FIRST_LATE, EARLY) | success_curve(trial, EARLY)
+    result = run_direct(settings)
+    metrics = outcome_metrics(result, OUTCOMES, FIRST_LATE, EARLY) | success_curve(result, EARLY)
     return Measured(rows_of(BENCH, method, seed, metrics))
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from mml_bench.benches._methods import outcome_metrics, settings_for, success_curve
 from mml_bench.benches._transfer import in_both_worlds, learned_in_embedded
 from mml_bench.benches.reaching import EPOCHS, OUTCOMES
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, leads_over, rows_of
+from mml_bringup.direct import run_direct
 from world_bridges.gazebo.availability import problem
 
 BENCH = "gazebo-reaching"
@@ -23,12 +23,12 @@ def _carried_over(method: str, seed: int) -> dict[str, float]:
 
 
 def _from_scratch(seed: int) -> dict[str, float]:
-    trial = run_direct(
+    result = run_direct(
         settings_for("mml", "reaching", "thesis", seed, world="gazebo", epochs=SCRATCH_EPOCHS)
     )
-    metrics = outcome_metrics(trial, OUTCOMES, SCRATCH_FIRST_LATE, SCRATCH_EARLY)
+    metrics = outcome_metrics(result, OUTCOMES, SCRATCH_FIRST_LATE, SCRATCH_EARLY)
     metrics["improvement"] = metrics["success"] - metrics["early_success"]
-    return metrics | success_curve(trial, SCRATCH_EARLY)
+    return metrics | success_curve(result, SCRATCH_EARLY)
 
 
 def run(method: str, seed: int) -> Measured:

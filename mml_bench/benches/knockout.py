@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from mml_bench.benches._methods import PLANNER, arbiter_and_policy, settings_for, success_curve
-from mml_bringup.direct import Trial
 from mml_bench.experiment import Experiment, Measured, rows_of
+from mml_bringup.direct import RunResult
 from mml_bringup.scenarios import graph_of
 from mml_core import topics
 from mml_core.graph import DirectLoop, Part
@@ -40,12 +40,12 @@ def run(method: str, seed: int) -> Measured:
     )
     with DirectLoop(graph) as loop:
         loop.run()
-    trial = Trial.of(loop)
+    result = RunResult.of(loop)
     metrics = {
-        "success": trial.percent(first=EPOCHS - 100),
-        "success_before_loss": trial.percent(first=DEATH - 100, stop=DEATH),
-        "success_just_after_loss": trial.percent(first=DEATH, stop=DEATH + 100),
-        **success_curve(trial),
+        "success": result.percent(first=EPOCHS - 100),
+        "success_before_loss": result.percent(first=DEATH - 100, stop=DEATH),
+        "success_just_after_loss": result.percent(first=DEATH, stop=DEATH + 100),
+        **success_curve(result),
     }
     return Measured(rows_of("knockout", method, seed, metrics))
 

@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from mml_analysis.results import Row
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.sampling import stream
 from mml_manager import Arbiter
@@ -50,7 +50,7 @@ def _decision_costs(method: str, modules: int, seed: int) -> dict[str, float]:
 
 
 def run(method: str, seed: int) -> Measured:
-    run_direct(Settings(scenario=SCENARIOS[0], learner=method, epochs=20))  # pays for the imports
+    run_direct(Settings(scenario=SCENARIOS[0], learner=method, epochs=20))  # loads the imports
     metrics: dict[str, float] = {}
     for scenario in SCENARIOS:
         metrics |= _scenario_costs(method, scenario, seed)

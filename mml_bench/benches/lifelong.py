@@ -1,6 +1,6 @@
 """Three `busy` setups take turns, and the first comes back."""
 
-from mml_bench.benches._contest import CURVE_WIDTH, trial_of
+from mml_bench.benches._contest import CURVE_WIDTH, result_of
 from mml_bench.benches._methods import success_curve
 from mml_bench.experiment import Experiment, Measured, rows_of
 from mml_bringup.scenarios.busy_table import BUSY_TASKS, EPOCHS_PER_SETUP
@@ -10,18 +10,18 @@ GRACE, WINDOW = 20, 60
 
 
 def run(method: str, seed: int) -> Measured:
-    trial = trial_of(method, "lifelong", seed, RETURN + GRACE + WINDOW)
-    before = trial.percent(first=EPOCHS_PER_SETUP - 200, stop=EPOCHS_PER_SETUP)
-    after = trial.percent(first=RETURN + GRACE)
+    result = result_of(method, "lifelong", seed, RETURN + GRACE + WINDOW)
+    before = result.percent(first=EPOCHS_PER_SETUP - 200, stop=EPOCHS_PER_SETUP)
+    after = result.percent(first=RETURN + GRACE)
     metrics = {
         "success": after,
         "earlier_success": before,
         "loss_on_return": before - after,
-        "success_on_return": trial.percent(first=RETURN, stop=RETURN + GRACE),
-        "success_at_first": trial.percent(stop=GRACE),
-        "early_success": trial.percent(stop=100),
-        "overall_success": trial.percent(),
-        **success_curve(trial, CURVE_WIDTH),
+        "success_on_return": result.percent(first=RETURN, stop=RETURN + GRACE),
+        "success_at_first": result.percent(stop=GRACE),
+        "early_success": result.percent(stop=100),
+        "overall_success": result.percent(),
+        **success_curve(result, CURVE_WIDTH),
     }
     return Measured(rows_of("lifelong", method, seed, metrics))
 

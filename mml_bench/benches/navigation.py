@@ -14,8 +14,8 @@ from mml_bench.benches._methods import (
     share_metrics,
 )
 from mml_bench.benches._navigation import EPOCHS, FIRST_LATE, driving_metrics
-from mml_bringup.direct import Trial, run_direct
 from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_bringup.direct import RunResult, run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
 
@@ -48,13 +48,13 @@ def _settings(method: str, seed: int) -> Settings:
     return settings_for(method, BENCH, policy, seed, epochs=EPOCHS, **VARIANTS.get(method, {}))
 
 
-def _rows(method: str, seed: int, trial: Trial) -> list[Row]:
-    metrics = driving_metrics(trial, EARLY_EPOCHS) | share_metrics(trial, FIRST_LATE)
-    metrics["success_400_500"] = trial.percent(first=400, stop=500)
+def _rows(method: str, seed: int, result: RunResult) -> list[Row]:
+    metrics = driving_metrics(result, EARLY_EPOCHS) | share_metrics(result, FIRST_LATE)
+    metrics["success_400_500"] = result.percent(first=400, stop=500)
     return rows_of(BENCH, method, seed, metrics)
 
 
-def _replaying_shares(settings: Settings, learned: Trial) -> Settings:
+def _replaying_shares(settings: Settings, learned: RunResult) -> Settings:
     """A drawn grant is held, so a slow module is drawn less often for the same share of steps."""
     replay = replaying_frequencies(settings, learned, FIRST_LATE)
     steps = replay.learner_options["frequencies"]
@@ -65,14 +65,14 @@ def _replaying_shares(settings: Settings, learned: Trial) -> Settings:
 
 def run(method: str, seed: int) -> Measured:
     settings = _settings(method, seed)
-    trial = run_direct(settings)
-    rows = _rows(method, seed, trial)
+    result = run_direct(settings)
+    rows = _rows(method, seed, result)
     if method == "mml":
-        replayed = run_direct(_replaying_shares(settings, trial))
+        replayed = run_direct(_replaying_shares(settings, result))
         rows += _rows("mml-frequencies", seed, replayed)
     if settings.policy != "thesis" or settings.parameters:
         return Measured(rows)
-    return Measured(rows, _driving_policies.best_actions(trial.parts["policy"].tables()))
+    return Measured(rows, _driving_policies.best_actions(result.parts["policy"].tables()))
 
 
 def compare(trials: Trials) -> list[Row]:

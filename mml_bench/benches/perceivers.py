@@ -10,8 +10,8 @@ import numpy as np
 from mml_bench.benches._cart import Cart
 from mml_bench.benches._methods import share_metrics
 from mml_bench.benches._perceiver_figures import sections, top_of
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, rows_of
+from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.records import COLLISION
 from mml_core.sampling import stream
@@ -140,13 +140,13 @@ def _growth(seed: int) -> Measured:
 
 def _rover(method: str, seed: int) -> Measured:
     scenario = "navigation-perceiver"
-    trial = run_direct(Settings(scenario=scenario, epochs=EPOCHS, seed=seed, **ROVERS[method]))
+    result = run_direct(Settings(scenario=scenario, epochs=EPOCHS, seed=seed, **ROVERS[method]))
     metrics = {
-        "success": trial.percent(first=FIRST_LATE),
-        "collision": trial.percent(COLLISION, FIRST_LATE),
-        "early_collision": trial.percent(COLLISION, 0, EARLY),
-        "steps": float(np.mean([epoch.steps for epoch in trial.epochs[FIRST_LATE:]])),
-        "perceiver_share": share_metrics(trial, FIRST_LATE).get("share_perceiver", 0.0),
+        "success": result.percent(first=FIRST_LATE),
+        "collision": result.percent(COLLISION, FIRST_LATE),
+        "early_collision": result.percent(COLLISION, 0, EARLY),
+        "steps": float(np.mean([epoch.steps for epoch in result.epochs[FIRST_LATE:]])),
+        "perceiver_share": share_metrics(result, FIRST_LATE).get("share_perceiver", 0.0),
     }
     return Measured(rows_of(f"{BENCH}-rover", method, seed, metrics))
 

@@ -13,8 +13,8 @@ from mml_bench.benches._methods import (
     share_metrics,
     success_curve,
 )
-from mml_bringup.direct import Trial, open_loop, run_direct
 from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
+from mml_bringup.direct import RunResult, open_loop, run_direct
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.records import SUCCESS
@@ -43,20 +43,20 @@ EYE_HAND_CORRELATIONS = {
 }
 
 
-def _run_counting_picks(settings: Settings) -> tuple[Trial, Any]:
-    """The trial, and how often the policy picked each object after learning."""
+def _run_counting_picks(settings: Settings) -> tuple[RunResult, Any]:
+    """The result, and how often the policy picked each object after learning."""
     with open_loop(settings) as loop:
         policy: Any = loop.parts["policy"]
         loop.run(lambda: loop[topics.EPOCHS_DONE] == FIRST_LATE)
         early_picks = np.array(policy.picks)
         loop.run()
-    return Trial.of(loop), policy.picks - early_picks
+    return RunResult.of(loop), policy.picks - early_picks
 
 
-def _rows(method: str, seed: int, trial: Trial) -> list[Row]:
-    metrics = outcome_metrics(trial, OUTCOMES, FIRST_LATE)
+def _rows(method: str, seed: int, result: RunResult) -> list[Row]:
+    metrics = outcome_metrics(result, OUTCOMES, FIRST_LATE)
     return rows_of(
-        BENCH, method, seed, metrics | share_metrics(trial, FIRST_LATE) | success_curve(trial)
+        BENCH, method, seed, metrics | share_metrics(result, FIRST_LATE) | success_curve(result)
     )
 
 
@@ -65,17 +65,17 @@ def run(method: str, seed: int) -> Measured:
     settings = settings_for(method, BENCH, "thesis", seed, epochs=EPOCHS).model_copy(
         update=programmed
     )
-    trial, picks = _run_counting_picks(settings)
-    rows = _rows(method, seed, trial)
+    result, picks = _run_counting_picks(settings)
+    rows = _rows(method, seed, result)
     if method == "mml":
-        replayed = run_direct(replaying_frequencies(settings, trial, FIRST_LATE))
+        replayed = run_direct(replaying_frequencies(settings, result, FIRST_LATE))
         rows += _rows("mml-frequencies", seed, replayed)
-    shares = share_metrics(trial, FIRST_LATE)
+    shares = share_metrics(result, FIRST_LATE)
     details = {
         "picked": (picks / picks.sum()).tolist(),
         "tracked": [shares[f"share_{colour}"] for colour in COLOURS],
         "partner_share": shares["share_human"],
-        "boredom_rate": trial.parts["monitor"].task.boredom_rates[0],
+        "boredom_rate": result.parts["monitor"].task.boredom_rates[0],
     }
     return Measured(rows, details)
 

@@ -64,7 +64,7 @@ CASES = {
 }
 
 
-class Payer:
+class RewardDelivery:
     """Delivers rewards, in a unit that differs by seed."""
 
     def __init__(self, arbiter: Arbiter, delivery: str, rng: np.random.Generator) -> None:
@@ -74,7 +74,7 @@ class Payer:
         self._lag = int(rng.integers(2, 13))
         self._due: dict[int, float] = defaultdict(float)
 
-    def pay(self, step: int, reward: float, over: bool) -> None:
+    def deliver(self, step: int, reward: float, over: bool) -> None:
         delivery, rng = self._delivery, self._rng
         if delivery in ("dense", "late", "smeared"):
             reward += self._offset + rng.normal(0, 0.3)
@@ -100,7 +100,7 @@ def play(name: str, method: str, seed: int, steps: int = STEPS) -> tuple[float, 
     absent = names[problem.roles[0]] if case.upset == "arrival" else None
     learner = "round-robin" if method == EXPERT else method
     arbiter = Arbiter([name for name in names if name != absent], learner, seed)
-    payer = Payer(arbiter, case.delivery, stream(seed, "delivery"))
+    rewarder = RewardDelivery(arbiter, case.delivery, stream(seed, "delivery"))
     rewards, ends = np.zeros(steps), np.zeros(steps)
     for step in range(steps):
         if step == steps // 3 and case.upset == "change":
@@ -119,7 +119,7 @@ def play(name: str, method: str, seed: int, steps: int = STEPS) -> tuple[float, 
         else:
             granted = names.index(str(arbiter.grant(requests)))
         rewards[step], ends[step] = problem.step(granted), problem.over
-        payer.pay(step, rewards[step], problem.over)
+        rewarder.deliver(step, rewards[step], problem.over)
     half = steps // 2
     per = ends if ends.any() else np.ones(steps)
     return rewards.sum() / per.sum(), rewards[half:].sum() / per[half:].sum(), arbiter

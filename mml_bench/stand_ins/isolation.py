@@ -26,9 +26,9 @@ def is_isolated() -> bool:
 
 def run_isolated(command: Sequence[str]) -> NoReturn:
     """Takes this process's place."""
-    trial = subprocess.run([*UNSHARE, "true"], capture_output=True, text=True, timeout=30)
-    if trial.returncode:
-        raise MmlError(f"The stand-in iCub needs a network namespace: {trial.stderr.strip()}")
+    attempt = subprocess.run([*UNSHARE, "true"], capture_output=True, text=True, timeout=30)
+    if attempt.returncode:
+        raise MmlError(f"The stand-in iCub needs a network namespace: {attempt.stderr.strip()}")
     os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, "-P", "-m", __spec__.name, INSIDE, *command])
 
 

@@ -1,4 +1,4 @@
-"""What `mml doctor` finds out about a robot. It sends the robot nothing."""
+"""What `mml doctor` reports about a robot. It sends the robot nothing."""
 
 import time
 from collections.abc import Iterator

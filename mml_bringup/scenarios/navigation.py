@@ -48,12 +48,12 @@ VIEW_DEGREES = 90.0
 NON_MODULAR_LENS = Lens.with_view(30, 30, VIEW_DEGREES)
 CLEARANCE = 0.35
 POLICY_SENSES = (topics.TICK, topics.MEMORY, topics.ODOMETRY, topics.CAMERA)
-MEMORY_GATE = 1.0
+MATCH_RADIUS = 1.0
 MEMORIES: dict[str, Callable[[], Part]] = {
     "default": partial(
-        KalmanMemory, MAX_AGE, MEMORY_GATE, wander=0.01, acceleration=0.02, speed=0.05
+        KalmanMemory, MAX_AGE, MATCH_RADIUS, wander=0.01, acceleration=0.02, speed=0.05
     ),
-    "thesis": partial(WorkingMemory, MAX_AGE, MEMORY_GATE),
+    "thesis": partial(WorkingMemory, MAX_AGE, MATCH_RADIUS),
 }
 
 
@@ -166,7 +166,7 @@ def describe(settings: Settings) -> Scenario:
             raise MmlError("The non-modular policy reads every frame: use learner 'unconstrained'")
         setup = arena_setup(parameters, NON_MODULAR_LENS)
         modules = {name: module._replace(run_time=1) for name, module in LOCALIZERS.items()}
-        memory = partial(WorkingMemory, 0, MEMORY_GATE)
+        memory = partial(WorkingMemory, 0, MATCH_RADIUS)
     return Scenario(
         world=lambda: world(Arena(setup, settings.seed), settings),
         senses=[topics.FRAME, topics.CAMERA, topics.ODOMETRY, topics.TRUTH],

@@ -54,10 +54,10 @@ from world_bridges.world import World
 HUES = {"red": 0.0, "green": 120.0, "blue": 240.0}
 PARTNER = "human"
 MAX_AGE = 20
-MEMORY_GATE = 1.0  # each hue is one object, so its position may jump anywhere on the table
+MATCH_RADIUS = 1.0  # each hue is one object, so its position may jump anywhere on the table
 MEMORIES: dict[str, Callable[[], Part]] = {
-    "default": partial(KalmanMemory, MAX_AGE, MEMORY_GATE, wander=0.02, acceleration=0, speed=0),
-    "thesis": partial(WorkingMemory, MAX_AGE, MEMORY_GATE),
+    "default": partial(KalmanMemory, MAX_AGE, MATCH_RADIUS, wander=0.02, acceleration=0, speed=0),
+    "thesis": partial(WorkingMemory, MAX_AGE, MATCH_RADIUS),
 }
 
 

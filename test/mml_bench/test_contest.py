@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mml_bench.benches._contest import epochs_to_reach, settings_of, trial_of
+from mml_bench.benches._contest import epochs_to_reach, result_of, settings_of
 from mml_bringup.direct import open_loop
 from mml_bringup.scenarios import busy_table
 from mml_bringup.settings import Settings
@@ -10,7 +10,7 @@ from mml_core import topics
 
 @pytest.mark.parametrize("scenario", ["crowded", "busy", "crowded-navigation"])
 def test_default_soon_beats_round_robin(scenario):
-    plain, ours = (trial_of(method, scenario, 1, 60) for method in ("round-robin", "default"))
+    plain, ours = (result_of(method, scenario, 1, 60) for method in ("round-robin", "default"))
     assert ours.percent(first=20) > plain.percent(first=20) + 15
 
 
@@ -18,11 +18,11 @@ def test_experts_are_told_what_counts_and_never_bore_a_partner():
     options = settings_of("whittle", "busy", 0, 1).learner_options
     assert np.count_nonzero(options["stakes"]) == 4
     assert options["deadlines"][-2:] == [13, 6]
-    assert trial_of("whittle", "busy", 0, 20).percent("bored") == 0
+    assert result_of("whittle", "busy", 0, 20).percent("bored") == 0
 
 
 def test_the_policy_finds_out_which_objects_count():
-    chances = trial_of("sprague-ballard", "busy", 2, 60).parts["policy"].belief.chances()
+    chances = result_of("sprague-ballard", "busy", 2, 60).parts["policy"].belief.chances()
     assert {list(busy_table.BUSY_HUES)[n] for n in chances.argsort()[-2:]} == {"lime", "blue"}
 
 
@@ -42,7 +42,7 @@ def test_a_hinted_tracker_asks_to_look_back_at_its_object(look_again, asks):
 
 def test_lifelong_setups_take_turns(monkeypatch):
     monkeypatch.setattr(busy_table, "EPOCHS_PER_SETUP", 2)
-    parts = [trial_of("round-robin", "lifelong", 0, epochs).parts for epochs in (1, 3, 5, 7)]
+    parts = [result_of("round-robin", "lifelong", 0, epochs).parts for epochs in (1, 3, 5, 7)]
     tasks = [each["monitor"].task for each in parts]
     tables = [each["world"].world.scene.setup for each in parts]
     for first, second, third, again in (tasks, tables):

@@ -19,5 +19,5 @@ EPOCHS = {
 @pytest.mark.parametrize("learner", EPOCHS)
 def test_the_world_is_frozen(learner):
     thesis = {"policy": "thesis", "memory": "thesis"}
-    trial = run_direct(Settings(scenario="reaching", learner=learner, seed=1, epochs=12, **thesis))
-    assert " ".join(f"{e.outcome[0]}{e.steps}" for e in trial.epochs) == EPOCHS[learner]
+    result = run_direct(Settings(scenario="reaching", learner=learner, seed=1, epochs=12, **thesis))
+    assert " ".join(f"{e.outcome[0]}{e.steps}" for e in result.epochs) == EPOCHS[learner]

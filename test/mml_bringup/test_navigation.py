@@ -3,8 +3,8 @@
 import pytest
 
 from mml_bench.benches import _driving_policies, modularity, navigation
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Measured
+from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from task_policies.q_table import QTable
@@ -54,14 +54,14 @@ def test_round_robin_holds_each_grant_for_the_modules_run_time():
 
 def test_useless_modules_take_the_cpu_and_tell_memory_nothing():
     only_them = {"schedule": list(range(6, 26))}
-    trial = run("fixed", "random", epochs=3, options=only_them, useless_modules=20)
-    assert sum(epoch.grants["idle_20"] for epoch in trial.epochs) > 0
-    assert trial.parts["memory"].objects == []
+    result = run("fixed", "random", epochs=3, options=only_them, useless_modules=20)
+    assert sum(epoch.grants["idle_20"] for epoch in result.epochs) > 0
+    assert result.parts["memory"].objects == []
 
 
 def test_the_thesis_policy_learns_to_drive():
-    trial = run("perfect", epochs=300, setting="B")
-    assert trial.percent(first=150) > run("perfect", "random", 100, setting="B").percent() + 15
+    result = run("perfect", epochs=300, setting="B")
+    assert result.percent(first=150) > run("perfect", "random", 100, setting="B").percent() + 15
 
 
 def test_obstacles_are_worth_watching():

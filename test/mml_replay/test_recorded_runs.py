@@ -153,8 +153,8 @@ def test_a_run_starts_from_what_was_learned_offline(mml, reaching, tmp_path):
     assert "in 4 epochs" in mml("learn", reaching, "--out", "fit").stdout
     strategy = tmp_path / "fit/strategy.json"
     recorded = sum(json.loads(strategy.read_text())["grants"].values())
-    trial = run_direct(prepare("reaching", out=tmp_path / "live", epochs=1, strategy=strategy))
-    assert sum(trial.parts["arbiter"].arbiter.grants.values()) == recorded + trial.epochs[0].steps
+    result = run_direct(prepare("reaching", out=tmp_path / "live", epochs=1, strategy=strategy))
+    assert sum(result.parts["arbiter"].arbiter.grants.values()) == recorded + result.epochs[0].steps
 
 
 def test_a_robots_recording_replays_without_the_robot(navigation):
