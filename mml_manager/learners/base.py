@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mml_core.errors import MmlError
 
 Floats = NDArray[np.float64]
 
@@ -18,6 +20,18 @@ class Situation(NamedTuple):
     context: Floats | None = None  # 0 to 1: how sure memory is of what the module last reported
     costs: Floats | None = None  # what one grant takes from a budget
     task: str | None = None  # what the robot is doing
+
+
+class Finding(NamedTuple):
+    """One effect that reward has shown, with its uncertainty."""
+
+    kind: str  # such as "grant", "staleness", "deadline", "order", "failure" or "success"
+    modules: tuple[str, ...]  # empty if it holds for all modules
+    task: str | None
+    effect: float  # the posterior mean, in the unit that `sentence` names
+    low: float  # the ends of a 95% credible interval
+    high: float
+    sentence: str
 
 
 class Learner(ABC):
@@ -71,9 +85,17 @@ class Learner(ABC):
         """Returns what each module is believed to be worth, in the learner's own units."""
         return np.zeros(self.modules)
 
+    def findings(self, names: Sequence[str]) -> list[Finding]:
+        """Returns the effects that reward has shown, and calls the modules by their `names`."""
+        return []
+
     def reasons(self, names: Sequence[str]) -> list[str]:
         """Returns what was learned, in sentences that call the modules by their `names`."""
-        return []
+        return [finding.sentence for finding in self.findings(names)]
+
+    def add_evidence(self, other: Self) -> None:
+        """Adds what another learner of the same modules has seen, or raises MmlError."""
+        raise MmlError(f"The learner {type(self).__name__} cannot add up evidence")
 
     def state(self) -> dict[str, Any]:
         """Returns what was learned, as JSON values or arrays of finite numbers."""

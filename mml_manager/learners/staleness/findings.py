@@ -1,15 +1,44 @@
-"""What the learner reports."""
+"""The regression's effects as findings."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+
+from mml_manager.learners.base import Finding
+from mml_manager.learners.staleness.fitting import Posterior
+from mml_manager.learners.staleness.terms import AGE_UNIT, ORDER
+
+# By family, and by whether the term has a number of steps.
+PHRASES = {
+    ("grant", False): "for a grant to {who}",
+    ("activity", False): "for a grant to {who}, times its activity",
+    ("hint", False): "for a grant to {who}, times its hint",
+    ("recharge", True): "for a grant to {who}, building up over about {steps} steps of waiting",
+    ("staleness", False): "in each step, for each step that {who} has waited",
+    ("staleness", True): "in each step while {who} waits, building up over about {steps} steps",
+    ("lossy", False): "in each step, for each step since {who} probably last succeeded",
+    ("observation", False): "in each step, for each step since {who} last reported",
+    ("observation", True): "in each step after {who} reports, building up over about {steps} steps",
+    ("deadline", True): "for each step in which {who} has had no grant for {steps} steps",
+    ("alarm", True): "when {who} has had no grant for exactly {steps} steps",
+    ("activity sign", False): "while {who} asks, whether or not it is granted",
+    ("hint sign", False): "while {who} is hinted at, whether or not it is granted",
+    (ORDER, False): "for grants to {who}, in that order",
+}
+COSTS = ("staleness", "lossy", "observation", "deadline", "alarm")
 
 
-class Finding(NamedTuple):
-    """One effect that reward has shown, with its uncertainty."""
-
-    kind: str  # such as "grant", "staleness", "deadline", "order", "failure" or "success"
-    modules: tuple[str, ...]  # empty if it holds for all modules
-    task: str | None
-    effect: float  # the posterior mean, in the unit that `sentence` names
-    low: float  # the ends of a 95% credible interval
-    high: float
-    sentence: str
+def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> list[Finding]:
+    """The effects that are at least 4 standard deviations from 0, the surest first."""
+    found, (delay, width, _) = [], posterior.timing
+    when = f", {delay} steps later" if delay else f", within {width} steps" if width > 1 else ""
+    for (family, steps, modules), (chance, mean, deviation) in posterior.effects.items():
+        if chance > 0.95 and abs(mean) > 4 * deviation:
+            unit = -1 / (1 if steps else AGE_UNIT) if family in COSTS else 1
+            mean, margin = unit * mean, 1.96 * abs(unit) * deviation
+            who = tuple(names[module] for module in modules)
+            what = PHRASES[family, steps > 0].format(
+                who=", ".join(who) or "any module", steps=steps
+            )
+            sentence = f"{mean:+.3g} ± {margin:.1g} {what}{when}"
+            sentence = sentence if task is None else f"In task {task!r}: {sentence}"
+            found.append(Finding(family, who, task, mean, mean - margin, mean + margin, sentence))
+    return sorted(found, key=lambda each: (each.high - each.low) / abs(each.effect))

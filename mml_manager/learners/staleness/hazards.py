@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mml_manager.learners.base import Floats, Situation
-from mml_manager.learners.staleness.findings import Finding
+from mml_manager.learners.base import Finding, Floats, Situation
 
 
 class Hazards:

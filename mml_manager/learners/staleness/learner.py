@@ -1,23 +1,33 @@
 """Joins the priors and the two likelihoods into one index."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from mml_manager.learners.base import Learner, Situation
+from mml_manager.learners.base import Finding, Floats, Learner, Situation
 from mml_manager.learners.options import checked_options
-from mml_manager.learners.staleness.findings import Finding
+from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness import stored
+from mml_manager.learners.staleness.exploration import Exploration
+from mml_manager.learners.staleness.findings import findings
 from mml_manager.learners.staleness.hazards import Hazards
-from mml_manager.learners.staleness.hyperparameters import MOST_TASKS
 from mml_manager.learners.staleness.priors import Priors
+from mml_manager.learners.staleness.regression import Regression
 
 OTHER_TASKS = "(other tasks)"
 
 
 class StalenessLearner(Learner):
-    """Grants the asking module with the highest index. docs/learning.md gives the equations."""
+    """Grants the asking module with the highest index. docs/learning.md gives the equations.
+
+    Args:
+        importance: For each module, how much it is thought to matter before reward has spoken.
+        use_hints: Whether hints count.
+        use_context: Whether context counts.
+        use_library: Whether the effects from before a change are tried again after it.
+    """
 
     @checked_options
     def __init__(
@@ -33,53 +43,87 @@ class StalenessLearner(Learner):
         self._use_hints, self._use_context = use_hints, use_context
         self.priors = Priors(modules, importance)
         self.hazards = Hazards(modules, rng)
-        self._tasks: set[str | None] = set()
+        self.regression = Regression(modules, rng, use_library)
+        self._exploration = Exploration(rng)
 
     def choose(self, situation: Situation) -> int:
         situation = self._as_heard(situation)
-        index = self.hazards.index(situation, self.priors.weights(situation))
+        earned = self.regression.index(situation, self.frozen)
+        staleness = self.hazards.index(situation, self.priors.weights(situation))
+        index = np.sqrt(staleness)
+        if not self.frozen:
+            held = self._exploration.held
+            if held is not None and situation.activity[held] > 0:
+                return held
+            index = self._exploration.jittered(index)
+        costs = situation.costs
+        if costs is not None and self.regression.is_paid and (dearest := costs.max()):
+            costs = np.maximum(costs / dearest, 1e-3)
+            index /= np.sqrt(costs / costs.mean())
+        else:
+            costs = None
+        if earned is not None:
+            earned += self.hazards.stake * staleness
+            index *= hyper.DOUBT * self.regression.task.posterior.error + 1e-300
+            index += earned if costs is None else earned * costs.mean() / costs
         return int(np.where(situation.activity > 0, index, -np.inf).argmax())
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
         situation = self._as_heard(situation)
-        self._tasks.add(situation.task)
         self.priors.observe(situation, granted, held)
         self.hazards.step(situation, granted, held, self.frozen)
+        self.regression.step(situation, granted, self.frozen)
+        task = self.regression.task
+        is_judged = self.regression.is_paid or task.history.length >= hyper.PATIENCE
+        if is_judged and granted is not None and not held:
+            self._exploration.advance(task, situation.activity)
 
     def reward(self, value: float) -> None:
         if not self.frozen:
             self.hazards.reward(value)
+            self.regression.reward(value)
 
     def end_episode(self) -> None:
         self.hazards.end_episode(self.frozen)
+        self.regression.end_episode(self.frozen)
 
     def add_module(self) -> None:
         super().add_module()
         self.priors.add_module()
         self.hazards.add_module()
+        self.regression.add_module()
+
+    def add_evidence(self, other: Self) -> None:
+        self.regression.add(other.regression)
+
+    def worth(self) -> Floats:
+        return self.regression.worth()
 
     def findings(self, names: Sequence[str]) -> list[Finding]:
-        return self.hazards.findings(names)
+        tasks = self.regression.tasks.items()
+        found = [each for name, task in tasks for each in findings(task.posterior, name, names)]
+        return found + self.hazards.findings(names)
 
     def reasons(self, names: Sequence[str]) -> list[str]:
-        return [finding.sentence for finding in self.findings(names)]
+        return super().reasons(names) or ["Reward has not yet shown that any grant matters"]
 
     def state(self) -> dict[str, Any]:
-        return {"priors": self.priors.state(), "hazards": self.hazards.state()}
+        return {
+            "priors": self.priors.state(),
+            "hazards": self.hazards.state(),
+            "regression": stored.state(self.regression),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.priors.restore(state["priors"])
         self.hazards.restore(state["hazards"])
+        stored.restore(self.regression, state.get("regression", {}))
 
     def _as_heard(self, situation: Situation) -> Situation:
         """Without what the options switch off, and with a bounded number of tasks."""
-        task = situation.task
-        if task not in self._tasks and len(self._tasks) >= MOST_TASKS:
-            task = OTHER_TASKS
-        return Situation(
-            situation.activity,
-            situation.hints if self._use_hints else None,
-            situation.context if self._use_context else None,
-            situation.costs,
-            task,
-        )
+        tasks = self.regression.tasks
+        if situation.task not in tasks and len(tasks) >= hyper.MOST_TASKS:
+            situation = situation._replace(task=OTHER_TASKS)
+        if not self._use_hints:
+            situation = situation._replace(hints=None)
+        return situation if self._use_context else situation._replace(context=None)

@@ -1,0 +1,44 @@
+"""Varies the grants, since a fixed cycle cannot tell one module's effect from another's."""
+
+import numpy as np
+
+from mml_manager.learners.base import Floats
+from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.regression import Task
+
+
+class Exploration:
+    """Jitters the turns, and now and then holds a module for a run. Each gets the same."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self.held: int | None = None
+        self._to_hold: list[int] = []
+        self._steps_left, self._credit, self._jitter = 0, 0.0, 0.0
+
+    def jittered(self, turns: Floats) -> Floats:
+        if self._jitter < 0.01:
+            return turns
+        return turns * self._rng.lognormal(0, self._jitter, len(turns))
+
+    def advance(self, task: Task, activity: Floats) -> None:
+        """Both fade as the history grows and as episodes go well, but not while nearly all fail."""
+        need = 1.0 if task.headroom is None else task.headroom**3
+        steps = 0 if task.headroom and need > 0.5 else task.history.length
+        is_stuck = task.history.length > hyper.PATIENCE / 4 and not task.posterior.effects
+        self._jitter = hyper.JITTER * need * (100 / (steps + 100)) ** 0.25
+        self._credit += (
+            hyper.HOLDS
+            * (task.headroom is None or task.headroom)
+            * (4 if is_stuck else 1)
+            / (steps + hyper.PATIENCE)
+        )
+        self._steps_left -= 1
+        if self._steps_left > 0:
+            return
+        self.held = None
+        if self._credit >= 1:
+            self._to_hold = self._to_hold or self._rng.permutation(len(activity)).tolist()
+            self.held = next((m for m in self._to_hold if activity[m] > 0), self._to_hold[0])
+            self._to_hold.remove(self.held)
+            self._steps_left, self._credit = hyper.LONGEST_ORDER, 0.0

@@ -1,0 +1,80 @@
+"""Bayesian linear regression with a spike-and-slab prior, around its most probable model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_ndtr
+
+from mml_manager.learners.base import Floats
+from mml_manager.learners.staleness import hyperparameters as hyper
+
+
+class Prior(NamedTuple):
+    """Each weight is 0, or else normal, with these log odds."""
+
+    log_odds: Floats
+    mean: Floats
+    deviation: Floats
+    positive: NDArray[np.bool_]  # the normal is cut off at 0
+
+
+class Selection:
+    """Adds or drops one term at a time, while that makes the model more probable.
+
+    `gram` holds the products of the columns and, last, of the rewards. It is swept (Goodnight
+    1979) on the chosen terms. Each term's posterior, given the others, is then on its diagonal
+    and in its last column. `tail` is the size of the noise's outliers, over its variance.
+    """
+
+    def __init__(self, gram: Floats, prior: Prior, variance: float, tail: float) -> None:
+        self._prior, self._tail = prior, tail
+        precision = prior.deviation**-2
+        self._swept = gram / variance + np.diag(np.append(precision, 0))
+        self._swept[-1, :-1] += precision * prior.mean
+        self._swept[:-1, -1] = self._swept[-1, :-1]
+        self.chosen = np.zeros(len(precision), dtype=bool)
+        for term in np.isinf(prior.log_odds).nonzero()[0].tolist():
+            self._sweep(term)
+        for _ in range(2 * hyper.SHORTLIST):
+            self._update()
+            gains = np.where(self.chosen, -self.log_odds, self.log_odds)
+            if self.chosen[np.isfinite(prior.log_odds)].sum() >= hyper.SHORTLIST:
+                gains[~self.chosen] = 0
+            if gains.max() <= 0:
+                break
+            self._sweep(int(gains.argmax()))
+        self._update()
+        self.weights = self.mean * self.chosen
+
+    def draws(self, normal: Floats, enters: NDArray[np.bool_]) -> Floats:
+        """Samples of all weights, given which of the terms that were left out enter each."""
+        chosen, draws = self.chosen, (self.mean + self.deviation * normal) * enters
+        draws[:, self._prior.positive] = draws[:, self._prior.positive].clip(min=0)
+        rows = self._swept[:-1, :-1][chosen]
+        variances, axes = np.linalg.eigh(-rows[:, chosen])
+        spread = normal[:, chosen] * np.sqrt(variances.clip(min=0)) @ axes.T
+        draws[:, chosen] = self.mean[chosen] + spread - draws[:, ~chosen] @ rows[:, ~chosen].T
+        return draws
+
+    def _sweep(self, term: int) -> None:
+        column, pivot = self._swept[term].copy(), self._swept[term, term]
+        self._swept -= np.outer(column, column / pivot)
+        self._swept[term] = self._swept[:, term] = column / abs(pivot)
+        self._swept[term, term] = -1 / pivot
+        self.chosen[term] ^= True
+
+    def _update(self) -> None:
+        prior = self._prior
+        diagonal, last = abs(self._swept.diagonal()[:-1]) + 1e-300, self._swept[-1, :-1]
+        variance = np.where(self.chosen, diagonal, 1 / diagonal)
+        self.mean, self.deviation = np.where(self.chosen, last, last * variance), np.sqrt(variance)
+        z = self.mean / self.deviation
+        self.cost = np.log(prior.deviation / self.deviation) - prior.log_odds
+        fit = (z**2 - (prior.mean / prior.deviation) ** 2) / 2
+        self.normal_log_odds = fit - self.cost + prior.positive * (log_ndtr(z) + np.log(2))
+        self.normal_log_odds[prior.positive & (z < 0)] -= 10
+        # Bennett's bound (1962) in place of the normal's: a few outliers are little evidence.
+        u = self._tail * abs(self.mean) + 1e-4
+        doubted = fit.clip(min=0) * (1 - 2 * ((1 + u) * np.log1p(u) - u) / u**2)
+        self.log_odds = self.normal_log_odds - doubted
