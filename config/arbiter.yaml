@@ -26,6 +26,7 @@ arbiter:
         # stop: {header: {frame_id: base_link}, point: {x: 1.0}}    # sent when nobody holds it
         # period: 0.5               # between decisions
         # min_dwell: 0.0            # also for each module
+        # max_wait_factor: 4        # no module waits more than this many rounds; null lifts that
         # discover: /*/look_at      # topics like this join as modules
         # strategy: gaze.json       # to start from, if nothing is saved yet
         modules:

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mml_core.sampling import stream
 from mml_manager.learners import Learner, Situation, find_learner
 from mml_manager.learners.base import Floats
 from mml_manager.strategy import Strategy
+from mml_manager.waits import DEFAULT_FACTOR, Waits
 
 MOST_MODULES = 1000
 LARGEST_REWARD = 1e12
@@ -27,8 +29,18 @@ ByModule = Mapping[str, float]
 class Arbiter:
     """Grants one module at a time, and learns from reward whom to grant.
 
-    `run_times` states, for modules that need it, for how many steps a grant is held.
-    Other keyword arguments are options of the learner.
+    Args:
+        modules: The modules' names.
+        learner: A learner's name, or a subclass of `Learner`.
+        seed: Fixes the learner's random choices.
+        run_times: For modules that need it, for how many steps a grant is held.
+        max_wait_factor: No module that asks waits more than this many times as long as round
+            robin would make it wait. `None` lifts the bound. Unless you give it, it is 4 for
+            the default learner, and lifted for the others.
+        options: Options of the learner.
+
+    Raises:
+        MmlError: For a name, a number or an option that cannot be used.
     """
 
     def __init__(
@@ -37,6 +49,7 @@ class Arbiter:
         learner: str | type[Learner] = "default",
         seed: int = 0,
         run_times: Mapping[str, int] | None = None,
+        max_wait_factor: float | Literal["auto"] | None = "auto",
         **options: Any,
     ) -> None:
         self.modules: list[str] = []
@@ -51,7 +64,7 @@ class Arbiter:
             name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
             for name, value in options.items()
         }
-        self._run_times: dict[str, int] = {}
+        self.run_times: dict[str, int] = {}
         for name, steps in (run_times or {}).items():
             self._set_run_time(name, steps)
         kind = learner if isinstance(learner, type) else find_learner(learner)
@@ -61,6 +74,16 @@ class Arbiter:
             raise MmlError(f"Wrong options for learner '{self.learner_name}': {error}") from error
         self._holder: int | None = None
         self._steps_owed = 0
+        self._given_factor = max_wait_factor
+        if max_wait_factor == "auto":
+            max_wait_factor = DEFAULT_FACTOR if kind is find_learner("default") else None
+        elif max_wait_factor is not None and not (
+            isinstance(max_wait_factor, Real) and max_wait_factor >= 1
+        ):
+            raise MmlError(f"max_wait_factor must be 1 or more, or None, not {max_wait_factor!r}")
+        self.max_wait_factor = None if max_wait_factor in (None, math.inf) else max_wait_factor
+        self._waits = Waits({}, self.max_wait_factor)
+        self._steps = 0
 
     def grant(
         self,
@@ -71,7 +94,7 @@ class Arbiter:
     ) -> str | None:
         """Who gets the resource for this step; None if nobody asks. See `Situation`."""
         situation = self.situation(requests, hints, context, costs)
-        winner = self.suggest(situation)
+        winner = self._within_bound(situation, self.suggest(situation))
         self.record(situation, winner)
         return winner
 
@@ -91,7 +114,7 @@ class Arbiter:
         )
 
     def suggest(self, situation: Situation) -> str | None:
-        """The first half of `grant`, for a caller that may overrule the learner."""
+        """The first half of `grant`, for a caller that bounds the waits itself."""
         if self._is_held(situation):
             winner = self._holder
         else:
@@ -110,9 +133,10 @@ class Arbiter:
         held = number == self._holder and self._is_held(situation)
         self.learner.record(situation, number, held)
         self._holder = number
+        self._steps += 1
         if granted is not None:
             self.grants[granted] += 1
-            self._steps_owed = (self._steps_owed if held else self._run_times.get(granted, 1)) - 1
+            self._steps_owed = (self._steps_owed if held else self.run_times.get(granted, 1)) - 1
 
     def reward(self, value: float) -> None:
         """Credit the recent grants. NaN and infinity are refused, and change nothing."""
@@ -136,7 +160,8 @@ class Arbiter:
         everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0))
         steps = REHEARSED_STEPS + 4 * len(self.modules)
         for _ in range(steps):
-            rehearsal.record(everyone, rehearsal.suggest(everyone))
+            winner = rehearsal._within_bound(everyone, rehearsal.suggest(everyone))
+            rehearsal.record(everyone, winner)
         return {name: (rehearsal.grants[name] - n) / steps for name, n in self.grants.items()}
 
     def table(self) -> str:
@@ -155,7 +180,8 @@ class Arbiter:
             learner=self.learner_name,
             options=self._options,
             modules=self.modules,
-            run_times=self._run_times,
+            run_times=self.run_times,
+            max_wait_factor="auto" if self._given_factor == "auto" else self.max_wait_factor,
             grants=self.grants,
             worth=dict(zip(self.modules, self.learner.worth().tolist(), strict=True)),
             state=self.learner.state(),
@@ -168,10 +194,24 @@ class Arbiter:
     def load(cls, path: str | Path, seed: int = 0) -> "Arbiter":
         stored = Strategy.load(Path(path))
         with blaming(path):
-            arbiter = cls(stored.modules, stored.learner, seed, stored.run_times, **stored.options)
+            arguments = stored.modules, stored.learner, seed, stored.run_times
+            arbiter = cls(*arguments, stored.max_wait_factor, **stored.options)
             arbiter.learner.restore(stored.state)
         arbiter.grants = {name: stored.grants.get(name, 0) for name in stored.modules}
+        arbiter._waits.served = {name for name, grants in arbiter.grants.items() if grants}
         return arbiter
+
+    def _within_bound(self, situation: Situation, choice: str | None) -> str | None:
+        if self.max_wait_factor is None:
+            return choice
+        asking = (self.modules[number] for number in situation.activity.nonzero()[0].tolist())
+        turns = {name: self.run_times.get(name, 1) for name in asking}
+        self._waits.advance(self._steps)
+        self._waits.follow(turns)
+        if not self._is_held(situation):
+            choice = self._waits.overrule(turns, choice, turns.get(choice or "", 1))
+        self._waits.serve(choice)
+        return choice
 
     def _register(self, name: str) -> None:
         if not isinstance(name, str) or not name:
@@ -189,7 +229,7 @@ class Arbiter:
         if not (steps >= 1 and float(steps).is_integer()):
             raise MmlError(f"The run time of '{name}' must be a whole number of steps, not {steps}")
         if steps > 1:
-            self._run_times[name] = int(steps)
+            self.run_times[name] = int(steps)
 
     def _number(self, name: str) -> int:
         if name not in self._numbers:

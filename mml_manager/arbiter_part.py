@@ -24,7 +24,9 @@ class ArbiterPart(Part):
         self, arbiter: Arbiter, modules: Sequence[str], hinted: Sequence[str], save_to: Path | None
     ) -> None:
         self.arbiter = arbiter
-        self._gaze = ExclusiveResource(Exclusive(output=GAZE.name), arbiter)
+        keys = Exclusive(output=GAZE.name, max_wait_factor=arbiter.max_wait_factor)
+        self._gaze = ExclusiveResource(keys, arbiter)
+        self._gaze.run_times = arbiter.run_times
         self._modules = modules
         self._hinted = hinted
         self._save_to = save_to
@@ -48,6 +50,7 @@ class ArbiterPart(Part):
             self._was_taught = True
             self._autosave.if_due()
         if outcome:
+            self._gaze.skip_step(tick.time)
             return None, None
         winner = self._gaze.decide(tick.time, *self._by_name(requests, hints, memory))
         return winner, None if winner is None else requests[self._modules.index(winner)].target

@@ -1,7 +1,7 @@
 """The file in which an arbiter keeps what it learned."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
@@ -16,6 +16,7 @@ class Strategy(BaseModel):
     options: dict[str, Any]
     modules: list[str]
     run_times: dict[str, PositiveInt]
+    max_wait_factor: float | Literal["auto"] | None = "auto"
     grants: dict[str, NonNegativeInt]
     worth: dict[str, float]  # for people and reports; a learner restores itself from `state`
     state: dict[str, Any]

@@ -2,14 +2,10 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 TOLERANCE = 0.05  # by which a window may exceed the budget; the long run never does
-
-
-def turn_seconds(cost: float, rate: float) -> float:
-    """The longest that a run holds others up: it waits for room in the window, then is paid off."""
-    return 2 * cost / rate
 
 
 @dataclass(slots=True)
@@ -32,6 +28,9 @@ class Budget:
         """When the even pace allows another run."""
         return self._paid_off_at - TOLERANCE * self.window
 
+    def is_paid_off(self, now: float) -> bool:
+        return now >= self._paid_off_at
+
     def affords_at(self, cost: float, now: float) -> float:
         """When a run of this cost may start. One over the allowance waits for an empty window."""
         excess, when = self.spent(now) + cost - self.allowance, self.ready_at
@@ -41,6 +40,19 @@ class Budget:
             if charge.counted:
                 excess, when = excess - charge.cost, max(when, charge.expires)
         return when
+
+    def has_room_at(self, cost: float, later: Iterable[tuple[float, float]], now: float) -> float:
+        """`now`, if a run leaves room for `later` ones, by time and cost. Else when to ask anew."""
+        spent, charges = self.spent(now) + cost, iter(self._charges)
+        oldest = next(charges, None)
+        for when, later_cost in later:
+            while oldest and oldest.expires <= when:
+                spent -= oldest.cost * oldest.counted
+                oldest = next(charges, None)
+            spent += later_cost
+            if spent > self.allowance * (1 + 1e-12) and self._charges:
+                return self._charges[0].expires
+        return now
 
     def spent(self, now: float) -> float:
         """In the last window."""

@@ -1,15 +1,17 @@
 """A resource that modules spend, such as CPU time or energy."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
-from mml_manager.gate.budget import Budget, turn_seconds
+from mml_manager.arbiter import ByModule
+from mml_manager.gate.budget import Budget
 from mml_manager.gate.config import Budgeted
+from mml_manager.gate.floors import Floors
 from mml_manager.gate.resource import (
-    BY_LEARNER,
     BY_MAX_WAIT,
     BY_OVERRIDE,
+    LATENESS,
     NEVER_HEARD,
     NOBODY_ASKS,
     Adviser,
@@ -17,6 +19,7 @@ from mml_manager.gate.resource import (
     ignore,
 )
 from mml_manager.gate.runs import Runs
+from mml_manager.waits import ROUNDING
 
 FIRST_RUN_MARGIN = 2.0
 
@@ -40,7 +43,7 @@ class BudgetedResource(Resource):
     """
 
     def __init__(self, config: Budgeted, adviser: Adviser) -> None:
-        super().__init__(config, config.modules, adviser)
+        super().__init__(config, config.modules, adviser, own_turn=True)
         self.config = config
         self.budget = Budget(config.budget, config.window)
         self.runs = {name: Runs(worker, self.budget) for name, worker in config.modules.items()}
@@ -52,24 +55,28 @@ class BudgetedResource(Resource):
         self.rewards_each_run = False
         self._unrecorded: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
-        self._heard: set[str] = set()
+        self._heard: dict[str, float] = {}  # when each module's latest input came
+        self._able_since: dict[str, float] = {}
         self._deadlines: dict[str, float] = {}  # of the modules that are running
-        self._rests_until: dict[str, float] = {}
         self._choice: Choice | None = None
         self._lock: str | None = None
         self._overridden_until = -math.inf
+        self._stated = dict(self.waits.limits)
+        self._promised = {n: wait for n, m in self.modules.items() if (wait := m.promised_wait)}
+        self._costs: dict[str, float] = {}  # of the modules that compete for the budget
+        self._floors = Floors({}, {}, self.budget)
 
     def offer(self, name: str, message: Any, now: float, stamp: Hashable = None) -> None:
-        if name in self.waits.limits and not self._asks(name, now):
-            self.waits.advance(now)
-            self.waits.stop(name)
+        if not self._has_input(name, now):
+            self._able_since[name] = now
         self._inputs[name] = Input(message, stamp, now + self.config.window)
-        self._heard.add(name)
+        self._heard[name] = now
+        if name not in self._costs and self._competes(name, now):
+            self._follow(now)
 
     def done(self, name: str, now: float, stamp: Hashable = None) -> bool:
         """Whether this answers an input that the module was sent."""
         answers = self.runs[name].answer(stamp, now)
-        self._rests_until[name] = self.runs[name].rests_until
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
             self._record(name)
@@ -79,8 +86,6 @@ class BudgetedResource(Resource):
         self.waits.advance(now)
         for name in [name for name, deadline in self._deadlines.items() if now >= deadline]:
             self._give_up(name, now)
-        for name in self.waits.limits:
-            (self.waits.start if self._asks(name, now) else self.waits.stop)(name)
         lock, self._lock = self._lock, self.locks.closed_by(now)
         if lock != self._lock:
             self.holder, self.reason = None, self._lock or NOBODY_ASKS
@@ -90,7 +95,8 @@ class BudgetedResource(Resource):
         overridden = now < self._overridden_until
         self.waits.paused = self.suspended or overridden
         resumes = self._overridden_until if overridden else math.inf
-        return min(due, resumes, self.locks.next_timeout(now), *self._deadlines.values())
+        rests = (end for name in self._inputs if (end := self.runs[name].rests_until) > now)
+        return min(due, resumes, self.locks.next_timeout(now), *self._deadlines.values(), *rests)
 
     def restart_clock(self) -> None:
         """The account runs on the wall clock, and stays. Inputs from before the jump go."""
@@ -112,14 +118,34 @@ class BudgetedResource(Resource):
         waiting = "for the budget" if behind == name else f"for the budget, behind {behind}"
         return self._lock or self._excuse(name) or f"waits {waiting}"
 
+    def warnings(self, now: float) -> list[str]:
+        found = []
+        # Costs may have grown since a wait began, and a first run may take longer than a round.
+        bound = self.waits.factor * sum(self._costs.values()) / self.budget.rate
+        first_run = max((runs.cost for runs in self.runs.values()), default=0.0) / self.budget.rate
+        for name, runs in self.runs.items():
+            late = min(self.waits.lateness(name), now - self._able_since.get(name, now))
+            if name not in self.waits.limits:
+                late = min(late, self.waits.waited(name) - bound) - first_run
+            if late > LATENESS and self._has_input(name, now) and not self.waits.paused:
+                found.append(f"{self._kept_waiting(name)}: it {self.state_of(name, now)}")
+            if name in self._promised and name in self._costs.keys() - self._floors.carried.keys():
+                found.append(
+                    f"the budget cannot carry the max_wait of {name}, whose runs cost "
+                    f"{self._costs[name]:.3g}. Raise one of the two"
+                )
+            if runs.is_unknown and name not in self.absent:
+                found.append(
+                    f"{name} has never answered, so its cost is unknown and it is seldom tried. "
+                    "If it is silent when it finds nothing, state its `cost`"
+                )
+            elif runs.cost > self.budget.allowance and runs.known_cost:
+                found.append(f"one run of {name} is over the budget of a window")
+        return found
+
     def _give_up(self, name: str, now: float) -> None:
-        """Runs that are charged a whole timeout, as a guess, get an equal part of the budget."""
         del self._deadlines[name]
-        runs, module = self.runs[name], self.modules[name]
-        runs.give_up(now)
-        if not (runs.known_cost or module.max_wait or module.override):
-            sharing = len(self.modules) - len(self.absent)
-            self._rests_until[name] = now + runs.cost * (sharing / self.budget.rate - 1)
+        self.runs[name].give_up(now)
         self._record(name)
         self.on_silence(name)
 
@@ -131,7 +157,7 @@ class BudgetedResource(Resource):
             self._has_input(name, now)
             and name not in self._deadlines
             and name not in self.absent
-            and now >= self._rests_until.get(name, now)
+            and now >= self.runs[name].rests_until
             and not self._excuse(name)
         )
 
@@ -140,28 +166,65 @@ class BudgetedResource(Resource):
         alone = name not in self.also_charged
         return self._asks(name, now) and (alone or self._others_afford(name, now) <= now)
 
+    def _competes(self, name: str, now: float) -> bool:
+        """Whether round robin would give it a turn, though it may be running just now."""
+        is_fed = now < self._heard[name] + self.config.window
+        return is_fed and not (
+            name in self.absent
+            or name in self._overrides
+            or self._excuse(name)
+            or (self.runs[name].is_unknown and name not in self._promised)
+        )
+
+    def _follow(self, now: float) -> None:
+        """Sets the waiting clocks going. A module waits from the start of its last run."""
+        untried = self._dearest_known()
+        rivals = (name for name in self._heard if self._competes(name, now))
+        costs = {name: self._likely_cost(name, untried) for name in rivals}
+        if self._promised and costs != self._costs:
+            self._floors = Floors(self._promised, costs, self.budget)
+            too_dear = (self._promised.keys() & costs.keys()) - self._floors.carried.keys()
+            self.waits.limits = {n: wait for n, wait in self._stated.items() if n not in too_dear}
+        self._costs = costs
+        self.waits.advance(now)
+        self.waits.follow({name: cost / self.budget.rate for name, cost in costs.items()})
+
     def _spend(self, now: float) -> float:
         for name in self._overrides:
             payers = self.also_charged.get(name, [])
             if self._asks(name, now) and not any(p.locks.closed_by(now) for p, _ in payers):
                 self._start(name, BY_OVERRIDE, now)
-        while now >= self.budget.ready_at:
-            choice = self._choice
-            if not choice or not self._can_run(choice.name, now):
-                choice = self._choice = self._choose(now)
-            if choice is None:
-                blocked = (name for name in self.also_charged if self._asks(name, now))
-                times = (self._others_afford(name, now) for name in blocked)
-                return min((time for time in times if time > now), default=math.inf)
-            cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())
-            if (affordable := self.budget.affords_at(cost, now)) > now:
-                return affordable
-            self._choice = None
-            self._start(choice.name, choice.reason, now)
-            self._unrecorded[choice.name] = choice.situation
-            if not (self.rewards_each_run and choice.name in self._deadlines):
-                self._record(choice.name)
-        return self.budget.ready_at if self._inputs else math.inf
+        while True:
+            due = {} if self.waits.paused else self._floors.due(self.waits.slack, now)
+            first = next((name for name in due if self._can_run(name, now)), None)
+            if first and due[first] <= now + ROUNDING:
+                self._run(Choice(first, BY_MAX_WAIT, self._situation({first: 1.0}, now)), now)
+            elif (next_turn := self._take_turn(due, now)) is not None:
+                return min(next_turn, due[first]) if first else next_turn
+
+    def _take_turn(self, due: Mapping[str, float], now: float) -> float | None:
+        """Starts a run at the even pace, or else says when to try again."""
+        if now < self.budget.ready_at:
+            return self.budget.ready_at if self._inputs else math.inf
+        choice = self._choice
+        if not choice or not self._can_run(choice.name, now):
+            choice = self._choice = self._choose(now)
+        if choice is None:
+            blocked = (name for name in self.also_charged if self._asks(name, now))
+            times = (self._others_afford(name, now) for name in blocked)
+            return min((time for time in times if time > now), default=math.inf)
+        cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())
+        if (affordable := self._floors.affords_at(choice.name, cost, due, now)) > now:
+            return affordable
+        self._choice = None
+        self._run(choice, now)
+        return None
+
+    def _run(self, choice: Choice, now: float) -> None:
+        self._start(choice.name, choice.reason, now)
+        self._unrecorded[choice.name] = choice.situation
+        if not (self.rewards_each_run and choice.name in self._deadlines):
+            self._record(choice.name)
 
     def _record(self, name: str) -> None:
         if name in self._unrecorded:
@@ -175,24 +238,38 @@ class BudgetedResource(Resource):
         )
 
     def _choose(self, now: float) -> Choice | None:
-        requests = {
-            name: self._activity.get(name, 1.0)
-            for name in self._inputs
-            if self._can_run(name, now) and name not in self._overrides
-        }
-        if not requests:
+        able = [n for n in self._inputs if self._can_run(n, now) and n not in self._overrides]
+        if not able:
             return None
+        # A module that has stopped answering may be switched off. It gets what its wait bound
+        # demands, and what nobody else uses.
+        is_idle = self.budget.is_paid_off(now) or all(self.runs[n].is_quiet for n in self._costs)
+        wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
+        situation = self._situation({name: self._activity.get(name, 1.0) for name in able}, now)
+        choice = self.adviser.suggest(situation) if len(wanted) > 1 else next(iter(wanted), None)
+        if choice not in wanted:
+            choice = min(wanted, key=self.waits.slack) if choice in able and wanted else None
+        winner = self._within_bound(able, choice, now) if self.waits.bounds_any else choice
+        return Choice(winner, self._reason_for(winner, choice), situation) if winner else None
+
+    def _within_bound(self, able: list[str], choice: str | None, now: float) -> str | None:
+        self._follow(now)
+        # Where the window is tight, a run waits for room in it, and then is paid off.
+        seconds_per_cost = (2 if self._floors.go_ahead else 1) / self.budget.rate
+        turns = {
+            name: self._costs[name] * seconds_per_cost
+            for name in able
+            if name in self._costs and (self._floors.go_ahead or name not in self._floors.carried)
+        }
+        dearest = self._dearest_known()
+        cost = dearest if choice is None else self._likely_cost(choice, dearest)
+        out_of_turn = sum(self._costs[name] for name in self._floors.carried if name not in turns)
+        return self.waits.overrule(turns, choice, (cost + out_of_turn) * seconds_per_cost)
+
+    def _situation(self, requests: ByModule, now: float) -> Any:
         untried = self._dearest_known()
         costs = {name: self._likely_cost(name, untried) for name in requests}
-        situation = self.adviser.situation(requests, self.hints or None, self.context(now), costs)
-        choice = self.adviser.suggest(situation) if len(requests) > 1 else next(iter(requests))
-
-        def turn_of(name: str | None) -> float:
-            return turn_seconds(costs.get(name or "", math.inf), self.budget.rate)
-
-        if urgent := self.waits.most_urgent(requests, choice, turn_of, starts_turn=False):
-            return Choice(urgent, BY_MAX_WAIT, situation)
-        return Choice(choice, BY_LEARNER, situation) if choice in requests else None
+        return self.adviser.situation(requests, self.hints or None, self.context(now), costs)
 
     def _dearest_known(self) -> float:
         return max((runs.known_cost or 0.0 for runs in self.runs.values()), default=0.0)
@@ -218,7 +295,8 @@ class BudgetedResource(Resource):
             for budget in (self.budget, *(payer.budget for payer, _ in payers)):
                 budget.forgive(now)
             self._overridden_until = now + self.budget.window
-        self.waits.stop(name)
+        self.waits.serve(name)
+        self._follow(now)
         self.holder, self.reason = name, reason
         self.grants[name] += 1
         self.on_decision()

@@ -1,5 +1,6 @@
 """The keys of an arbiter's file. Times are in seconds. docs/reference.md explains them."""
 
+import math
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from mml_core.models import Strict, UsablePath
 from mml_core.records import STEP_SECONDS
+from mml_manager.waits import DEFAULT_FACTOR
 
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 SHORTEST_PERIOD = 0.01
@@ -45,6 +47,8 @@ TypeName = Annotated[
 # Strict, or `true` would pass for 1.0. Integers still do.
 Positive = Annotated[float, Field(gt=0, le=1e12, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12, strict=True)]
+Limit = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=True)]
+Factor = Annotated[float, Field(ge=1, strict=True, allow_inf_nan=True)]
 Period = Annotated[float, Field(ge=SHORTEST_PERIOD, le=1e6, strict=True)]
 
 
@@ -55,12 +59,18 @@ class Lock(Strict):
 
 class Module(Strict):
     timeout: Period = 0.5
-    max_wait: Positive | None = None
+    max_wait: Limit | None = None
     override: bool = False
     needs: list[Name] = []
     activity: Topic | None = None
     hint: Topic | None = None
     observations: Topic | None = None
+
+    @property
+    def promised_wait(self) -> float | None:
+        """Its `max_wait`, unless that is `.inf`, which releases it from any bound."""
+        return None if self.max_wait == math.inf else self.max_wait
+
     renamed_from: Name | None = None
 
 
@@ -82,6 +92,7 @@ class Worker(Module):
 class Shared(Strict):
     locks: dict[Name, Lock] = {}
     strategy: UsablePath | None = None
+    max_wait_factor: Factor | None = DEFAULT_FACTOR
 
 
 class Exclusive(Shared):
@@ -95,7 +106,7 @@ class Exclusive(Shared):
 
     def step_seconds(self) -> float:
         """Unless stated: a scenario's step, or less, so that `max_wait` leaves half to learning."""
-        waits = [module.max_wait for module in self.modules.values() if module.max_wait]
+        waits = [wait for module in self.modules.values() if (wait := module.promised_wait)]
         fitting = min(waits) / (2 * len(waits)) if waits else STEP_SECONDS
         return self.period or max(SHORTEST_PERIOD, min(STEP_SECONDS, fitting))
 

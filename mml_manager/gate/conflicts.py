@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from mml_core.errors import MmlError, unknown
 from mml_manager.arbiter import Arbiter
-from mml_manager.gate.budget import TOLERANCE, turn_seconds
+from mml_manager.gate.budget import TOLERANCE, Budget
 from mml_manager.gate.config import Budgeted, Config, Exclusive, Module, Worker
-from mml_manager.gate.waits import ROUNDING
+from mml_manager.gate.floors import Floors
+from mml_manager.waits import ROUNDING
 
 
 def full_topic(topic: str, node: str) -> str:
@@ -21,6 +22,8 @@ def conflicts(config: Config, node: str) -> Iterator[str]:
         Arbiter(["module"], config.learner, config.seed, **config.learner_options)
     except (MmlError, TypeError, ValueError) as error:
         yield f"learner: {error}"
+    if "max_wait_factor" in config.learner_options:
+        yield "learner_options.max_wait_factor: it is a key of each resource"
     yield from _crossed_topics(config, node)
     for name, resource in config.resources.items():
         for problem in _of_resource(config, name, resource):
@@ -80,13 +83,20 @@ def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> I
         step = resource.step_seconds()
         turns = {n: max(step, resource.dwell_of(n)) for n in learned}
         turns |= {"a discovered module": max(step, resource.min_dwell)} if resource.discover else {}
-        yield from _broken_waits(learned, turns, "or lower period or min_dwell", own_turn=False)
+        yield from _broken_waits(learned, turns)
     else:
         if not resource.modules and name not in _also_charged(config):
             yield "modules: list at least one, or name this budget in a module's `also_costs`"
         costs = {n: worker.cost or 0.0 for n, worker in resource.modules.items() if n in learned}
-        turns = {n: turn_seconds(cost, resource.budget) for n, cost in costs.items()}
-        yield from _broken_waits(learned, turns, "or the budget", own_turn=True)
+        promised = {n: wait for n, module in learned.items() if (wait := module.promised_wait)}
+        carried = Floors(promised, costs, Budget(resource.budget, resource.window)).carried
+        needed = sum(costs[n] / wait for n, wait in promised.items())
+        for name in [name for name in promised if name not in carried]:
+            yield (
+                f"modules.{name}.max_wait: {promised[name]:g} s cannot be promised, since the "
+                f"runs of {', '.join(promised)} would take {needed:g} a second. "
+                "Raise max_wait, or the budget"
+            )
 
 
 def _also_charged(config: Config) -> set[str]:
@@ -103,9 +113,9 @@ def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
             yield f"needs: resources.{needed} has no module called {name}"
         elif any(other.needs for other in exclusive[needed].modules.values()):
             yield f"needs: resources.{needed} has a module with `needs` itself"
-    if module.max_wait and module.override:
+    if module.promised_wait and module.override:
         yield "max_wait: it has no meaning beside `override`"
-    elif module.max_wait and (module.needs or getattr(module, "also_costs", None)):
+    elif module.promised_wait and (module.needs or getattr(module, "also_costs", None)):
         yield "max_wait: it cannot be promised to a module that also waits for another resource"
 
 
@@ -131,20 +141,18 @@ def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[s
             )
 
 
-def _broken_waits(
-    modules: Mapping[str, Module], turns: dict[str, float], remedy: str, own_turn: bool
-) -> Iterator[str]:
+def _broken_waits(modules: Mapping[str, Module], turns: dict[str, float]) -> Iterator[str]:
     """The condition under which `Waits` keeps every promise, whatever is asked and when."""
-    promised = {name: module.max_wait for name, module in modules.items() if module.max_wait}
+    promised = {name: wait for name, module in modules.items() if (wait := module.promised_wait)}
     others = [name for name in turns if name not in promised]
     ahead = [*promised, *([max(others, key=turns.__getitem__)] if others else [])]
     total = sum(turns[name] for name in ahead)
     for name, max_wait in promised.items():
-        worst = total if own_turn else total - turns[name]
+        worst = total - turns[name]
         if worst > max_wait + ROUNDING:
-            before = [other for other in ahead if own_turn or other != name]
+            before = [other for other in ahead if other != name]
             listed = ", ".join(before[:5]) + (", ..." if before[5:] else "")
             yield (
                 f"modules.{name}.max_wait: {max_wait:g} s cannot be promised, since the turns of "
-                f"{listed} may take {worst:g} s. Raise max_wait, {remedy}"
+                f"{listed} may take {worst:g} s. Raise max_wait, or lower period or min_dwell"
             )

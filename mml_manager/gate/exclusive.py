@@ -1,21 +1,21 @@
 """A resource that one module holds at a time, such as the gaze."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from mml_manager.arbiter import ByModule
-from mml_manager.gate.config import Exclusive, Requester
+from mml_manager.gate.config import SHORTEST_PERIOD, Exclusive, Requester
 from mml_manager.gate.resource import (
-    BY_LEARNER,
-    BY_MAX_WAIT,
     BY_OVERRIDE,
+    LATENESS,
     NEVER_HEARD,
     NOBODY_ASKS,
     Adviser,
     Resource,
     ignore,
 )
+from mml_manager.waits import ROUNDING, Turns
 
 BY_DWELL = "its min_dwell has not passed"
 
@@ -28,15 +28,16 @@ class ExclusiveResource(Resource):
     """
 
     def __init__(self, config: Exclusive, adviser: Adviser) -> None:
-        super().__init__(config, config.modules, adviser)
+        super().__init__(config, config.modules, adviser, own_turn=False)
         self.config = config
         self.forward: Callable[[Any], None] = ignore
         self.stop: Callable[[], None] = ignore
+        self.run_times: Mapping[str, int] = {}  # the steps for which a grant is held, if several
         self._period = config.step_seconds()
-        self._can_be_imposed = bool(config.locks or self._overrides)
         self._imposed: tuple[str | None, str] | None = None
         self._latest: dict[str, Any] = {}
         self._fresh_until: dict[str, float] = {}
+        self._silences: dict[str, float] = {}  # the latest between each slow publisher's messages
         self._unsent = False
         self._dwell_ends = self._step_ends = -math.inf
 
@@ -46,11 +47,12 @@ class ExclusiveResource(Resource):
 
     def hear(self, name: str, message: Any, now: float) -> None:
         asked = self._asks(name, now)
+        silence = now - self._fresh_until.get(name, now)
         self._latest[name] = message
         self._fresh_until[name] = now + self.modules[name].timeout
         self._unsent |= name == self.holder
         if not asked:
-            self._may_begin_asking(name, now)
+            self._may_begin_asking(name, now, silence)
 
     def set_activity(self, name: str, activity: float, now: float) -> None:
         asked = self._asks(name, now)
@@ -65,8 +67,7 @@ class ExclusiveResource(Resource):
             or (not self._asks(holder, now) if holder else self._woken_by_need(now))
             or self._imposition(self._requests_of_overrides(now), now) != self._imposed
         ):
-            requests = {n: self._activity.get(n, 1.0) for n in self._latest if self._asks(n, now)}
-            self.decide(now, requests, self.hints or None, self.context(now))
+            self.decide(now, self._requests(now), self.hints or None, self.context(now))
         self._send()
         lapse = self._fresh_until[self.holder] if self.holder else math.inf
         return min(self._step_ends, lapse, self.locks.next_timeout(now))
@@ -78,22 +79,30 @@ class ExclusiveResource(Resource):
         hints: ByModule | None = None,
         context: ByModule | None = None,
     ) -> str | None:
-        """One step: locks, then overrides, then the dwell, then `max_wait`, then the learner."""
-        if self._can_be_imposed:
-            self.waits.advance(now)
-            self._imposed = self._imposition(requests, now)
-            self.waits.paused = self.suspended = self._imposed is not None
-            if self._imposed:
-                self._grant(*self._imposed, requests, now)
-                return self.holder
+        """One step: locks, then overrides, then the dwell, then the waits, then the learner."""
+        self.waits.advance(now)
+        self._imposed = self._imposition(requests, now)
+        self.waits.paused = self.suspended = self._imposed is not None
+        if self._imposed:
+            self._follow(requests, now, self._imposed[0])
+            self._grant(*self._imposed, now)
+            return self.holder
+        if self._overrides:
             requests = {name: a for name, a in requests.items() if name not in self._overrides}
         situation = self.adviser.situation(requests, hints, context)
+        turns = self._follow(requests, now)
         if self.holder and now < self._dwell_ends and requests.get(self.holder, 0) > 0:
-            self._grant(self.holder, BY_DWELL, requests, now)
+            self._grant(self.holder, BY_DWELL, now)
         else:
-            self._grant(*self._choice(situation, requests, now), requests, now)
+            self._grant(*self._choice(situation, requests, turns, now), now)
+            self._end_step_for_late_modules(turns, now)
         self.adviser.record(situation, self.holder)
         return self.holder
+
+    def skip_step(self, now: float) -> None:
+        """The world starts again, so nobody holds it or waits for it until the next decision."""
+        self.waits.advance(now)
+        self.waits.paused, self._dwell_ends = True, -math.inf
 
     def release(self) -> None:
         """Nobody holds it, until the next decision."""
@@ -106,6 +115,8 @@ class ExclusiveResource(Resource):
         self._dwell_ends = -math.inf
         self._latest.clear()
         self._fresh_until.clear()
+        self._silences.clear()
+        self.waits.clear()
         self.locks.restart_clock()
 
     def state_of(self, name: str, now: float) -> str:
@@ -118,16 +129,44 @@ class ExclusiveResource(Resource):
         lost = f"lost to {self.holder}: {self.reason}" if self.holder else f"waits: {self.reason}"
         return self._excuse(name) or lost
 
+    def warnings(self, now: float) -> list[str]:
+        cause = f", since {self.holder} holds it: {self.reason}" if self.holder else ""
+        return [
+            self._kept_waiting(name) + cause
+            for name, fresh_until in self._fresh_until.items()
+            # A module that fell silent before its limit had passed is owed nothing.
+            if self.waits.lateness(name) > LATENESS + max(0.0, now - fresh_until)
+            and now < fresh_until + 2 * self._silences.get(name, 0.0)
+        ]
+
     def _asks(self, name: str, now: float) -> bool:
         return now < self._fresh_until.get(name, -math.inf) and not self._excuse(name)
 
-    def _may_begin_asking(self, name: str, now: float) -> None:
-        if self._asks(name, now) and name != self.holder:
-            self.waits.advance(now)
-            self.waits.stop(name)
-            self.waits.start(name)
-            if self.holder is None and not self._imposed:
-                self._step_ends = now
+    def _requests(self, now: float) -> ByModule:
+        return {n: self._activity.get(n, 1.0) for n in self._latest if self._asks(n, now)}
+
+    def _may_begin_asking(self, name: str, now: float, silence: float = 0.0) -> None:
+        if not self._asks(name, now) or name == self.holder:
+            return
+        self.waits.advance(now)
+        if name in self._follow(self._requests(now), now, self.holder) and silence > 0:
+            self._silences[name] = silence
+            self.waits.returned(name, silence, self.modules[name].timeout)
+        if not self._imposed and (self.holder is None or self.waits.slack(name) <= 0):
+            self._step_ends = min(self._step_ends, max(now, self._dwell_ends))
+
+    def _follow(self, requests: ByModule, now: float, holder: str | None = None) -> Turns:
+        """Sets the waiting clocks going. Gives the turn of each module that waits or holds."""
+        if not self.waits.bounds_any:
+            return {}
+        turns = {
+            name: self._turn_of(name)
+            for name, activity in requests.items()
+            if activity > 0 and name not in self._overrides
+        }
+        lapsed = {n for n, end in self._fresh_until.items() if now >= end and not self._excuse(n)}
+        self.waits.follow(turns, holder, lapsed)
+        return turns
 
     def _woken_by_need(self, now: float) -> bool:
         return self.reason == NOBODY_ASKS and any(self._asks(name, now) for name in self.needed)
@@ -140,24 +179,47 @@ class ExclusiveResource(Resource):
             return None, lock
         return next(((n, BY_OVERRIDE) for n in self._overrides if requests.get(n, 0) > 0), None)
 
-    def _choice(self, situation: Any, requests: ByModule, now: float) -> tuple[str | None, str]:
-        choice = self.adviser.suggest(situation)
+    def _choice(
+        self, situation: Any, requests: ByModule, turns: Turns, now: float
+    ) -> tuple[str | None, str]:
+        winner = choice = self.adviser.suggest(situation)
         if choice is not None and not requests.get(choice, 0) > 0:
-            choice = None
-        if self.waits.limits:
-            self.waits.advance(now)
-            asking = {name for name in self.waits.limits if requests.get(name, 0) > 0}
-            if urgent := self.waits.most_urgent(asking, choice, self._turn_of, starts_turn=True):
-                return urgent, BY_MAX_WAIT
-        if choice is None:
+            winner = choice = None
+        if turns:
+            if self.holder in turns and self._would_miss_a_message(choice, now):
+                choice = self.holder
+            stays = choice == self.holder and choice not in self.run_times
+            turn = self._period if stays or choice is None else turns[choice]
+            winner = self.waits.overrule(turns, choice, turn)
+        if winner is None:
             return None, "the learner chose nobody" if any(requests.values()) else NOBODY_ASKS
-        return choice, BY_LEARNER
+        return winner, self._reason_for(winner, choice)
 
-    def _turn_of(self, name: str | None) -> float:
-        stays = name is None or name == self.holder
-        return self._period if stays else max(self._period, self.config.dwell_of(name or ""))
+    def _would_miss_a_message(self, choice: str | None, now: float) -> bool:
+        """Whether a slow publisher that is due would come and go within the choice's dwell."""
+        dwell_ends = now + (self.config.dwell_of(choice) if choice else 0.0)
+        for name, silence in self._silences.items():
+            expected = self._fresh_until[name] + silence
+            lapses = expected + self.modules[name].timeout
+            in_the_way = self._fresh_until[name] <= now < lapses <= dwell_ends + LATENESS
+            due = self.waits.slack(name) < lapses + silence - now or not self.waits.has(name)
+            if in_the_way and due and dwell_ends > now:
+                return True
+        return False
 
-    def _grant(self, winner: str | None, reason: str, requests: ByModule, now: float) -> None:
+    def _end_step_for_late_modules(self, turns: Turns, now: float) -> None:
+        """A module that is due, and lost to another that is, goes before its message is old."""
+        for name in turns if self._fresh_until else ():
+            slack = self.waits.slack(name)
+            if slack < self._period - ROUNDING:
+                pause = slack if slack > 0 else (self._fresh_until[name] - now) / 2
+                soonest = max(now + max(pause, SHORTEST_PERIOD), self._dwell_ends)
+                self._step_ends = min(self._step_ends, soonest)
+
+    def _turn_of(self, name: str) -> float:
+        return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name))
+
+    def _grant(self, winner: str | None, reason: str, now: float) -> None:
         before, self.holder, self.reason = self.holder, winner, reason
         if winner != before:
             dwell = self.config.dwell_of(winner) if winner else 0.0
@@ -165,15 +227,14 @@ class ExclusiveResource(Resource):
             self._unsent = winner in self._latest
             if winner is None:
                 self.stop()
+        if winner and winner in self.run_times and reason != BY_DWELL:
+            last_step = now + (self.run_times[winner] - 0.5) * self._period
+            self._dwell_ends = max(self._dwell_ends, last_step)
         self._step_ends = max(now + self._period, -math.inf if self._imposed else self._dwell_ends)
         self._send()
         if winner:
             self.grants[winner] += 1
-        for name in self.waits.limits:
-            if name != winner and requests.get(name, 0) > 0:
-                self.waits.start(name)
-            else:
-                self.waits.stop(name)
+        self.waits.serve(winner)
         self.on_decision()
 
     def _send(self) -> None:

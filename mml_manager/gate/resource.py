@@ -8,13 +8,15 @@ from typing import Any, Protocol
 from mml_manager.arbiter import ByModule
 from mml_manager.gate.config import Module, Shared
 from mml_manager.gate.locks import Locks
-from mml_manager.gate.waits import Waits
+from mml_manager.waits import Waits
 
 BY_LEARNER = "the learner chose it"
 BY_MAX_WAIT = "its max_wait was due"
+BY_WAIT_BOUND = "it had waited long enough"
 BY_OVERRIDE = "it is an override"
 NOBODY_ASKS = "nobody asks"
 NEVER_HEARD = "never heard"
+LATENESS = 0.1  # seconds past a limit that are put down to the operating system
 
 
 class Adviser(Protocol):
@@ -41,11 +43,14 @@ def ignore(*_: Any) -> None:
 class Resource(ABC):
     """Events only change its state. `update` acts on them, at the time that it is given."""
 
-    def __init__(self, config: Shared, modules: Mapping[str, Module], adviser: Adviser) -> None:
+    def __init__(
+        self, config: Shared, modules: Mapping[str, Module], adviser: Adviser, own_turn: bool
+    ) -> None:
         self.adviser = adviser
         self.modules = dict(modules)
         self.locks = Locks(config.locks)
-        self.waits = Waits({name: m.max_wait for name, m in modules.items() if m.max_wait})
+        limits = {name: m.max_wait for name, m in modules.items() if m.max_wait}
+        self.waits = Waits(limits, config.max_wait_factor, own_turn)
         self.holder: str | None = None  # of the latest grant
         self.reason = NOBODY_ASKS
         self.grants: Counter[str] = Counter()
@@ -69,12 +74,25 @@ class Resource(ABC):
     def restart_clock(self) -> None:
         """Time has jumped back. What was learned stays."""
 
+    @abstractmethod
+    def warnings(self, now: float) -> list[str]:
+        """The guarantees that are broken now, or that cannot be verified, each with its cause."""
+
     def set_activity(self, name: str, activity: float, now: float) -> None:
         self._activity[name] = activity if activity > 0 else 0.0
 
     def reward(self, value: float) -> None:
         if not self.suspended:
             self.adviser.reward(value)
+
+    def _reason_for(self, winner: str | None, choice: str | None) -> str:
+        if winner == choice:
+            return BY_LEARNER
+        return BY_MAX_WAIT if winner in self.waits.limits else BY_WAIT_BOUND
+
+    def _kept_waiting(self, name: str) -> str:
+        limit = "its max_wait" if name in self.waits.limits else "max_wait_factor rounds"
+        return f"{name} has waited longer than {limit}"
 
     def _missing_need(self, name: str) -> bool:
         return name in self.needed and any(other.holder != name for other in self.needed[name])

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from mml_core.geometry import clamp
-from mml_manager.gate.budget import Budget, Charge
+from mml_manager.gate.budget import TOLERANCE, Budget, Charge
 from mml_manager.gate.config import Worker
 
 RUNS_REMEMBERED = 8
@@ -14,6 +14,7 @@ LEAST_COST = 1e-5
 LONGEST_BURST = 0.02  # seconds for the messages of one answer
 LISTENING_MARGIN = 1.25
 SCATTER = 3.0
+QUIET_RUNS = 3
 FEW_DOUBTS, MOST_DOUBTS = 4, 8  # after which a module that kept up is listened to again
 
 
@@ -36,7 +37,7 @@ class Runs:
         self._worker, self._budget = worker, budget
         self._durations: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._unanswered: deque[Run] = deque(maxlen=RUNS_REMEMBERED)
-        self._answered_at = self._awaited_since = float("-inf")
+        self._answered_at = self._awaited_since = self._sent_at = float("-inf")
         self._answered_stamp: Hashable = None
         self._doubts = 0  # answers in a row that may belong to any of several runs
         self._doubts_to_listen = 1
@@ -46,8 +47,19 @@ class Runs:
     def cost(self) -> float:
         return self.known_cost or self._worker.timeout
 
+    @property
+    def is_unknown(self) -> bool:
+        """It has never answered, and its file says nothing of how long a run takes."""
+        stated = self.known_cost or "timeout" in self._worker.model_fields_set
+        return self.silent > 0 and not stated
+
+    @property
+    def is_quiet(self) -> bool:
+        """It has stopped answering. A module with a stated cost need never answer."""
+        return self.silent >= QUIET_RUNS and not self._worker.cost and not self.is_unknown
+
     def start(self, stamp: Hashable, now: float) -> None:
-        charge = self._budget.charge(self.cost, now)
+        charge, self._sent_at = self._budget.charge(self.cost, now), now
         if self._worker.done:
             patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
             self.current = Run(stamp, now, patience, charge)
@@ -60,6 +72,11 @@ class Runs:
             self.current.charge = self._budget.correct(self.current.charge, self.cost, now)
         self.current = None
         self.silent += 1
+        if self.is_unknown and not self._worker.override:
+            # It may be switched off, or far slower than its timeout: either way, try it seldom.
+            seldom = self.cost / (TOLERANCE * self._budget.rate)
+            promised = (1 - TOLERANCE) * (self._worker.max_wait or math.inf) - self._worker.timeout
+            self.rests_until = now + min(self._budget.window * self.silent, seldom, promised)
 
     def answer(self, stamp: Hashable, now: float) -> bool:
         """Ends the run whose input had this stamp, or else the latest. False if there is none."""
@@ -73,7 +90,10 @@ class Runs:
         while self._unanswered.popleft() is not run:
             pass
         # A module that hung was not busy all that time. If it is just slow, patience grows.
-        seconds = min(now - max(run.started, self._answered_at), 2 * run.patience)
+        longest = 2 * (self._budget.window if self.is_unknown else run.patience)
+        seconds = min(now - max(run.started, self._answered_at), longest)
+        if self.is_unknown:
+            self.rests_until = -math.inf
         # A backlog keeps it busy from answer to answer, whichever inputs they seem to be for.
         self._may_lag &= now - self._answered_at > self._worker.timeout
         awaited = now - max(self._answered_at, -math.inf if self._may_lag else self._awaited_since)
@@ -112,7 +132,7 @@ class Runs:
         # Answers from a backlog do not follow the inputs, so their times seem to scatter.
         scatters = max(self._durations) > SCATTER * min(self._durations)
         if self._worker.max_wait and not (scatters and self._doubts >= MOST_DOUBTS):
-            rest = min(rest, self._worker.max_wait / 2)
+            rest = min(rest, (1 - TOLERANCE) * self._worker.max_wait - (now - self._sent_at))
         self.rests_until = now + rest
         self._may_lag = rest < LISTENING_MARGIN * longest_run
 

@@ -15,7 +15,6 @@ from mml_manager.gate.learning import Learning
 
 HARDWARE_ID = "mml_arbiter"
 SHARE_KEPT = 0.95  # of the earlier grants, at each report
-LATENESS = 0.1  # seconds past max_wait that are put down to the operating system
 
 
 def _worth(arbiter: Arbiter) -> dict[str, float]:
@@ -113,14 +112,7 @@ class Status:
         for lock, keys in self._gate.config.resources[name].locks.items():
             if resource.locks.is_silent(lock, now):
                 yield Problem(f"lock {lock} is engaged until a message comes on {keys.topic}")
-        for module, limit in resource.waits.limits.items():
-            if resource.waits.waited(module) > limit + LATENESS:
-                yield Problem(f"{module} has waited past its max_wait")
-        for module, runs in resource.runs.items() if isinstance(resource, BudgetedResource) else ():
-            if runs.silent and not runs.known_cost:
-                yield Problem(f"{module} has never answered, so each run costs its whole timeout")
-            elif runs.known_cost and runs.known_cost > self._gate.budgeted[name].budget.allowance:
-                yield Problem(f"one run of {module} is over the budget of a window")
+        yield from map(Problem, resource.warnings(now))
 
     def _mode(self) -> str:
         if self._gate.config.shadow:

@@ -33,7 +33,7 @@ def test_a_silent_detector_costs_what_it_usually_does(rig, cpu):
     r.at(5, lambda: r.seconds.pop("b"))
     late = r.run(25).ran(5)
     assert late.total() * 0.02 == pytest.approx(0.1 * 20, rel=0.05)
-    assert late["b"] > 30
+    assert late["b"] >= 20 / (4 * 0.4)  # its wait bound
 
 
 def test_a_detector_that_never_answered_costs_its_timeout(rig, cpu):
@@ -43,7 +43,7 @@ def test_a_detector_that_never_answered_costs_its_timeout(rig, cpu):
 
 
 def test_a_detector_that_never_answered_leaves_the_others_their_part(rig, cpu):
-    r = rig({"cpu": cpu(0.5, {"people": {}, "markers": {}})})
+    r = rig({"cpu": cpu(0.5, {"people": {}, "markers": {"timeout": 0.5}})})
     r.seconds = {"people": 0.04}
     r.camera()
     runs = r.run(60).ran()

@@ -210,7 +210,7 @@ def test_a_learner_comes_from_an_entry_point(rig, gaze, tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: last-learner\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[mml_attention.learners]\nlast = last_learner:Last\n")
     monkeypatch.syspath_prepend(tmp_path)
-    r = rig({"gaze": gaze({"a": {}, "b": {}})}, learner="last")
+    r = rig({"gaze": gaze({"a": {}, "b": {}}, max_wait_factor=None)}, learner="last")
     sys.modules.pop("last_learner")
     r.asks("a")
     r.asks("b")

@@ -1,0 +1,165 @@
+"""Bounds how long a module waits, and leaves the learner every choice that keeps the bound."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from operator import itemgetter
+
+DEFAULT_FACTOR = 4.0
+ROUNDING = 1e-9
+
+Turns = Mapping[str, float]  # for how long a grant of each module keeps the others waiting
+
+
+@dataclass(slots=True)
+class Wait:
+    began: float
+    limit: float
+    stated: bool  # by `max_wait`, so it goes before the default bound
+    deadline: float  # counted from its first request since its last turn
+    firm_deadline: float | None = None  # counted from when it last began to ask, while it asks
+    paused_at: float | None = None
+
+
+class Waits:
+    """One waiting clock for each module. All stand still while `paused`.
+
+    A module's limit is its entry in `limits`, or else `factor` times a round: the turns of the
+    modules that asked when it began to wait, which round robin would serve first.
+
+    A choice is allowed if, after its turn, the waiting modules can still be served in time in the
+    order of their deadlines, which is the best order (Jackson's rule, 1955). A module that begins
+    to wait always fits at the end of that order, because its limit is at least one round.
+
+    With `own_turn`, as on a budget, a round includes the module's own turn, and the module is
+    served at some time within that turn. Otherwise it is served as its turn starts.
+    """
+
+    def __init__(
+        self, limits: Mapping[str, float], factor: float | None, own_turn: bool = False
+    ) -> None:
+        self.limits, self.factor = limits, factor or math.inf
+        self.paused = False
+        self.served: set[str] = set()  # have had a turn since they joined
+        self._own_turn = own_turn
+        self._time = 0.0
+        self._read_at: float | None = None
+        self._waits: dict[str, Wait] = {}
+
+    @property
+    def bounds_any(self) -> bool:
+        return self.factor < math.inf or bool(self.limits)
+
+    def advance(self, now: float) -> None:
+        if not self.paused and self._read_at is not None:
+            self._time += max(0.0, now - self._read_at)
+        self._read_at = now
+
+    def follow(
+        self, turns: Turns, holder: str | None = None, between_messages: Collection[str] = ()
+    ) -> None:
+        """The modules of `turns` ask now, and all but `holder` wait.
+
+        A module that stops asking keeps its place. Its clock stands still, unless it is only
+        `between_messages`.
+        """
+        for name, wait in self._waits.items():
+            if name in turns or name in between_messages:
+                if wait.paused_at is not None:
+                    wait.began += self._time - wait.paused_at
+                    wait.deadline += self._time - wait.paused_at
+                    wait.paused_at = None
+            elif wait.paused_at is None:
+                wait.paused_at = self._time
+            if name not in turns:
+                wait.firm_deadline = None
+        everyone = sum(turns.values())
+        for name, turn in turns.items():
+            if name != holder and (name not in self._waits or not self._waits[name].firm_deadline):
+                one_round = everyone if self._own_turn else everyone - turn or turn
+                limit = self.limits.get(name, self.factor * one_round)
+                end = self._time + limit
+                anew = Wait(self._time, limit, name in self.limits, end)
+                wait = self._waits.setdefault(name, anew)
+                wait.deadline, wait.firm_deadline = min(wait.deadline, end), end
+
+    def returned(self, name: str, silence: float, fresh_for: float) -> None:
+        """A slow publisher asks again. If its next message would be too late, this one is due."""
+        wait = self._waits[name]
+        if wait.began == self._time:  # its place dates from its last turn, not from this message
+            wait.deadline -= silence
+        if wait.deadline < self._time + fresh_for + 1.25 * silence:
+            wait.deadline = min(wait.deadline, self._time)
+
+    def serve(self, name: str | None) -> None:
+        if name is not None:
+            self._waits.pop(name, None)
+            self.served.add(name)
+
+    def clear(self) -> None:
+        self._waits.clear()
+
+    def has(self, name: str) -> bool:
+        return name in self._waits
+
+    def slack(self, name: str) -> float:
+        """For how much longer the module can wait."""
+        wait = self._waits.get(name)
+        running = wait is not None and wait.paused_at is None
+        return wait.deadline - self._time if wait and running else math.inf
+
+    def waited(self, name: str) -> float:
+        wait = self._waits.get(name)
+        return 0.0 if wait is None or wait.paused_at is not None else self._time - wait.began
+
+    def lateness(self, name: str) -> float:
+        """By how much the module has waited past its limit; negative if it has not."""
+        return self.waited(name) - self._waits[name].limit if name in self._waits else -math.inf
+
+    def overrule(self, turns: Turns, choice: str | None, turn: float) -> str | None:
+        """Which module of `turns` goes now, given the learner's `choice` and that one's `turn`."""
+        waits = [(n, w) for n, w in self._waits.items() if n in turns and w.limit < math.inf]
+        # Each deadline is for the end of the module's turn.
+        own = dict.fromkeys(turns, 0.0) if self._own_turn else turns
+        by_place = [(w.deadline + own[n], n, w) for n, w in waits]
+        firm = [((w.firm_deadline or w.deadline) + own[n], n, w) for n, w in waits]
+        by_place.sort(key=itemgetter(0))
+        firm.sort(key=itemgetter(0))
+        newcomers = [n for _, n, wait in by_place if not wait.stated and n not in self.served]
+        winner = newcomers[0] if newcomers and choice not in newcomers else choice
+        # Where not all can be served in time, a later check overrules an earlier one.
+        checks = [] if newcomers else [(by_place, False, self.factor)]
+        checks.append((firm, False, 1.0))
+        if self.limits:
+            checks += [([e for e in queue if e[2].stated], True, 1.0) for queue in (by_place, firm)]
+        for queue, stated, pace in checks:
+            length = turn if winner == choice else turns[winner or ""]
+            if self._misses(queue, turns, winner, length, stated, pace):
+                winner = next(name for _, name, wait in queue if wait.stated == stated)
+        return winner
+
+    def _misses(
+        self,
+        queue: list[tuple[float, str, Wait]],
+        turns: Turns,
+        choice: str | None,
+        turn: float,
+        stated: bool,
+        pace: float,
+    ) -> bool:
+        """Whether a stated limit, or else a default one, would be missed after `choice`.
+
+        Modules that have waited a round already count `pace` times. That spreads their turns out:
+        twenty of them in a row would blind the robot to what matters.
+        """
+        time, is_behind_one = self._time + turn, False
+        for deadline, name, wait in queue:
+            if name != choice:
+                own, counts = turns[name], wait.stated == stated
+                is_late = time + own > deadline + ROUNDING
+                if is_late and (counts or is_behind_one):
+                    return True
+                is_behind_one |= counts and pace == 1
+                neglected = not wait.stated and (self._time - wait.began) * pace > wait.limit
+                time += own * pace if neglected else own
+        return False
