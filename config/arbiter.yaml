@@ -23,7 +23,7 @@ arbiter:
       gaze:                         # exclusive, since it has an output
         output: /look_at
         # type: geometry_msgs/msg/PointStamped    # by default, what the modules send
-        # stop: {header: {frame_id: base_link}, point: {x: 1.0}}    # sent when nobody holds it
+        # stop: {header: {frame_id: base_link}, point: {x: 1.0}}    # sent when nobody holds it; or `none`
         # period: 0.5               # between decisions
         # min_dwell: 0.0            # also for each module
         # max_wait_factor: 4        # no module waits more than this many rounds; null lifts that

@@ -17,6 +17,7 @@ def command(
     """Name each mistake in an arbiter's file. It takes --ros-args."""
     from mml_manager.gate.config import Exclusive
     from mml_manager.gate.loading import load_config
+    from mml_manager.gate.longest_waits import longest_waits
     from mml_manager.gate.store import Store, default_folder
     from mml_manager.node.messages import stop_mistakes
 
@@ -34,10 +35,13 @@ def command(
         mistakes = graph_mistakes(loaded, wait)
     if mistakes:
         raise MmlError("\n".join(f"{file}: {mistake}" for mistake in mistakes))
+    waits = longest_waits(config)
     for name, keys in config.resources.items():
         if isinstance(keys, Exclusive):
             rule = f"one at a time on {keys.output}, decided every {keys.step_seconds():g} s"
         else:
             rule = f"a budget of {keys.budget:g} a second"
         print(f"{name}: {', '.join(keys.modules) or 'no modules listed'}; {rule}")
+        for module, wait in waits[name].items():
+            print(f"  longest wait of {module}: {wait}")
     print("The file is valid" + (", and fits the running graph." if live else "."))

@@ -153,7 +153,7 @@ def test_check_takes_ros_arguments_and_refuses_what_the_arbiter_would(tmp_path, 
     (file := tmp_path / "my.yaml").write_text(text)
     check = ["check", str(file), "--ros-args", "-r", "a:=b", "--", "--wait", "0", "--ros-args"]
     assert not run(check)
-    assert "is valid" in capsys.readouterr().out
+    assert "longest wait of faces: 3 s, its max_wait" in capsys.readouterr().out
     file.write_text(text.replace("none", "{dat: 0}"))
     assert "Did you mean 'data'" in run(check)
     (tmp_path / "gaze.json").write_text("{")
