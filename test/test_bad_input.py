@@ -179,6 +179,7 @@ def test_no_number_on_a_topic_stops_the_arbiter_or_spoils_its_strategy(tmp_path_
     gate = Gate(Config.model_validate(values), lambda: now[0])
     gaze = gate.exclusive["gaze"]
     gaze.forward = sent.append
+    gate.lock("gaze", "pause", False)
     receivers = (
         gate.reward,
         lambda number: gate.activity("gaze", "explore", number),
