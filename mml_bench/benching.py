@@ -18,6 +18,7 @@ from rich.progress import track
 from mml_analysis.page import Section, write_page
 from mml_analysis.results import Row, result_sections, write_results
 from mml_bench import benches
+from mml_bench.benches._methods import OWN_SEARCHES
 from mml_bench.benches._outside import fingerprint, import_parts, outside_parts
 from mml_bench.experiment import Measured
 from mml_bench.workers import in_parallel, workers
@@ -28,6 +29,7 @@ from mml_core.interrupts import stops_deferred
 VERSION = 1
 PACKAGES = (
     "mml_core",
+    "mml_ros",
     "mml_manager",
     "perception_modules",
     "scene_memory",
@@ -178,6 +180,8 @@ def _code_fingerprint() -> str:
         for path in sorted((root / package).rglob("*")):
             if path.suffix in (".py", ".json"):
                 digest.update(path.read_bytes())
+    for path in sorted(OWN_SEARCHES.glob("*.json")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 

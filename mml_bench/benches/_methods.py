@@ -12,6 +12,7 @@ from mml_core.files import load_versioned
 
 SEARCHED_LEARNERS = {"best-fixed": "fixed", "mml-tuned": "mml"}
 SEARCH_VERSION = 1
+OWN_SEARCHES = Path("searched")
 EARLY_EPOCHS = 100
 PLANNER = "planner-"  # before a method's name: with the default policy and memory
 
@@ -21,7 +22,10 @@ def arbiter_and_policy(method: str) -> tuple[str, str]:
 
 
 def search_file(scenario: str, policy: str, method: str) -> Path:
-    return Path(__file__).with_name("searched") / f"{scenario}.{policy}.{method}.json"
+    """The file that comes with the package, or else the user's own under the current folder."""
+    name = f"{scenario}.{policy}.{method}.json"
+    shipped = Path(__file__).with_name("searched") / name
+    return shipped if shipped.is_file() else OWN_SEARCHES / name
 
 
 def parse_method(method: str) -> tuple[str, dict[str, str]]:

@@ -18,13 +18,14 @@ def command(
     jobs: Annotated[
         int | None, Option(min=1, max=MOST_JOBS, help="[default: one for each core]")
     ] = None,
-    out: Annotated[Path | None, Option(help="A new file. [default: where benches look]")] = None,
+    out: Annotated[Path | None, Option(help="A new file. [default: under searched/]")] = None,
 ) -> None:
     """Search for the best fixed schedule, or the best rates for the thesis's rule."""
     import os
     import signal
 
     from mml_bench.benches._methods import SEARCH_VERSION, SEARCHED_LEARNERS, search_file
+    from mml_bringup.scenarios import describe
     from mml_bringup.settings import Settings
     from mml_core.errors import MmlError, pick, require_extra
     from mml_core.files import save_versioned
@@ -32,17 +33,20 @@ def command(
     from mml_core.plugins import allow
 
     pick("method", method, SEARCHED_LEARNERS)
+    allow(scenario)
+    settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
+    describe(settings)  # a wrong name is refused before a folder is made
     path = out or search_file(scenario, policy, method)
     if path.exists():
         raise MmlError(f"{path} exists, and results are never overwritten. Pass another --out")
+    if not out:
+        path.parent.mkdir(exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise MmlError(f"Cannot write in {path.parent}. Pass another --out")
     require_extra("bench", "joblib")
-    allow(scenario)
     from mml_bench.search import search
     from mml_bench.workers import workers
 
-    settings = Settings(scenario=scenario, policy=policy, memory=policy, epochs=epochs)
     with workers(jobs or -1), on_stop_signals(signal.default_int_handler):
         options = search(settings, method, candidates, seeds)
     typed = (

@@ -10,7 +10,9 @@ from gymnasium.utils.env_checker import check_env
 
 from mml_analysis.tables import read_table
 from mml_bench import benches, benching
+from mml_bench.benches._methods import settings_for
 from mml_bench.benches.sequence import epochs_to_learn
+from mml_bringup import cli
 from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
@@ -107,3 +109,13 @@ def test_no_worker_outlives_a_command_that_is_killed(tmp_path, arguments):
     for child in left:
         child.kill()
     assert not left
+
+
+def test_a_search_writes_under_the_current_folder_where_benches_find_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mml_bench.search.search", lambda *_: {"schedule": [1, 0]})
+    assert not cli.run(["search", "lifelong", "best-fixed", "--jobs=1"])
+    assert (tmp_path / "searched/lifelong.default.best-fixed.json").is_file()
+    found = settings_for("best-fixed", "lifelong", "default", seed=0)
+    assert found.learner_options == {"schedule": [1, 0]}
+    assert "never overwritten" in cli.run(["search", "reaching", "best-fixed"])
