@@ -43,7 +43,8 @@ def run(arguments: list[str]) -> int | str | None:
         rich_markup_mode=None,
     )
     for found in iter_modules(commands.__path__):
-        app.command(found.name)(import_module(f"{commands.__name__}.{found.name}").command)
+        command = import_module(f"{commands.__name__}.{found.name}").command
+        app.command(found.name)(commands.with_homes_expanded(command))
     ours, of_ros = split_ros_arguments(arguments)
     if of_ros and not set(ours[:1]) & set(TAKE_ROS_ARGUMENTS):
         return f"error: Only {', '.join(TAKE_ROS_ARGUMENTS)} take ROS arguments"

@@ -13,7 +13,7 @@ from mml_bringup.scenarios.own_modules import parse_modules
 from mml_bringup.settings import Settings, validated
 from mml_bringup.worlds import PROBLEM_OF_WORLD, require_world
 from mml_core.errors import MmlError, pick
-from mml_core.files import new_folder
+from mml_core.files import expanded, new_folder
 from mml_core.graph import Node
 from mml_core.plugins import allow
 from mml_core.yaml_files import load_yaml
@@ -39,7 +39,7 @@ def prepare(
     values.update({key: value for key, value in options.items() if value is not None})
     values["modules"] = values.get("modules", {}) | typed_modules
     if robot:
-        values["robot"] = load_yaml(_expanded(robot))
+        values["robot"] = load_yaml(expanded(robot))
     settings = _completed(validated(Settings, values, "setting"))
     _try_building(settings, "arbiter", "policy", *settings.modules)
     if settings.strategy and not settings.policy_file:
@@ -97,14 +97,14 @@ def _from_file(path: Path) -> dict[str, Any]:
     values = settings.model_dump(exclude_unset=True)
     for key in PATH_SETTINGS:
         if values.get(key):
-            values[key] = path.parent / _expanded(values[key])
+            values[key] = path.parent / expanded(values[key])
     return values
 
 
 def _completed(settings: Settings) -> Settings:
     preset = SCENARIOS.find(settings.scenario)
     update: dict[str, Any] = {
-        key: Path(os.path.realpath(_expanded(path)))  # Path.resolve raises for a loop of links
+        key: Path(os.path.realpath(expanded(path)))  # Path.resolve raises for a loop of links
         for key in PATH_SETTINGS
         if (path := getattr(settings, key))
     }
@@ -127,7 +127,3 @@ def _with_policy_beside(strategy: Path, settings: Settings) -> Settings:
         print(f"Leaving out {learned}: {error}")
         return settings
     return with_policy
-
-
-def _expanded(path: str | Path) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user

@@ -26,6 +26,11 @@ def shared_file(relative: str) -> Path:
     return next(root for root in roots if (root / "package.xml").is_file()) / relative
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` for a home, which no shell expands in `--out=~/x`, a launch argument or a file."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
+
+
 def new_folder(wanted: Path | None, name: str) -> Path:
     """An empty folder for results: `wanted`, or else a new one under runs/."""
     try:

@@ -27,7 +27,6 @@ class OfflineFit(Part):
     def __init__(self, learner: str | None = None, strategy: Path | None = None) -> None:
         find_learner(learner or "default")
         self.steps = self.epochs = self.rewards = 0
-        strategy = strategy and strategy.expanduser()
         self._changes: Any = {"learner": learner, "learner_options": {}, "strategy": strategy}
         self._part: Any = None
 

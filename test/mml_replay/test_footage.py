@@ -19,6 +19,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from mml_analysis.tables import read_table
+from mml_bringup import cli
 from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_replay import session
@@ -249,3 +250,13 @@ def test_a_replay_adds_no_transport_to_a_graph_kept_on_localhost(footage, tmp_pa
     with pytest.raises(SystemExit):
         session.replay(footage, tmp_path / "out", rate=1.0)
     assert not os.environ.keys() & {*PROFILE_VARIABLES}
+
+
+@pytest.mark.parametrize("command", ["replay", "whatif"])
+def test_every_path_may_start_with_a_tilde(footage, tmp_path, monkeypatch, command):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(session, "write_report", lambda *_: "")
+    config_file(tmp_path / "a.yaml")
+    assert not cli.run([command, str(footage), "--config=~/a.yaml", "--out=~/out", "--seconds=0.2"])
+    assert any((tmp_path / "out").glob("*.csv"))

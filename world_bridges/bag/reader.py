@@ -21,6 +21,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mml_core.errors import MmlError, unknown
+from mml_core.files import expanded
 from mml_ros.images import IMAGE_TYPES
 from world_bridges.bag import video_file
 from world_bridges.bag.mcap_file import McapFile
@@ -53,7 +54,7 @@ class Bag:
     """
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expanded(path)
         self.problems = Problems()
         self._stated_count: int | None = None
         if not self.path.exists():
