@@ -30,7 +30,7 @@ from world_bridges.bag.sqlite_file import SqliteFile
 from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
 
 METADATA = "metadata.yaml"
-FOLDER_IN_A_RUN = "bag"
+FOLDER_IN_A_RUN = re.compile(r"bag(-\d+)?")
 ZSTD = b"\x28\xb5\x2f\xfd"
 SIGNATURES: dict[bytes, type[Storage]] = {
     b"\x89MCAP": McapFile,
@@ -56,14 +56,15 @@ class Bag:
     def __init__(self, path: str | Path) -> None:
         self.path = expanded(path)
         self.problems = Problems()
-        self._stated_count: int | None = None
+        self._stated_counts: list[int | None] = []  # one for each folder
         if not self.path.exists():
             raise MmlError(f"There is no bag or video at {self.path}")
         with ExitStack() as self._opened:
             self.files = self._open_all(self._storage_files())
             self._opened = self._opened.pop_all()
-        stated = self._stated_count
-        if stated is not None and stated != (count := self.contents.counts.total()):
+        is_stated = self._stated_counts and None not in self._stated_counts
+        stated = sum(filter(None, self._stated_counts))
+        if is_stated and stated != (count := self.contents.counts.total()):
             self.problems.report(
                 f"{METADATA} states {stated} messages, and the files hold {count}."
             )
@@ -130,8 +131,16 @@ class Bag:
         folder = self.path.parent if self.path.name == METADATA else self.path
         if not folder.is_dir():
             return [self.path]
-        if (folder / FOLDER_IN_A_RUN).is_dir():
-            folder /= FOLDER_IN_A_RUN
+        # A recorder that is restarted goes on in bag-2, bag-3 and so on.
+        names = sorted((each.name for each in folder.iterdir() if each.is_dir()), key=_by_number)
+        parts = [folder / name for name in names if FOLDER_IN_A_RUN.fullmatch(name)]
+        return [
+            file
+            for part in (parts if "bag" in names else [folder])
+            for file in self._files_in(part)
+        ]
+
+    def _files_in(self, folder: Path) -> list[Path]:
         found = {file.name for file in folder.iterdir() if file.name.endswith(STORAGE_ENDINGS)}
         # macOS leaves ._ files on other disks, and a crash while packing leaves a file twice.
         found -= {
@@ -149,11 +158,12 @@ class Bag:
         return [folder / name for name in sorted(found, key=_by_number)]
 
     def _listed_files(self, metadata: Path) -> list[str]:
+        self._stated_counts.append(None)
         if not metadata.exists():
             return []
         try:
             stated = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
-            self._stated_count = int(stated["message_count"])
+            self._stated_counts[-1] = int(stated["message_count"])
             return list(dict.fromkeys(Path(name).name for name in stated["relative_file_paths"]))
         except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
             self.problems.report(f"{METADATA} is damaged, so the files are read without it.")

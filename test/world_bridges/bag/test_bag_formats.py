@@ -255,3 +255,13 @@ def test_damaged_frames_of_a_video_are_counted_and_skipped(tmp_path, broken):
             number for number in range(10) if number not in broken
         ]
         assert bag.problems.tally() == [f"Damaged frames of clip.avi skipped: {len(broken)}."]
+
+
+def test_a_runs_folder_gives_what_a_restarted_recorder_wrote_too(tmp_path):
+    for number in range(11):
+        name = f"bag-{number + 1}" if number else "bag"
+        write_ros2(tmp_path / name, "MCAP", texts=TEXTS[number : number + 1])
+    assert read(tmp_path) == (TEXTS[:11], "")
+    (tmp_path / "bag/metadata.yaml").unlink()
+    assert read(tmp_path) == (TEXTS[:11], "")
+    assert read(tmp_path / "bag-2") == (TEXTS[1:2], "")
