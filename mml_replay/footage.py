@@ -86,14 +86,19 @@ def _timed(detect: Detector, frame: Frame) -> Look:
 class _RecordedNode:
     """Pairs an answer with the input that has its stamp, or else with the latest."""
 
-    def __init__(self) -> None:
-        self.inputs: deque[tuple[bytes, float]] = deque(maxlen=INPUTS_AWAITING_AN_ANSWER)
+    def __init__(self, source: Answers) -> None:
+        self._source = source
+        self._inputs: deque[tuple[bytes, float]] = deque(maxlen=INPUTS_AWAITING_AN_ANSWER)
         self._answered_at = 0.0
 
-    def busy_seconds(self, stamp: bytes | None, now: float) -> float | None:
-        if not self.inputs:
+    def hear(self, stream: Stream, now: float, data: bytes) -> float | None:
+        """For an answer, the seconds that its run took."""
+        if stream.topic == self._source.input:
+            self._inputs.append((data[STAMP_BYTES], now))
+        if stream.topic != self._source.done or not self._inputs:
             return None
-        sent = next((at for its, at in reversed(self.inputs) if its == stamp), self.inputs[-1][1])
+        stamp = adapter_for(stream.type, self._source.fields).stamp(data, data[STAMP_BYTES])
+        sent = next((at for its, at in reversed(self._inputs) if its == stamp), self._inputs[-1][1])
         # An input that was queued behind the one before cost nothing while it waited.
         began, self._answered_at = max(sent, self._answered_at), now
         return now - began
@@ -136,11 +141,12 @@ class Footage:
         self.bag = bag
         self.camera = BagCamera(bag, camera)
         self.radius = max(1.0, PERSON_WIDTH * self.camera.shape[1])
+        self.workload = cache(self._workload)  # it reads the bag, and variants share their nodes
 
     def steps(self, sources: Collection[Source]) -> Iterator[Step]:
         """One for each frame. A recorded answer belongs to the first frame after it."""
         detectors = {s: built_in_detectors()[s] for s in sources if isinstance(s, str)}
-        nodes = {source: _RecordedNode() for source in sources if isinstance(source, Answers)}
+        nodes = {source: _RecordedNode(source) for source in sources if isinstance(source, Answers)}
         topics = {self.camera.topic, *(topic for source in nodes for topic in source.topics)}
         looks: dict[Source, Callable[[], Look]] = {}
         camera = None
@@ -148,11 +154,7 @@ class Footage:
             for source, node in nodes.items():
                 if stream.topic in source.topics:
                     data = decompressed(data)
-                    if stream.topic == source.input:
-                        node.inputs.append((data[STAMP_BYTES], now))
-                        continue
-                    stamp = adapter_for(stream.type, source.fields).stamp(data, data[STAMP_BYTES])
-                    if (seconds := node.busy_seconds(stamp, now)) is not None:
+                    if (seconds := node.hear(stream, now, data)) is not None:
                         own = camera if source.input == self.camera.topic else None
                         looks[source] = cache(
                             partial(_recorded, stream, data, seconds, source, own)
@@ -162,6 +164,20 @@ class Footage:
                 looks |= {name: cache(partial(_timed, d, frame)) for name, d in detectors.items()}
                 yield Step(now, frame, looks)
                 looks = {}
+
+    def _workload(self, source: Answers) -> tuple[float, float]:
+        """From a node's first answer to its last: its answers an input, and its busy share."""
+        node, began, shares = _RecordedNode(source), None, (0.0, 0.0)
+        inputs = answers = busy = 0.0
+        for stream, now, data in self._on_a_steady_clock(source.topics):
+            if (seconds := node.hear(stream, now, decompressed(data))) is None:
+                inputs += began is not None
+            elif began is None:
+                began = now
+            elif now > began:
+                answers, busy = answers + 1, busy + seconds
+                shares = answers / max(1, inputs), busy / (now - began)
+        return shares
 
     def count(self, topic: str) -> int:
         return sum(n for stream, n in self.bag.contents.counts.items() if stream.topic == topic)

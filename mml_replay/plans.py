@@ -14,6 +14,7 @@ from mml_replay.footage import Answers, Footage, Source, built_in_detectors
 
 DEFAULT_BUDGET = 0.25
 LEAST_SHARE_RELAYED = 0.9  # a recorder meets some topics later than others
+LEAST_BUSY_SHARE = 0.5  # a node that skips inputs only because it is slow is busy for longer
 TASK_REWARDS = ("topic", "success", "failure", "action")
 LIVE_RESOURCE_KEYS = ("locks", "strategy", "keep_free")
 LIVE_MODULE_KEYS = ("activity", "hint", "observations")
@@ -113,6 +114,15 @@ def _source(footage: Footage, name: str, worker: Worker, node: str, is_judged: b
                 f"An arbiter gave {name} only {relayed} of its {offered} inputs, so its recorded "
                 "answers depend on those grants. Record while the nodes get every input"
             )
+        if footage.count(answers.done) < LEAST_SHARE_RELAYED * offered:
+            answered, busy = footage.workload(answers)
+            if answered < LEAST_SHARE_RELAYED and busy < LEAST_BUSY_SHARE:
+                raise Unsound(
+                    f"{name} answered {answered:.0%} of its inputs and seems busy for only "
+                    f"{busy:.0%} of the time, so the bag cannot tell what its other runs would see "
+                    "and cost. Record with no arbiter or throttle before it, and let it answer "
+                    "every input, with that input's stamp"
+                )
         return answers
     if name in built_in_detectors():
         return name

@@ -260,3 +260,27 @@ def test_every_path_may_start_with_a_tilde(footage, tmp_path, monkeypatch, comma
     config_file(tmp_path / "a.yaml")
     assert not cli.run([command, str(footage), "--config=~/a.yaml", "--out=~/out", "--seconds=0.2"])
     assert any((tmp_path / "out").glob("*.csv"))
+
+
+@pytest.mark.parametrize(
+    ("answered", "cost", "is_sound"),
+    [(range(0, 40, 4), 0.02, False), (range(0, 40, 4), 0.35, True), (range(20, 40), 0.02, True)],
+    ids=["throttled", "slow", "started late"],
+)
+def test_a_node_that_skipped_inputs_while_idle_gives_no_figure(tmp_path, answered, cost, is_sound):
+    bag, config = write_footage(tmp_path / "frames", 40), config_file(tmp_path / "a.yaml", ["own"])
+    with Bag(bag) as frames:
+        messages = [(at, "/camera", data) for _, at, data in frames.messages(["/camera"])]
+    for now in (BEGAN + number / 10 for number in answered):
+        answer = serialize_message(PointStamped(header=Header(stamp=to_stamp(now))))
+        messages.append((round((now + cost) * 1e9), "/own/seen", answer))
+    with closing(BagWriter(tmp_path / "bag", {})) as writer:
+        types = {"/camera": "sensor_msgs/msg/Image", "/own/seen": "geometry_msgs/msg/PointStamped"}
+        channels = {topic: writer.add_topic(topic, kind) for topic, kind in types.items()}
+        for at, topic, data in sorted(messages):
+            writer.write(channels[topic], at, data)
+    if is_sound:
+        assert any(moment.granted for moment in played(tmp_path / "bag", config)[1])
+    else:
+        with pytest.raises(Unsound, match="own answered 25% of its inputs"):
+            played(tmp_path / "bag", config)

@@ -134,11 +134,8 @@ class Bag:
         # A recorder that is restarted goes on in bag-2, bag-3 and so on.
         names = sorted((each.name for each in folder.iterdir() if each.is_dir()), key=_by_number)
         parts = [folder / name for name in names if FOLDER_IN_A_RUN.fullmatch(name)]
-        return [
-            file
-            for part in (parts if "bag" in names else [folder])
-            for file in self._files_in(part)
-        ]
+        parts = [part for part in parts if any(part.iterdir())] if "bag" in names else []
+        return [file for part in parts or [folder] for file in self._files_in(part)]
 
     def _files_in(self, folder: Path) -> list[Path]:
         found = {file.name for file in folder.iterdir() if file.name.endswith(STORAGE_ENDINGS)}
