@@ -1,8 +1,8 @@
-"""Shows a run's success and each module's share while it goes."""
+"""Shows how far a run or a bench has come, and a run's success and shares."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -28,22 +28,32 @@ def summary(results: Sequence[EpochResult]) -> str:
 
 
 @contextmanager
-def live_progress(epochs: int) -> Iterator[Callable[[EpochResult], None]]:
-    """A bar in a terminal, and ten plain lines in a log."""
+def progress(
+    unit: str, total: int, details: Callable[[], str] = str
+) -> Iterator[Callable[[], None]]:
+    """A bar in a terminal, and ten plain lines in a log. Gives a function that counts one more."""
     console = Console()
+    bar = Progress(unit, MofNCompleteColumn(), BarColumn(), TimeRemainingColumn())
+    task = bar.add_task("", total=total)
+
+    def advance() -> None:
+        bar.advance(task)
+        done = int(bar.tasks[0].completed)
+        if not console.is_terminal and (done * LINES_IN_A_LOG) % total < LINES_IN_A_LOG:
+            print(f"{unit} {done}/{total}: {details()}".removesuffix(": "), flush=True)
+
+    live = Live(get_renderable=lambda: Group(bar, Text(details())), console=console)
+    with live if console.is_terminal else nullcontext():
+        yield advance
+
+
+@contextmanager
+def live_progress(epochs: int) -> Iterator[Callable[[EpochResult], None]]:
     recent: deque[EpochResult] = deque(maxlen=WINDOW)
-    bar = Progress("epoch", MofNCompleteColumn(), BarColumn(), TimeRemainingColumn())
-    task = bar.add_task("", total=epochs)
 
     def show(result: EpochResult) -> None:
         recent.append(result)
-        done = result.epoch + 1
-        bar.update(task, completed=done)
-        if not console.is_terminal and (done * LINES_IN_A_LOG) % epochs < LINES_IN_A_LOG:
-            print(f"epoch {done}/{epochs}: {summary(recent)}", flush=True)
+        advance()
 
-    if console.is_terminal:
-        with Live(get_renderable=lambda: Group(bar, Text(summary(tuple(recent)))), console=console):
-            yield show
-    else:
+    with progress("epoch", epochs, lambda: summary(tuple(recent))) as advance:
         yield show

@@ -8,14 +8,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from textwrap import fill
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import delayed
 from pydantic import BaseModel, Field, ValidationError
-from rich.console import Console
-from rich.progress import track
 
 from mml_analysis.page import Section, write_page
+from mml_analysis.progress import progress
 from mml_analysis.results import Row, result_sections, write_results
 from mml_bench import benches
 from mml_bench.benches._methods import OWN_SEARCHES
@@ -41,12 +40,10 @@ PACKAGES = (
     "mml_bench",
 )
 TRIALS = "trials"
-LINES_IN_A_LOG = 20
 TEXT_WIDTH = 100
 
 Key = tuple[str, str, int]  # bench, method, seed
 Keep = Callable[[Key, Measured], None]
-T = TypeVar("T")
 
 
 def plan(names: Sequence[str], methods: Sequence[str] | None, seeds: range | None) -> list[Key]:
@@ -94,10 +91,11 @@ def run_missing(keys: Sequence[Key], folder: Path, jobs: int, cluster: str | Non
     if missing:
         print(f"Running {len(missing)} trials. Each is kept in {folder} as it ends", flush=True)
         keep = partial(_keep, folder.resolve(), _code_fingerprint())
-        with workers(jobs, cluster):
-            for ended in _with_progress(_trials(missing, None if cluster else keep), len(missing)):
+        with workers(jobs, cluster), progress("trial", len(missing)) as advance:
+            for ended in _trials(missing, None if cluster else keep):
                 if cluster:
                     keep(*ended)
+                advance()
 
 
 def has_trials(folder: Path) -> bool:
@@ -147,17 +145,6 @@ def _run_trial(key: Key, keep: Keep | None) -> tuple[Key, Measured]:
     if keep:
         keep(key, measured)
     return key, measured
-
-
-def _with_progress(ended: Iterator[T], total: int) -> Iterator[T]:
-    """A bar in a terminal, and plain lines in a log."""
-    if Console().is_terminal:
-        yield from track(ended, "trials", total=total, refresh_per_second=1)
-        return
-    for done, trial in enumerate(ended, start=1):
-        yield trial
-        if done * LINES_IN_A_LOG % total < LINES_IN_A_LOG:
-            print(f"trial {done}/{total}", flush=True)
 
 
 def _trials(keys: Sequence[Key], keep: Keep | None) -> Iterator[tuple[Key, Measured]]:

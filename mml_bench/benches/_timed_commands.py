@@ -64,7 +64,7 @@ class Cost(NamedTuple):
         }
 
 
-def _whole(*command: object) -> Cost:
+def cost_of(*command: object) -> Cost:
     watched = [sys.executable, "-S", "-c", STOPWATCH, *map(str, command)]
     return Cost(*json.loads(subprocess.check_output(tied(watched))))
 
@@ -122,14 +122,14 @@ def runners(sizes: Sequence[str], seed: int, folder: Path) -> Iterator[Case]:
 
 
 def commands(seed: int, folder: Path) -> Iterator[Case]:
-    least = _whole(sys.executable, "-c", "import typer")
-    yield "mml --help (importing typer)", _whole(*MML, "--help").beside(least)
+    least = cost_of(sys.executable, "-c", "import typer")
+    yield "mml --help (importing typer)", cost_of(*MML, "--help").beside(least)
     file = folder / "many.yaml"
     file.write_text(yaml.safe_dump({"scenario": "reaching", "parameters": SIZES["200 modules"]}))
-    called = _whole(
+    called = cost_of(
         sys.executable, "-c", LIBRARY_RUN.format(seed, USUAL_EPOCHS, SIZES["200 modules"])
     )
-    many = _whole(*DIRECT_RUN, seed, file, "--out", folder / "many")
+    many = cost_of(*DIRECT_RUN, seed, file, "--out", folder / "many")
     yield f"mml run, {USUAL_EPOCHS} epochs, 200 modules (library)", many.beside(called)
     yield from run_and_its_bag(USUAL_EPOCHS, seed, folder)
 
@@ -137,22 +137,22 @@ def commands(seed: int, folder: Path) -> Iterator[Case]:
 def run_and_its_bag(epochs: int, seed: int, folder: Path) -> Iterator[Case]:
     reaching = (*DIRECT_RUN, seed, "reaching", "--epochs", epochs)
     bag, out = folder / str(epochs) / "bag", folder / f"out-{epochs}"
-    called = _whole(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs, {}))
-    plain = _whole(*reaching, "--out", out / "run")
+    called = cost_of(sys.executable, "-c", LIBRARY_RUN.format(seed, epochs, {}))
+    plain = cost_of(*reaching, "--out", out / "run")
     yield f"mml run, {epochs} epochs (library)", plain.beside(called)
-    recorded = _whole(*reaching, "--record", "--out", bag.parent)
+    recorded = cost_of(*reaching, "--record", "--out", bag.parent)
     yield f"mml run --record, {epochs} epochs (without)", recorded.beside(plain)
     yield _beside_reading(f"{epochs} epochs", "info", bag)
     for name in ("replay", "learn"):
         yield _beside_reading(f"{epochs} epochs", name, bag, "--out", out / name)
     # What-if is sound only where grants do not move the camera. These epochs are longer.
     rover = ("navigation", "--epochs", epochs // 10, "--record", "--out", out / "rover")
-    _whole(*DIRECT_RUN, seed, *rover)
+    cost_of(*DIRECT_RUN, seed, *rover)
     options = ("--learner", "round-robin", "--out", out / "whatif")
     yield _beside_reading(f"{epochs // 10} epochs", "whatif", out / "rover/bag", *options)
 
 
 def _beside_reading(length: str, name: str, bag: Path, *options: object) -> Case:
-    reading = _whole(sys.executable, "-c", PLAIN_READING, bag)
-    cost = _whole(*MML, name, bag, *options)
+    reading = cost_of(sys.executable, "-c", PLAIN_READING, bag)
+    cost = cost_of(*MML, name, bag, *options)
     return f"mml {name}, {length} (rosbags reading)", cost.beside(reading)

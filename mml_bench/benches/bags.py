@@ -2,8 +2,6 @@
 
 import io
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -12,6 +10,7 @@ from pathlib import Path
 
 import cv2
 
+from mml_bench.benches._timed_commands import cost_of
 from mml_bench.benches._transfer import run_unseen
 from mml_bench.benches.video import VIDEO
 from mml_bench.experiment import Experiment, Measured, leads_over, private_folder, rows_of
@@ -23,7 +22,7 @@ from mml_bringup.scenarios import describe, graph_of
 from mml_bringup.settings import Settings
 from mml_bringup.worlds import ros_problem
 from mml_core.records import STEP_SECONDS
-from mml_core.supervisor import tied
+from mml_core.supervisor import MML
 from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage
 from mml_replay.offline import OfflineFit
@@ -134,14 +133,7 @@ def _replay_video(seed: int, folder: Path) -> Metrics:
 
 
 def _peak_mb(bag: Path) -> float:
-    """From the child's own status: `ru_maxrss` would start at this process's size."""
-    script = (
-        "import sys, pathlib; from mml_replay.session import replay; "
-        "replay(*map(pathlib.Path, sys.argv[1:])); print(open('/proc/self/status').read())"
-    )
-    command = [sys.executable, "-c", script, str(bag), str(bag / "replay")]
-    status = subprocess.check_output(tied(command), text=True)
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return cost_of(*MML, "replay", bag, "--out", bag / "replay").peak_bytes / 1e6
 
 
 def _memory(seed: int, folder: Path) -> Metrics:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any
 
 import yaml
 import zstandard
@@ -41,7 +41,7 @@ CDR_BIG_ENDIAN, CDR_LITTLE_ENDIAN = b"\0\0", b"\0\1"
 STORAGE_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 
 
-class Bag:
+class Bag(ExitStack):
     """A recording, opened for reading. Use it in a `with` statement.
 
     Damage that leaves something to read is no error: it is logged, and listed in `problems`.
@@ -54,14 +54,16 @@ class Bag:
     """
 
     def __init__(self, path: str | Path) -> None:
+        super().__init__()
         self.path = expanded(path)
         self.problems = Problems()
         self._stated_counts: list[int | None] = []  # one for each folder
         if not self.path.exists():
             raise MmlError(f"There is no bag or video at {self.path}")
-        with ExitStack() as self._opened:
+        with ExitStack() as unless_opened:
+            unless_opened.callback(self.close)
             self.files = self._open_all(self._storage_files())
-            self._opened = self._opened.pop_all()
+            unless_opened.pop_all()
         is_stated = self._stated_counts and None not in self._stated_counts
         stated = sum(filter(None, self._stated_counts))
         if is_stated and stated != (count := self.contents.counts.total()):
@@ -118,15 +120,6 @@ class Bag:
                 return camera
         raise unknown("camera", topic, cameras)
 
-    def close(self) -> None:
-        self._opened.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def _storage_files(self) -> list[Path]:
         folder = self.path.parent if self.path.name == METADATA else self.path
         if not folder.is_dir():
@@ -172,7 +165,7 @@ class Bag:
         for path in paths:
             try:
                 files.append(self._open(path, path.name))
-                self._opened.callback(files[-1].close)
+                self.callback(files[-1].close)
             except MmlError as error:
                 errors.append(error)
         if not files:
@@ -196,7 +189,7 @@ class Bag:
         )
 
     def _unpacked(self, path: Path) -> Path:
-        copy = Path(self._opened.enter_context(TemporaryDirectory()), f"{path.name}.unpacked")
+        copy = Path(self.enter_context(TemporaryDirectory()), f"{path.name}.unpacked")
         # What is lost of a damaged file shows when the copy is read.
         with zstandard.open(path) as packed, copy.open("wb") as file, suppress(zstandard.ZstdError):
             shutil.copyfileobj(packed, file)
