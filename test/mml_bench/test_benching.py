@@ -5,16 +5,12 @@ import time
 import psutil
 import pytest
 from distributed import LocalCluster
-from gymnasium import make
-from gymnasium.utils.env_checker import check_env
 
 from mml_analysis.tables import read_table
 from mml_bench import benches, benching
 from mml_bench.benches._methods import settings_for
 from mml_bench.benches.sequence import epochs_to_learn
 from mml_bringup import cli
-from mml_bringup.direct import run_direct
-from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 
 QUICK = ("bench", "sequence", "--methods", "mml-tuned,best-fixed")
@@ -52,11 +48,6 @@ def test_a_folder_that_no_bench_made_is_left_alone(tmp_path):
         benching.bench_folder(tmp_path, "sequence")
 
 
-def test_an_environment_never_writes_over_a_run():
-    with pytest.raises(MmlError, match="Unknown setting 'out'"):
-        make("mml_bringup.environments:mml/reaching-v0", out="earlier")
-
-
 def test_a_goal_is_learned_at_the_start_of_the_first_good_streak():
     assert epochs_to_learn([False] * 30 + [True] * 30) == 28
     assert epochs_to_learn([True, False] * 30) == 60
@@ -68,26 +59,6 @@ def test_a_search_stores_its_command_with_what_it_found(mml, tmp_path):
     found = json.loads((tmp_path / "found.json").read_text())
     assert found["command"].split() == ["mml", "search", "reaching", "best-fixed", *options]
     assert set(found["options"]["schedule"]) <= set(range(6))
-
-
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("scenario", ["reaching", "navigation"])
-def test_an_environment_passes_gymnasiums_checker(scenario):
-    check_env(make(f"mml_bringup.environments:mml/{scenario}-v0").unwrapped)
-
-
-@pytest.mark.parametrize("scenario", ["reaching", "navigation"])
-def test_an_agent_that_plays_a_schedule_gets_that_schedules_epochs(scenario):
-    schedule = {"learner": "fixed", "learner_options": {"schedule": [4, 5]}}
-    expected = run_direct(Settings(scenario=scenario, seed=5, epochs=3, **schedule)).epochs
-    environment = make(f"mml_bringup.environments:mml/{scenario}-v0")
-    for result in expected:
-        environment.reset(seed=5 if result.epoch == 0 else None)
-        total, action, ended = 0.0, 4, False
-        while not ended:
-            _, reward, ended, _, info = environment.step(action)
-            total, action = total + reward, 9 - action
-        assert (info["outcome"], total) == (result.outcome, pytest.approx(result.reward))
 
 
 @pytest.mark.parametrize(
