@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mml_core.errors import MmlError, blaming, unknown
+from mml_core.errors import MmlError, blaming, shown, unknown
 from mml_core.geometry import clamp
 from mml_core.plugins import reference_to
 from mml_core.sampling import stream
@@ -19,6 +19,7 @@ from mml_manager.strategy import Strategy
 from mml_manager.waits import DEFAULT_FACTOR, Waits
 
 MOST_MODULES = 1000
+LONGEST_TASK_NAME = 1000
 LARGEST_REWARD = 1e12
 LARGEST_COST = 1e100
 REHEARSED_STEPS = 600
@@ -37,7 +38,8 @@ class Arbiter:
         max_wait_factor: No module that asks waits more than this many times as long as round
             robin would make it wait. `None` lifts the bound. Unless you give it, it is 4 for
             the default learner, and lifted for the others.
-        options: Options of the learner.
+        options: Options of the learner. `importance` maps modules to how much they are thought
+            to matter before reward has spoken, and a module that it leaves out has 1.
 
     Raises:
         MmlError: For a name, a number or an option that cannot be used.
@@ -68,8 +70,13 @@ class Arbiter:
         for name, steps in (run_times or {}).items():
             self._set_run_time(name, steps)
         kind = learner if isinstance(learner, type) else find_learner(learner)
+        options = dict(self._options)
+        if isinstance(importance := options.get("importance"), Mapping):
+            options["importance"] = [1.0] * len(self.modules)
+            for name, value in importance.items():
+                options["importance"][self._number(name)] = value
         try:
-            self.learner = kind(len(self.modules), stream(seed, "arbiter"), **self._options)
+            self.learner = kind(len(self.modules), stream(seed, "arbiter"), **options)
         except TypeError as error:
             raise MmlError(f"Wrong options for learner '{self.learner_name}': {error}") from error
         self._holder: int | None = None
@@ -91,9 +98,24 @@ class Arbiter:
         hints: ByModule | None = None,
         context: ByModule | None = None,
         costs: ByModule | None = None,
+        task: str | None = None,
     ) -> str | None:
-        """Who gets the resource for this step; None if nobody asks. See `Situation`."""
-        situation = self.situation(requests, hints, context, costs)
+        """Decides one step. In each mapping, a module that is left out counts as 0.
+
+        Args:
+            requests: How strongly each module asks, from 0 to 1.
+            hints: How much a policy wants each module, from 0 to 1.
+            context: How sure memory is of each module's last report, as 1 / (1 + its age).
+            costs: What one grant to each module takes from a budget.
+            task: What the robot is doing. The default learner learns each task's needs.
+
+        Returns:
+            The module that gets the resource, or None if nobody asks.
+
+        Raises:
+            MmlError: For an unknown module, or a task's name that is not text.
+        """
+        situation = self.situation(requests, hints, context, costs, task)
         winner = self._within_bound(situation, self.suggest(situation))
         self.record(situation, winner)
         return winner
@@ -104,13 +126,20 @@ class Arbiter:
         hints: ByModule | None = None,
         context: ByModule | None = None,
         costs: ByModule | None = None,
+        task: str | None = None,
     ) -> Situation:
         """The arguments of `grant` as a learner sees them. A module left out counts as 0."""
+        if task is not None and not (isinstance(task, str) and len(task) <= LONGEST_TASK_NAME):
+            raise MmlError(
+                f"A task's name must be text of at most {LONGEST_TASK_NAME} characters, "
+                f"not {shown(repr(task))}"
+            )
         return Situation(
             self._by_number(requests, most=1.0),
             None if hints is None else self._by_number(hints, most=1.0),
             None if context is None else self._by_number(context, most=1.0),
             None if costs is None else self._by_number(costs),
+            task,
         )
 
     def suggest(self, situation: Situation) -> str | None:
@@ -145,6 +174,7 @@ class Arbiter:
         self.learner.reward(clamp(float(value), -LARGEST_REWARD, LARGEST_REWARD))
 
     def end_episode(self) -> None:
+        """Ends an episode. A reward that comes before the next grant still belongs to it."""
         self._holder = None
         self.learner.end_episode()
 
@@ -153,21 +183,34 @@ class Arbiter:
         self.learner.add_module()
         self._set_run_time(name, run_time)
 
-    def wanted_shares(self) -> dict[str, float]:
+    def add_evidence(self, other: "Arbiter") -> None:
+        """Adds what another arbiter has seen, such as the same one on another robot.
+
+        Raises:
+            MmlError: If their learners or modules differ, or the learner cannot add up evidence.
+        """
+        if other.modules != self.modules or type(other.learner) is not type(self.learner):
+            raise MmlError(
+                "Evidence adds up only for the same learner and the same list of modules"
+            )
+        self.learner.add_evidence(other.learner)
+        self.grants = {name: count + other.grants[name] for name, count in self.grants.items()}
+
+    def wanted_shares(self, task: str | None = None) -> dict[str, float]:
         """Each module's part of the steps, if all asked all the time and nothing were tried out."""
         rehearsal = deepcopy(self)
         rehearsal.learner.frozen = True
-        everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0))
+        everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0), task=task)
         steps = REHEARSED_STEPS + 4 * len(self.modules)
         for _ in range(steps):
             winner = rehearsal._within_bound(everyone, rehearsal.suggest(everyone))
             rehearsal.record(everyone, winner)
         return {name: (rehearsal.grants[name] - n) / steps for name, n in self.grants.items()}
 
-    def table(self) -> str:
+    def table(self, task: str | None = None) -> str:
         """What each module is worth and how often it is wanted, then what was learned in words."""
         width = max(map(len, ["module", *self.modules]))
-        shares = self.wanted_shares()
+        shares = self.wanted_shares(task)
         lines = [
             f"{name:{width}}  {worth:9.3g}  {shares[name]:6.0%}  {self.grants[name]:8}"
             for name, worth in zip(self.modules, self.learner.worth(), strict=True)

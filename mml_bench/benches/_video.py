@@ -15,13 +15,13 @@ import numpy as np
 
 from mml_analysis.moments import Claim
 from mml_analysis.recall import matches
+from mml_core.records import Observation, Tick
+from mml_core.sampling import stream
+from mml_manager.gate.config import Config
 from mml_replay.budgeted_run import FRAMES_REMEMBERED
 from mml_replay.footage import Footage, Look
 from mml_replay.plans import one_cpu_for
 from mml_replay.played_gate import PlayedGate
-from mml_core.records import Observation, Tick
-from mml_core.sampling import stream
-from mml_manager.gate.config import Config
 from perception_modules.pedestrians import region_detectors
 from scene_memory.working_memory import WorkingMemory
 from world_bridges.bag.reader import Bag

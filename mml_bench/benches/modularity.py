@@ -3,8 +3,8 @@
 from itertools import product
 
 from mml_bench.benches._navigation import EPOCHS, OUTCOMES, driving_metrics
-from mml_bringup.direct import run_direct
 from mml_bench.experiment import Experiment, Measured, rows_of
+from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 
 BENCH = "modularity"

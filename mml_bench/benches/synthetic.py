@@ -99,7 +99,9 @@ def play(name: str, method: str, seed: int, steps: int = STEPS) -> tuple[float, 
     names = [f"module {number}" for number in range(case.modules)]
     absent = names[problem.roles[0]] if case.upset == "arrival" else None
     learner = "round-robin" if method == EXPERT else method
-    arbiter = Arbiter([name for name in names if name != absent], learner, seed)
+    arbiter = Arbiter(
+        [name for name in names if name != absent], learner, seed, max_wait_factor=None
+    )
     rewarder = RewardDelivery(arbiter, case.delivery, stream(seed, "delivery"))
     rewards, ends = np.zeros(steps), np.zeros(steps)
     for step in range(steps):
@@ -148,9 +150,9 @@ def compare(trials: Trials) -> list[Row]:
 
 
 EXPERIMENT = Experiment(
-    about=f"Each problem runs for {STEPS} steps, and its second half is scored. synthetic-reward "
-    "is the mean reward of a step, or of an episode. synthetic is the % of the way from "
-    "round-robin to the problem's expert, but for equals, tight and allneeded, "
+    about=f"Each problem runs for {STEPS} steps with no wait bound, and its second half is scored. "
+    "synthetic-reward is the mean reward of a step, or of an episode. synthetic is the % of the "
+    "way from round-robin to the problem's expert, but for equals, tight and allneeded, "
     "where round-robin is best.",
     run=run,
     methods=("round-robin", "mml", "default", EXPERT),

@@ -13,7 +13,6 @@ import yarp
 from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import Trigger
 
-from mml_bringup.scenarios.reaching import Parameters, draw_setup
 from mml_bench.stand_ins.icub_programs import (
     BOARDS,
     ROBOT,
@@ -23,6 +22,7 @@ from mml_bench.stand_ins.icub_programs import (
     wait_for,
 )
 from mml_bench.stand_ins.icub_quirks import Relay, unmix
+from mml_bringup.scenarios.reaching import Parameters, draw_setup
 from mml_core.geometry import Lens, Vector
 from mml_core.icub import fixate
 from mml_core.records import SUCCESS

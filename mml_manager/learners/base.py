@@ -75,7 +75,7 @@ class Learner(ABC):
         """A reward arrived after the last recorded step. Its `value` is finite, of any scale."""
 
     def end_episode(self) -> None:  # noqa: B027
-        """Later rewards owe nothing to earlier grants."""
+        """The episode is over. A reward that comes before the next `record` still belongs to it."""
 
     def add_module(self) -> None:
         """Makes room for one more module, which gets the next number. Call this from yours."""

@@ -78,13 +78,14 @@ class ModuleManagement(Learner):
         self.mean_reward = 0.0
         self._recent: deque[int] = deque(maxlen=history)
         self._steps_held = 0
+        self._has_ended = False  # the last grants are kept for a reward that follows the end
 
     def _new_time_constants(self) -> Floats:
         return self.rng.uniform(*TIME_CONSTANT_LIMITS, (self.modules, self.modules))
 
     def choose(self, situation: Situation) -> int:
         modulated = self.weights * situation.activity
-        if self._recent:
+        if self._recent and not self._has_ended:
             active = self._recent[-1]
             release = 1 / (1 + np.exp(2 - self._steps_held / self.time_constants[active]))
             release[active] = 1 - release[active]
@@ -93,6 +94,9 @@ class ModuleManagement(Learner):
         return int(asking[softmax_choice(modulated[asking].tolist(), self._temperature, self.rng)])
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
+        if self._has_ended:
+            self._recent.clear()
+            self._has_ended = False
         if granted is not None:
             stays = bool(self._recent) and self._recent[-1] == granted
             self._steps_held = self._steps_held + 1 if stays else 1
@@ -112,7 +116,7 @@ class ModuleManagement(Learner):
             self.time_constants[transition] = clamp(sooner, *TIME_CONSTANT_LIMITS)
 
     def end_episode(self) -> None:
-        self._recent.clear()
+        self._has_ended = True
 
     def add_module(self) -> None:
         super().add_module()

@@ -21,6 +21,10 @@ class Exploration:
             return turns
         return turns * self._rng.lognormal(0, self._jitter, len(turns))
 
+    def charge(self, regret: float) -> None:
+        """Puts the next run off, if a step of this one costs many standard deviations of reward."""
+        self._credit -= min(max(regret / hyper.DEAR - 1, 0), 10) / hyper.LONGEST_ORDER
+
     def advance(self, task: Task, activity: Floats) -> None:
         """Both fade as the history grows and as episodes go well, but not while nearly all fail."""
         need = 1.0 if task.headroom is None else task.headroom**3

@@ -39,6 +39,7 @@ class Posterior:
     error: float = 0.0  # the standard error of the mean reward
     # The rest is not stored, since the next fit renews it.
     draws: list[Weights] = field(default_factory=list)
+    spread: float = 0.0  # the standard deviation of the whitened reward
     unexplained: float = 0.0  # the part of the reward's standard deviation that is noise
     evidence: float = 0.0  # nats, against a reward that owes nothing to the grants
     change: int = 0  # the step of the history at which the world changed, if it did
@@ -58,12 +59,15 @@ def fit(history: History, last: Posterior, known: Effects, rng: np.random.Genera
     if not terminal:
         timings.append(Timing() if last.timing.paid_only else last.timing)
         if last.evidence < 30 or rng.random() < 0.3:
-            timings.append(proposals.likeliest_delay(history))
+            timings += [Timing(), proposals.likeliest_delay(history)]
     posteriors = []
     for timing in dict.fromkeys(timings):
         yield
         posteriors.append((yield from _fit(Observations(history, timing), last, known, rng)))
-    return max(posteriors, key=lambda p: p.evidence + 3 * (p.timing in (last.timing, Timing())))
+    return max(
+        posteriors,
+        key=lambda p: p.evidence + 3 * (p.timing == last.timing) + 8 * (p.timing == Timing()),
+    )
 
 
 def _least_squares(columns: Floats, rewards: Floats) -> Floats:
@@ -75,7 +79,8 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     history, fixed, rows = seen.history, len(seen.fixed), len(seen.rewards)
     raw = np.vstack([seen.fixed, seen.columns(list(last.effects))])
     weights = _least_squares(last.noise.whiten(raw), last.noise.whiten(seen.rewards))
-    noise = Noise.fitted(seen.rewards - weights @ raw)[0]
+    # The latest rows are left out, or the noise would explain a change away as drift.
+    noise = Noise.fitted((seen.rewards - weights @ raw)[: rows - rows // 4])[0]
     columns, rewards = noise.whiten(raw), noise.whiten(seen.rewards)
     residuals = rewards - _least_squares(columns, rewards) @ columns
     yield
@@ -84,6 +89,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     proposed, pool = [*known, *proposals.order_terms(seen, by_step)], {}
     if not (seen.timing.width and history.is_terminal()):  # the hazards explain how episodes end
         proposed += yield from proposals.curve_terms(history, by_step, rng)
+        proposed += proposals.neighbours(last.effects)
         some = rng.permutation(history.modules)[: hyper.SHORTLIST // 2].tolist()
         proposed += [Term("grant", 0, (module,)) for module in some]
         pool = pooling.heights(last.effects, history.modules)
@@ -122,6 +128,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
             pool, terms, selection.weights, gram / variance, hyper.TEMPER * normal
         )
     else:
+        chances = np.maximum(chances, hyper.ENTER * expit(prior.log_odds))
         if not effects:  # chance findings must not disturb the turns
             chances *= [term in known for term in terms]
         hunches = np.where([term.family == ORDER for term in terms], selection.normal_log_odds, 0)
@@ -148,6 +155,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
         noise,
         float(error),
         draws,
+        spread=float(seen.unit * rewards.std()),
         unexplained=float(np.sqrt(min(left / total, 1))),
         evidence=float(evidence) if found else 0.0,
         change=int(seen.steps[change - 1]) + 1 if change else 0,

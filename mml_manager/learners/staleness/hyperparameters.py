@@ -29,5 +29,7 @@ PATIENCE = 1000  # steps without any reward, after which exploration begins
 
 TEMPER = 0.3
 POOL_LOSSY = 1.5
+ENTER = 2.0
+DEAR = 2.0
 PACE = 1.0
 LONG_RUN = 0.5

@@ -52,9 +52,6 @@ class StalenessLearner(Learner):
         staleness = self.hazards.index(situation, self.priors.weights(situation))
         index = np.sqrt(staleness)
         if not self.frozen:
-            held = self._exploration.held
-            if held is not None and situation.activity[held] > 0:
-                return held
             index = self._exploration.jittered(index)
         costs = situation.costs
         if costs is not None and self.regression.is_paid and (dearest := costs.max()):
@@ -66,7 +63,15 @@ class StalenessLearner(Learner):
             earned += self.hazards.stake * staleness
             index *= hyper.DOUBT * self.regression.task.posterior.error + 1e-300
             index += earned if costs is None else earned * costs.mean() / costs
-        return int(np.where(situation.activity > 0, index, -np.inf).argmax())
+        best, held = (
+            int(np.where(situation.activity > 0, index, -np.inf).argmax()),
+            self._exploration.held,
+        )
+        if self.frozen or held is None or not situation.activity[held]:
+            return best
+        if earned is not None and (spread := self.regression.task.posterior.spread):
+            self._exploration.charge((index[best] - index[held]) / spread)
+        return held
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
         situation = self._as_heard(situation)

@@ -1,6 +1,6 @@
 """Quick scans of a history, which propose the few terms and timings that a fit looks at."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +9,7 @@ from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness.history import NOBODY, History
 from mml_manager.learners.staleness.observations import TINY, Noise, Observations, Timing
-from mml_manager.learners.staleness.terms import FAMILIES, LEVELS, ORDER, Term
+from mml_manager.learners.staleness.terms import FAMILIES, LEVELS, ORDER, SHARP, Term
 
 CELLS_PER_SLICE = 100_000  # about a millisecond of work
 VALUES = {family: np.array([c.values for c in curves]).T for family, curves in FAMILIES.items()}
@@ -66,6 +66,18 @@ def curve_terms(
     return shared + [term for z, term in sorted(scored)[-hyper.SHORTLIST :] if z > 0]
 
 
+def neighbours(terms: Iterable[Term]) -> list[Term]:
+    """The same terms with the nearest other curves, which might explain the reward better."""
+    found = []
+    for term in terms:
+        steps = sorted(
+            (curve.parameter for curve in FAMILIES.get(term.family, [])),
+            key=lambda steps: abs(steps - term.parameter),
+        )
+        found += [term._replace(parameter=n) for n in steps[: 3 if term.family in SHARP else None]]
+    return found
+
+
 def order_terms(seen: Observations, residuals: Floats) -> list[Term]:
     """For each length, the order and the run whose completions go best with the residuals."""
     granted = seen.history.steps["granted"].astype(np.int64)
@@ -92,7 +104,7 @@ def likeliest_delay(history: History) -> Timing:
     terms = [Term(family, 0, (m,)) for m in modules[:12] for family in ("grant", "activity sign")]
     at_once = Observations(history, Timing())
     rewards = at_once.rewards - at_once.rewards.mean()
-    noise = Noise(Noise.fitted(rewards)[0].ar / 2)
+    noise = Noise.fitted(rewards)[0]
     rewards, columns = noise.whiten(rewards), noise.whiten(at_once.columns(terms))
     later = sliding_window_view(np.append(rewards, np.zeros(hyper.LONGEST_DELAY)), history.length)
     z = later.copy() @ columns.T / np.sqrt((columns**2).sum(axis=1) * rewards.var() + TINY)

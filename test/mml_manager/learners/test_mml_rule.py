@@ -60,3 +60,16 @@ def test_nothing_is_credited_across_an_episodes_end_or_while_frozen():
     for arbiter in (ended, frozen):
         arbiter.reward(5.0)
         assert arbiter.learner.weights.tolist() == [1, 1, 1]
+
+
+def test_a_reward_just_after_the_end_of_an_episode_belongs_to_it():
+    before, after = (Arbiter(["a", "b", "c"], "mml") for _ in range(2))
+    for arbiter in (before, after):
+        for name in "ab":
+            arbiter.record(arbiter.situation({name: 1}), name)
+    before.reward(2.0)
+    before.end_episode()
+    after.end_episode()
+    after.reward(2.0)
+    assert after.strategy() == before.strategy()
+    assert after.strategy().worth["a"] > 1
