@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
@@ -13,13 +14,13 @@ from launch import LaunchContext, LaunchDescription
 from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.runners import ALL_NODES, node_command
 from mml_bringup.runs import prepare
-from mml_bringup.settings import validated
+from mml_bringup.settings import Settings, validated
 from mml_core.errors import MmlError, unknown
 from mml_core.files import shared_file
 from mml_core.models import Strict
-from mml_core.supervisor import node_environment, tied
+from mml_core.supervisor import PYTHON, node_environment, tied
 from mml_ros.network import private_environment, private_namespace
-from world_bridges.robot.node import NAMESPACE
+from world_bridges.robot.robot import NAMESPACE
 
 SECONDS_TO_END = "60"  # the default of 5 could kill a process that is still saving
 ARGUMENTS = {
@@ -101,7 +102,7 @@ def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> l
     on_robot = settings.world in ROBOT_WORLDS
     namespace = NAMESPACE if on_robot else private_namespace()
     environment = {} if on_robot else private_environment()
-    viewers = _viewers(robot, namespace, environment) if switches.rviz else []
+    viewers = _viewers(settings, robot, namespace, environment) if switches.rviz else []
     command = node_command(settings, namespace, ALL_NODES, switches.enable_motion)
     actions = [*viewers, process_of("supervisor", command, environment)]
     if on_robot:
@@ -110,24 +111,30 @@ def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> l
     return [LogInfo(msg=where), *actions]
 
 
-def _viewers(robot: str | None, namespace: str, environment: dict[str, str]) -> list[Node]:
-    from world_bridges.gazebo.description import robot_description
+def _viewers(
+    settings: Settings, robot: str | None, namespace: str, environment: dict[str, str]
+) -> list[ExecuteProcess]:
+    """A base has a TF tree and a model of its own. Any other tree is kept in the namespace."""
+    from mml_bringup import body_node
 
-    shared: dict[str, Any] = {
-        "namespace": namespace,
-        "additional_env": environment,
-        "remappings": [("/tf", "tf"), ("/tf_static", "tf_static")],
-    }
     view = ["-d", os.fspath(shared_file("config/scenario.rviz"))]
-    rviz = Node(package="rviz2", executable="rviz2", arguments=view, **shared)
+    shared: dict[str, Any] = {"namespace": namespace, "additional_env": environment}
+    rviz = partial(Node, package="rviz2", executable="rviz2", **shared)
+    if settings.world == "base":
+        own_model = [("robot_description", "/robot_description")]
+        return [rviz(arguments=[*view, "-f", "odom"], remappings=own_model)]
+    private_tree = [("/tf", "tf"), ("/tf_static", "tf_static")]
+    viewers = [rviz(arguments=view, remappings=private_tree)]
     if robot is None:
-        return [rviz]
-    model = Node(
+        return viewers
+    urdf = body_node.model_of(robot, settings).urdf
+    tree = Node(
         package="robot_state_publisher",
         executable="robot_state_publisher",
-        parameters=[
-            {"robot_description": ParameterValue(robot_description(robot), value_type=str)}
-        ],
+        parameters=[{"robot_description": ParameterValue(urdf, value_type=str)}],
+        remappings=[*private_tree, ("joint_states", body_node.ALL_JOINTS)],
         **shared,
     )
-    return [model, rviz]
+    command = [*PYTHON, body_node.__name__, settings.out, namespace, robot]
+    joints = ExecuteProcess(cmd=tied(command), additional_env=environment, output="screen")
+    return [joints, tree, *viewers]

@@ -43,6 +43,7 @@ class Codec(ABC):
 
     # The ROS topics that carry one record: what each adds to the topic's name, and its type.
     wires: ClassVar[Sequence[tuple[str, Any]]]
+    fixed_frame = FIXED_FRAME  # a base's odometry has a name of its own for it
 
     def __init__(self) -> None:
         self.messages = [message_type() for _, message_type in self.wires]
@@ -105,11 +106,12 @@ class CameraCodec(Codec):
     def fill(self, camera: Camera, info: CameraInfo, pose: PoseStamped) -> None:
         if camera.lens != self._lens:
             self._lens = info.width, info.height, fx, fy, cx, cy = camera.lens
-            info.header.frame_id, pose.header.frame_id = CAMERA_FRAME, FIXED_FRAME
+            info.header.frame_id = CAMERA_FRAME
             info.distortion_model, info.d = "plumb_bob", [0.0] * 5
             info.k[:] = fx, 0, cx, 0, fy, cy, 0, 0, 1
             info.r[:] = 1, 0, 0, 0, 1, 0, 0, 0, 1
             info.p[:] = fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0
+        pose.header.frame_id = self.fixed_frame
         _set_xyz(pose.pose.position, camera.position)
         turn = pose.pose.orientation
         turn.x, turn.y, turn.z, turn.w = map(float, camera.orientation)
@@ -130,8 +132,8 @@ class JointsCodec(Codec):
         return dict(zip(joints.name, map(float, joints.position), strict=True))
 
 
-def _fill_point(point: Vector | None, message: PointStamped) -> None:
-    message.header.frame_id = "" if point is None else FIXED_FRAME
+def _fill_point(codec: Codec, point: Vector | None, message: PointStamped) -> None:
+    message.header.frame_id = "" if point is None else codec.fixed_frame
     _set_xyz(message.point, point or (0.0, 0.0, 0.0))
 
 
@@ -142,7 +144,7 @@ def _decode_point(message: PointStamped) -> Vector | None:
 
 class PointCodec(Codec):
     wires = (("", PointStamped),)
-    fill = staticmethod(_fill_point)
+    fill = _fill_point
     decode = staticmethod(_decode_point)
 
 
@@ -151,7 +153,7 @@ class RequestCodec(Codec):
 
     def fill(self, request: Request, activity: Float64, target: PointStamped) -> None:
         activity.data = float(request.activity)
-        _fill_point(request.target, target)
+        _fill_point(self, request.target, target)
 
     def decode(self, activity: Float64, target: PointStamped) -> Request:
         return Request(activity.data, _decode_point(target))
@@ -172,11 +174,11 @@ class ObservationsCodec(Codec):
             cloud.fields.append(PointField(name=name, offset=offset, datatype=datatype, count=1))
             codes += "i" if kind is int else "d"
         self._layout = struct.Struct(codes)
-        cloud.header.frame_id = FIXED_FRAME
         cloud.point_step, cloud.is_dense = self._layout.size, True
 
     def fill(self, records: list[Any] | None, cloud: PointCloud2) -> None:
         packed = [self._layout.pack(*record) for record in records or ()]
+        cloud.header.frame_id = self.fixed_frame
         cloud.height = int(records is not None)
         cloud.width, cloud.row_step = len(packed), len(packed) * self._layout.size
         cloud.data = array("B", b"".join(packed))
@@ -229,7 +231,7 @@ class OdometryCodec(Codec):
     wires = (("", OdometryMessage),)
 
     def fill(self, odometry: Odometry, message: OdometryMessage) -> None:
-        message.header.frame_id, message.child_frame_id = FIXED_FRAME, BASE_FRAME
+        message.header.frame_id, message.child_frame_id = self.fixed_frame, BASE_FRAME
         pose = message.pose.pose
         _set_xyz(pose.position, (odometry.x, odometry.y, 0.0))
         pose.orientation.z = math.sin(odometry.heading / 2)

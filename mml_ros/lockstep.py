@@ -98,7 +98,8 @@ class LockStepNode(rclpy.node.Node):
                 publisher.publish(message)
         for place, publisher in self._marker_outputs:
             if publisher.get_subscription_count():
-                publisher.publish(memory_markers(answers[place], self._stamp))
+                frame = self.outputs[place][0].fixed_frame
+                publisher.publish(memory_markers(answers[place], self._stamp, frame))
 
     def _decoder(self, topic: Topic) -> Callable[..., Any]:
         """From what `_subscribe` receives to the topic's value."""

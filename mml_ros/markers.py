@@ -12,12 +12,12 @@ SMALLEST_DIAMETER = 0.05
 STEPS_TO_HALF_OPACITY = 10
 
 
-def memory_markers(memory: list[ProtoObject], stamp: Time) -> MarkerArray:
+def memory_markers(memory: list[ProtoObject], stamp: Time, frame: str = FIXED_FRAME) -> MarkerArray:
     """A ball for each proto-object: wider when less certain, fainter when older."""
     markers = [Marker(action=Marker.DELETEALL)]
     for thing in memory:
         ball = Marker(ns="proto_objects", id=thing.id, type=Marker.SPHERE)
-        ball.header.frame_id, ball.header.stamp = FIXED_FRAME, stamp
+        ball.header.frame_id, ball.header.stamp = frame, stamp
         place, size, colour = ball.pose.position, ball.scale, ball.color
         place.x, place.y, place.z = map(float, thing.position)
         size.x = size.y = size.z = SMALLEST_DIAMETER + 2.0 * thing.sigma

@@ -14,9 +14,10 @@ from mml_core import topics
 from mml_core.graph import Carries, Node, Part, Topic
 from mml_core.records import NO_REQUEST
 from mml_ros.codecs import CODECS, EPOCH_START, to_stamp, wires_of
-from mml_ros.lockstep import LockStepNode
+from mml_ros.lockstep import LOCK_STEP_QOS, LockStepNode
 
 HEARTBEAT = "heartbeat"  # each node's name, as a String
+FIXED_FRAME_NAME = "fixed_frame"  # a latched String
 QUEUE = 50  # messages; none is latched, so that a restarted node replays no old step
 SECONDS_BETWEEN_BEATS = 0.05
 SECONDS_TO_BE_FOUND = 0.5  # by DDS; a step that came sooner could miss the node
@@ -56,6 +57,7 @@ class RealTimeNode(LockStepNode):
         if topics.TICK not in self._latest:
             self._subscribe(topics.TICK, delayed=False)
         self._deadline = self.create_timer(self.deadline, self._at_deadline, autostart=False)
+        self.create_subscription(String, FIXED_FRAME_NAME, self._name_frame, LOCK_STEP_QOS)
         self._ended = Event()
         self._heart = Thread(target=self._beat, args=[node.name], daemon=True)
         self._heartbeat = self.create_publisher(String, HEARTBEAT, QUEUE)
@@ -82,6 +84,10 @@ class RealTimeNode(LockStepNode):
         self._ended.set()
         self._heart.join()
         super().destroy_node()
+
+    def _name_frame(self, name: String) -> None:
+        for codec, _ in self.outputs:
+            codec.fixed_frame = name.data
 
     def _answer_on(self, topic: Topic, ticked_at: float, overdue: bool) -> list[Any] | None:
         arrivals, messages = zip(*self._latest[topic], strict=True)

@@ -100,6 +100,9 @@ class MobileBase(Robot):
 
         self._wheels.drive(allowed)
 
+    def fixed_frame(self) -> str | None:
+        return self._odometer.fixed_frame or None
+
     def hindrance(self) -> str | None:
         return self._hindrance
 

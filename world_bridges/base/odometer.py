@@ -22,7 +22,7 @@ class Odometer:
     def __init__(self, topic: str) -> None:
         self.trail = Trail()
         self.pulse = Pulse(topic, "Start the base's driver, or set `odometry`")
-        self.base_frame = BASE_FRAME
+        self.base_frame, self.fixed_frame = BASE_FRAME, ""
         self._heard_at = 0.0
 
     @classmethod
@@ -39,6 +39,7 @@ class Odometer:
             self.trail.add(stamp, Odometry.at(place.x, place.y, heading))
             self.pulse.beat()
             self.base_frame = odometry.child_frame_id or BASE_FRAME
+            self.fixed_frame = odometry.header.frame_id
             self._heard_at = time.monotonic()
 
     def pose(self) -> Odometry:

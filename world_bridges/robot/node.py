@@ -16,9 +16,9 @@ from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.graph import Topic
 from mml_core.records import SUCCESS, Tick
-from mml_ros.codecs import CODECS, to_stamp, wires_of
+from mml_ros.codecs import CODECS, FIXED_FRAME, to_stamp, wires_of
 from mml_ros.lockstep import LOCK_STEP_QOS
-from mml_ros.realtime import HEARTBEAT, QUEUE
+from mml_ros.realtime import FIXED_FRAME_NAME, HEARTBEAT, QUEUE
 from world_bridges.robot.conductor import Conductor, State, Wiring
 from world_bridges.robot.lock import Lock
 from world_bridges.robot.robot import NAMESPACE, WORLD, Robot, RobotSettings
@@ -58,6 +58,8 @@ class RobotNode:
             for topic in outputs
         }
         self._stamp = to_stamp(0.0)
+        self._robot, self._fixed_frame = robot, FIXED_FRAME
+        self._frame_names = node.create_publisher(String, FIXED_FRAME_NAME, LOCK_STEP_QOS)
         for topic in wiring.awaited:
             ((name, kind),) = wires_of(topic)
             answered = partial(self._answered, topic, CODECS[topic.carries]().decode)
@@ -98,7 +100,15 @@ class RobotNode:
             for publisher, message in zip(publishers, messages, strict=True):
                 publisher.publish(message)
 
+    def _follow_fixed_frame(self) -> None:
+        if (name := self._robot.fixed_frame()) and name != self._fixed_frame:
+            self._fixed_frame = name
+            self._frame_names.publish(String(data=name))
+            for codec, _ in self._outputs.values():
+                codec.fixed_frame = name
+
     def _update(self) -> None:
+        self._follow_fixed_frame()
         self._conductor.other_problem = self._own_problem()
         try:
             self._conductor.update(time.monotonic())

@@ -94,6 +94,10 @@ class Robot(ABC):
     def go_home(self) -> bool:
         """Called again and again before an epoch, until it answers that it is there."""
 
+    def fixed_frame(self) -> str | None:
+        """Its name, if the robot has a TF tree of its own."""
+        return None
+
     def hindrance(self) -> str | None:
         """What keeps it from following its command, until the way is clear again."""
         return None

@@ -19,6 +19,14 @@ EASY_REACH = (0.27, 0.315)  # from shoulder to palm, with the palm down
 EASY_BEARING = 0.48  # radians to either side of the shoulder; farther, the arm is at its limits
 ANSWER_SLACK, ANSWER_TWIST = 0.02, math.radians(20)  # by which the solver may miss
 FINGERS_INWARD = 0.5  # radians
+_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow")
+_WRIST = ("wrist_prosup", "wrist_pitch", "wrist_yaw")
+# The first joints of each board but the head's, under their names in the URDF.
+BODY_BOARDS = {
+    "torso": ["torso_yaw", "torso_roll", "torso_pitch"],
+    "left_arm": [f"l_{joint}" for joint in (*_ARM, *_WRIST)],
+    "right_arm": [f"r_{joint}" for joint in (*_ARM, *_WRIST)],
+}
 
 
 class Workspace:

@@ -27,10 +27,10 @@ from world_bridges.robot.robot import (
 from world_bridges.tabletop import HOME_GAZE
 from world_bridges.world import Signals
 from world_bridges.yarp.controllers import Access, Gaze, Move, Reach
-from world_bridges.yarp.frames import Workspace, as_cam_calib_scales
+from world_bridges.yarp.frames import BODY_BOARDS, Workspace, as_cam_calib_scales
 from world_bridges.yarp.link import close_links, start_yarp
 from world_bridges.yarp.settings import ICubSettings
-from world_bridges.yarp.streams import CameraStream, HeadEncoders, NameServer
+from world_bridges.yarp.streams import BodyEncoders, CameraStream, HeadEncoders, NameServer
 
 SECONDS_BETWEEN_BRAKE_ROUNDS = 0.04
 NEAREST_GAZE = 0.15  # metres ahead of the waist
@@ -66,7 +66,8 @@ class YarpICub(Robot):
         if folder:
             self._gaze.memo, self._arm.memo = folder / ".gaze-context", folder / ".arm-context"
         self._links = [NameServer(), self._camera, self._encoders, self._gaze, self._arm]
-        for link in self._links:
+        self._body = [BodyEncoders(settings.robot, board) for board in BODY_BOARDS]
+        for link in (*self._links, *self._body):
             link.start()
 
     def findings(self) -> list[Finding]:
@@ -98,10 +99,13 @@ class YarpICub(Robot):
         pixels, stamp = self._latest_frame()
         camera = self._eye_at(stamp, pixels)
         pixels, lens = scaled_down(pixels, camera.lens, self._settings.image_width)
+        boards: list[HeadEncoders | BodyEncoders] = [self._encoders, *self._body]
         return {
             topics.FRAME: Frame(pixels.view),
             topics.CAMERA: Camera(lens, camera.position, camera.orientation),
-            topics.JOINTS: self._encoders.joints,
+            topics.JOINTS: {
+                name: angle for board in boards for name, angle in board.joints.items()
+            },
             topics.HAND: self._hand(),
         }
 
@@ -132,7 +136,7 @@ class YarpICub(Robot):
         )
 
     def close(self) -> None:
-        close_links(self._links)
+        close_links([*self._links, *self._body])
 
     def _hand(self) -> Vector:
         return self._space.from_root(self._arm.poses[-1].position)

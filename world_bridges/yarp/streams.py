@@ -1,4 +1,4 @@
-"""The links that only listen: the name server, the camera and the head's encoders."""
+"""The links that only listen: the name server, the camera and the encoders."""
 
 import math
 import time
@@ -12,7 +12,7 @@ import numpy as np
 import yarp
 
 from mml_core.records import Pixels
-from world_bridges.yarp.frames import head_joints
+from world_bridges.yarp.frames import BODY_BOARDS, head_joints
 from world_bridges.yarp.link import Link, from_vector, require, time_of
 
 SECONDS_OF_SILENCE = 2.0  # after which a port is connected anew
@@ -100,3 +100,19 @@ class HeadEncoders(Stream):
         degrees = from_vector(message)
         require(len(degrees) == HEAD_JOINTS and math.isfinite(sum(degrees)), "it is not a head")
         self.joints = head_joints(degrees)
+
+
+class BodyEncoders(Stream):
+    """They serve only to show the robot, so a board that is missing is no fault."""
+
+    pause = 0.2
+    port_type = yarp.BufferedPortVector
+
+    def __init__(self, robot: str, board: str) -> None:
+        super().__init__(f"{robot}/{board}/state:o", "")
+        self.local += f"/{board}"
+        self._names = BODY_BOARDS[board]
+        self.joints: dict[str, float] = {}
+
+    def received(self, message: Any, stamp: float) -> None:
+        self.joints = dict(zip(self._names, map(math.radians, from_vector(message)), strict=False))

@@ -1,16 +1,18 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import Odometry as OdometryMessage
-from sensor_msgs.msg import CameraInfo, CompressedImage
+from sensor_msgs.msg import CameraInfo, CompressedImage, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from mml_core import topics
 from mml_core.errors import MmlError
@@ -42,11 +44,13 @@ def play_a_base(node, jpeg, frames_in_second=20):
     poses = node.create_publisher(OdometryMessage, "/odom", 10)
     commands = []
     node.create_subscription(Twist, "/cmd_vel", commands.append, 1)
+    odometry = OdometryCodec()
+    odometry.fixed_frame = "odom_combined"
     image = CompressedImage(format="jpeg", data=jpeg)
 
     def publish():
         image.header.stamp = now = to_stamp(time.time())
-        poses.publish(*OdometryCodec().encode(PLACE, now))
+        poses.publish(*odometry.encode(PLACE, now))
         infos.publish(CameraCodec().encode(rover_camera(PLACE, LENS), now)[0])
 
     node.create_timer(0.05, publish)
@@ -128,6 +132,32 @@ def test_a_run_that_may_not_move_saves_no_strategy_and_no_policy(operator, tmp_p
     assert run.returncode == 0
     assert (tmp_path / "out/report.html").exists()
     assert not {"strategy.json", "policy.json"} & {f.name for f in (tmp_path / "out").iterdir()}
+
+
+def test_the_fixed_frame_is_the_odometrys_own(operator, tmp_path):
+    def note(name, message):
+        header = message.markers[-1].header if name.endswith("markers") else message.header
+        if header.frame_id:
+            frames[name] = header.frame_id
+
+    frames, ball = (
+        {},
+        cv2.circle(np.full((768, 1024, 3), 99, np.uint8), (512, 384), 42, (0, 0, 255), -1),
+    )
+    kinds = {
+        "camera/pose": PoseStamped,
+        "odom": OdometryMessage,
+        "locate_red/observations": PointCloud2,
+        "proto_objects": PointCloud2,
+        "proto_objects/markers": MarkerArray,
+    }
+    for name, kind in kinds.items():
+        operator.node.create_subscription(kind, f"/mml/{name}", partial(note, name), 1)
+    play_a_base(operator.node, cv2.imencode(".jpg", ball)[1].tobytes())
+    (tmp_path / "robot.yaml").write_text(ROBOT.replace("1024", "320"))
+    with operator.mml(*RUN, "--learner=unconstrained"):
+        operator.until(lambda: len(frames) == len(kinds))
+    assert set(frames.values()) == {"odom_combined"}
 
 
 def test_it_drives_and_is_guarded_behind_a_discovery_server(discovery_server, operator, tmp_path):

@@ -23,6 +23,8 @@ from mml_core.files import shared_file
 from mml_core.yaml_files import load_yaml
 from perception_modules.blobs import HueFinder
 from perception_modules.faces import FaceFinder
+from test.mml_bringup.robots.test_tf import assert_places_the_camera, poses_of_links
+from world_bridges.body_models import ICubModel
 from world_bridges.yarp.frames import Workspace
 from world_bridges.yarp.settings import ICubSettings
 
@@ -73,6 +75,7 @@ def test_a_frame_crosses_yarps_padded_rows_exactly(width):
 
 def test_targets_end_in_the_middle_of_the_eye_and_the_hand_stays_in_its_box(operator, icub):
     gazes = [(0.5, 0.25, 0.9), (0.5, -0.25, 0.9), (0.5, 0.0, 1.15), (0.4, -0.1, 0.72)]
+    model = ICubModel(SETTINGS.table_above_waist)
     wild_reaches = [(0.3, 0.2, 0.0), (0.3, 5.0, 0.75), (-1.0, 0.2, 3.0), (0.3, math.nan, 0.75)]
     with bridge(operator, may_move=True) as robot:
         for gaze, reach in zip(gazes, wild_reaches, strict=True):
@@ -86,6 +89,9 @@ def test_targets_end_in_the_middle_of_the_eye_and_the_hand_stays_in_its_box(oper
             print(f"{gaze}: {off_centre:.1f}° off the centre")
             assert off_centre < 3
             assert math.dist(senses[topics.HAND], icub.palm) < 0.015
+            poses = poses_of_links(model.urdf, model.joints(senses))
+            assert_places_the_camera(poses, camera, metres=0.015, degrees=2)
+            assert math.dist(poses["l_hand_dh_frame"][0], icub.palm) < 0.015
             assert math.dist(palm, icub.palm) < SETTINGS.max_hand_speed + 0.02
             assert 0.2 < icub.palm[0] < 0.38
             assert icub.palm[1] < 0.28
