@@ -23,6 +23,7 @@ scan_pan_degrees: 90 # of the scanner's x axis, to the left
 scan_upside_down: false
 scan_ignores: [] # where it sees the base itself, as [from, to] degrees to the left of ahead
 scan_invalid_is_clear: false # true if the driver sends 0 or NaN for a beam that meets nothing
+may_turn_unseen: false # true lets it swing its corners where the scanner does not see
 clearance: 0.08 # m that it keeps from everything
 deceleration: 0.5 # m/s², the least that the base brakes with
 

@@ -10,10 +10,10 @@ class Footprint:
     """A circle of a radius, or the convex hull of corners. Points are complex numbers, x + iy."""
 
     def __init__(self, shape: float | Sequence[tuple[float, float]]) -> None:
-        self._edges = None
+        self._edges, self.corners = None, np.empty(0, complex)
         if isinstance(shape, Sequence):
             x, y = cv2.convexHull(np.array(shape, np.float32))[:, 0].astype(float).T
-            corners = x + 1j * y  # anticlockwise
+            self.corners = corners = x + 1j * y  # anticlockwise
             sides = np.roll(corners, -1) - corners
             self._edges = corners, -1j * sides / abs(sides)
             self.back, self.front, self.right, self.left = x.min(), x.max(), y.min(), y.max()

@@ -22,6 +22,7 @@ MOST_BEAMS = 20_000
 
 IN_PATH = "something is in its path"
 UNSEEN = "the scanner does not see where it would drive"
+UNSEEN_TURN = "the scanner does not see where its corners would swing. See `may_turn_unseen`"
 
 
 class Surroundings:
@@ -91,6 +92,8 @@ class Surroundings:
                 hindrance = IN_PATH
             elif not self._sees(shift + turn * self._far_edge(slowed)):
                 hindrance = UNSEEN
+            elif not self._sees(shift + turn * self._swung_corners(slowed)):
+                hindrance = UNSEEN_TURN
             else:
                 return slowed, None
         return STILL, hindrance
@@ -130,6 +133,15 @@ class Surroundings:
         places, headings = self._stopping_path(drive)
         ahead = body.front + clearance if drive.speed > 0 else body.back - clearance
         return places[-1] + headings[-1] * (ahead + 1j * np.linspace(body.right, body.left, PROBES))
+
+    def _swung_corners(self, drive: Drive) -> np.ndarray:
+        """Where they leave the present footprint, in a turn about a point within the base."""
+        body = self._body
+        if self._settings.may_turn_unseen or abs(drive.speed) >= abs(drive.turn_rate) * body.radius:
+            return np.empty(0, complex)
+        places, headings = self._stopping_path(drive)
+        corners = places[-1] + headings[-1] * body.corners
+        return corners[body.gaps(corners) > ROUNDING]
 
     def _sees(self, points: np.ndarray) -> bool:
         """Whether each lies in range, and between two valid readings that are close together."""

@@ -12,8 +12,8 @@ from world_bridges.base.settings import BaseSettings
 from world_bridges.robot.robot import Finding, Listener, Pulse, latency_finding
 
 REMEDY = (
-    "Start the scanner's driver, or set `scan`. A base with no scanner needs "
-    "`floor_is_clear: true`, and a floor that is"
+    "Start the scanner's driver, or set `scan`. With no scanner, "
+    "clear the floor and set `floor_is_clear: true`"
 )
 
 

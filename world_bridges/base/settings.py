@@ -45,6 +45,7 @@ class BaseSettings(RobotSettings):
     scan_upside_down: bool = False
     scan_ignores: list[tuple[Degrees, Degrees]] = Field([], max_length=64)
     scan_invalid_is_clear: bool = False
+    may_turn_unseen: bool = False
     clearance: float = Field(0.08, ge=0.02, le=2)
     deceleration: float = Field(0.5, ge=0.05, le=20)
     max_speed: float = Field(0.2, gt=0, le=2)

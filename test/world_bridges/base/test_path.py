@@ -10,7 +10,7 @@ from sensor_msgs.msg import LaserScan
 from mml_core.errors import MmlError
 from mml_core.records import Drive, Odometry
 from world_bridges.arena import STILL
-from world_bridges.base.path import IN_PATH, UNSEEN, Surroundings
+from world_bridges.base.path import IN_PATH, UNSEEN, UNSEEN_TURN, Surroundings
 from world_bridges.base.settings import BaseSettings
 
 ORIGIN, AHEAD, BACK, TURN = Odometry(0.0, 0.0, 0.0), Drive(0.2, 0), Drive(-0.2, 0), Drive(0, 0.8)
@@ -98,6 +98,14 @@ def test_it_does_not_drive_where_the_scanner_does_not_see():
     assert allowed(AHEAD, scan) == (AHEAD, None)
     assert allowed(AHEAD, scan, base(scan_pan_degrees=180)) == (STILL, UNSEEN)
     assert allowed(AHEAD, scan_of(view=20)) == (STILL, UNSEEN)
+
+
+def test_only_a_round_base_turns_with_its_back_unseen():
+    scan = scan_of(view=180)
+    assert allowed(TURN, scan) == (TURN, None)
+    assert allowed(TURN, scan, base(footprint=LONG)) == (STILL, UNSEEN_TURN)
+    assert allowed(TURN, scan, base(footprint=LONG, may_turn_unseen=True)) == (TURN, None)
+    assert allowed(Drive(0.2, 0.2), scan, base(footprint=LONG)) == (Drive(0.2, 0.2), None)
 
 
 @pytest.mark.parametrize("invalid", [math.nan, 0.0])
