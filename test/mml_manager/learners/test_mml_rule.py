@@ -56,6 +56,7 @@ def test_softmax_draws_by_the_boltzmann_distribution():
 def test_nothing_is_credited_across_an_episodes_end_or_while_frozen():
     ended, frozen = after(["a"]), after(["a"])
     ended.end_episode()
+    ended.grant({})
     frozen.learner.frozen = True
     for arbiter in (ended, frozen):
         arbiter.reward(5.0)
