@@ -42,6 +42,6 @@ def command(
         else:
             rule = f"a budget of {keys.budget:g} a second"
         print(f"{name}: {', '.join(keys.modules) or 'no modules listed'}; {rule}")
-        for module, wait in waits[name].items():
-            print(f"  longest wait of {module}: {wait}")
+        for module, longest in waits[name].items():
+            print(f"  longest wait of {module}: {longest}")
     print("The file is valid" + (", and fits the running graph." if live else "."))
