@@ -8,6 +8,3 @@ arbiter:
           faces: {topic: /faces/look_at}
           sounds: {topic: /sounds/look_at}
           explore: {topic: /explore/look_at, max_wait: 3.0}
-          operator: {topic: /joy/look_at, override: true}
-        locks:
-          pause: {topic: /pause_gaze}

@@ -31,7 +31,6 @@ def start_nodes(graph, example):
 
 def test_the_pan_tilt_example_runs(graph):
     start_nodes(graph, "pan_tilt")
-    graph.stream("pause_gaze", Bool())
     start_shipped(graph, "examples/pan_tilt/arbiter.yaml")
     graph.shows("", "message", "learning")
     for name in ("faces", "sounds", "explore"):
