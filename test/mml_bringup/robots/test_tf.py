@@ -61,7 +61,7 @@ def assert_places_the_camera(poses, camera, metres=0.002, degrees=0.2):
 def test_the_tree_puts_every_link_where_the_run_has_the_robot(operator, scenario, robot, body):
     def is_told():
         for topic, publisher in publishers.items():
-            publisher.publish(*CODECS[topic.carries]().encode(loop[topic], to_stamp(3.0)))
+            publisher.publish(*CODECS[topic.carries]().encode(senses[topic], to_stamp(3.0)))
         operator.watch(0.06)
         return len(told) > 1
 
@@ -73,9 +73,11 @@ def test_the_tree_puts_every_link_where_the_run_has_the_robot(operator, scenario
     with DirectLoop(graph_of(settings)) as loop:
         for _ in range(5):
             loop.step()
+        # The embedded hand also goes where no arm's joints could put it.
+        senses = {topic: loop[topic] for topic in body} | {topics.HAND: (0.3, 0.15, 0.75)}
         operator.until(is_told)
         poses = poses_of_links(model.urdf, JointsCodec().decode(told[-1]))
         assert_places_the_camera(poses, loop[topics.CAMERA])
         if topics.HAND in body:
-            assert math.dist(poses["l_hand_dh_frame"][0], loop[topics.HAND]) < 0.01
+            assert math.dist(poses["l_hand_dh_frame"][0], senses[topics.HAND]) < 0.01
     assert told[-1].header.stamp.sec == 3
