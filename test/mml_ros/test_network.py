@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 
@@ -19,10 +20,18 @@ OWN_PROFILE = """<dds xmlns="http://www.eprosima.com"><profiles>
 USERS_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 
 
-def test_a_simulation_stays_on_loopback_whatever_profiles_are_around(tmp_path):
+@pytest.fixture
+def own_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+def test_a_simulation_stays_on_loopback_whatever_profiles_are_around(tmp_path, own_port):
     for name in USERS_FILES:
         (tmp_path / name).write_text(OWN_PROFILE)
-    (tmp_path / "dds.json").write_text('{"ROS_DISCOVERY_SERVER": "TCPv4:[127.0.0.1]:9"}')
+    (tmp_path / "dds.json").write_text(
+        f'{{"ROS_DISCOVERY_SERVER": "TCPv4:[127.0.0.1]:{own_port}"}}'
+    )
     users = {
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(tmp_path / USERS_FILES[0]),
         "FASTDDS_DEFAULT_PROFILES_FILE": str(tmp_path / USERS_FILES[1]),
