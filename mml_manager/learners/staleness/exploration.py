@@ -27,9 +27,11 @@ class Exploration:
 
     def advance(self, task: Task, activity: Floats) -> None:
         """Both fade as the history grows and as episodes go well, but not while nearly all fail."""
-        need = 1.0 if task.headroom is None else task.headroom**3
-        steps = 0 if task.headroom and need > 0.5 else task.history.length
-        is_stuck = task.history.length > hyper.PATIENCE / 4 and not task.posterior.effects
+        need = 1.0 if task.headroom is None else 2 * task.headroom**4
+        steps = 0 if task.headroom and need > 1 else task.history.length
+        is_stuck = not task.posterior.effects and (
+            task.headroom or task.history.length > hyper.PATIENCE
+        )
         self._jitter = hyper.JITTER * need * (100 / (steps + 100)) ** 0.25
         self._credit += (
             hyper.HOLDS

@@ -82,7 +82,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     # The latest rows are left out, or the noise would explain a change away as drift.
     noise = Noise.fitted((seen.rewards - weights @ raw)[: rows - rows // 4])[0]
     columns, rewards = noise.whiten(raw), noise.whiten(seen.rewards)
-    residuals = rewards - _least_squares(columns, rewards) @ columns
+    residuals = before = rewards - _least_squares(columns, rewards) @ columns
     yield
 
     by_step = seen.by_step(noise.whiten(residuals, transposed=True))
@@ -128,9 +128,8 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
             pool, terms, selection.weights, gram / variance, hyper.TEMPER * normal
         )
     else:
-        chances = np.maximum(chances, hyper.ENTER * expit(prior.log_odds))
-        if not effects:  # chance findings must not disturb the turns
-            chances *= [term in known for term in terms]
+        families = {term.family for term in effects}  # chance findings must not disturb the turns
+        chances *= [term in known or term.family in families or hyper.ENTER for term in terms]
         hunches = np.where([term.family == ORDER for term in terms], selection.normal_log_odds, 0)
         chances[hunches.argmax()] += hyper.RETURN_CHANCE * (hunches.max() > 0)
         samples = selection.draws(normal, (rng.random(normal.shape) < chances) & (normal != 0))
@@ -144,10 +143,9 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
         seen.unit * np.sqrt(variance / rows) * ((1 - noise.ma) / (1 - noise.ar)) ** hyper.LONG_RUN
     )
     error *= 1 if seen.timing.width else rows / history.length
-    watched = [0] * bool(found) + [
-        n for n, t in enumerate(terms) if n in found or t.family == "grant"
-    ]
-    change = change_point(columns[watched], residuals, variance + 0.05 * rewards.var())
+    watched = [n for n, term in enumerate(terms) if term in last.effects or term.family == "grant"]
+    watched += [0] * bool(last.effects)  # the offset
+    change = change_point(columns[watched], before, rewards.var(), float(before @ before) - left)
     return Posterior(
         effects,
         best,

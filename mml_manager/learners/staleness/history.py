@@ -49,6 +49,12 @@ class History:
         ended = self.steps["ended"]
         return bool(ended.any() and not self.steps["reward"][:-1][~ended[:-1]].any())
 
+    def headroom(self) -> float:
+        """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
+        outcomes = self.steps["reward"][self.steps["ended"]]
+        span = float(np.ptp(outcomes)) if len(outcomes) else 0.0
+        return float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
+
     def append(self, levels: Levels, granted: int) -> None:
         if self.length == len(self._steps):
             room = self.length // 4 + 64

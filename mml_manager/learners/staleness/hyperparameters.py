@@ -22,14 +22,14 @@ CHANGE_EVIDENCE = 12.0  # nats, at which the steps before a change are dropped
 SURPRISE = 3.5  # standard deviations of the smoothed reward that bring the next fits forward
 
 # Exploration
-DOUBT = 1.0  # standard errors of the mean reward by which a round's wait raises the index
+DOUBT = 0.5  # standard errors of the mean reward by which a round's wait raises the index
 JITTER = 0.4  # the standard deviation of the logarithm of an age, at first
 HOLDS = 9  # a run of one module begins in HOLDS / (steps + PATIENCE) of the steps
 PATIENCE = 1000  # steps without any reward, after which exploration begins
 
 TEMPER = 0.3
 POOL_LOSSY = 1.5
-ENTER = 2.0
+ENTER = 0
 DEAR = 2.0
 PACE = 1.0
 LONG_RUN = 0.5

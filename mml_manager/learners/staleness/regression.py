@@ -143,7 +143,12 @@ class Regression:
     def _work(self) -> None:
         """One slice of a fit for each step since the last call, and a new draw if one is due."""
         task, slices, self._idle = self.task, self._idle, 0
-        interval = min(hyper.REFIT_GROWTH * task.history.length, 2 * self._since_surprise + 24)
+        calm = self._since_surprise - task.unfitted  # steps from the last surprise to the last fit
+        interval = hyper.REFIT_GROWTH * task.history.length
+        if task.headroom is None:
+            interval = min(interval, 2 * calm + 12)
+        elif task.history.headroom() > task.headroom + 0.2:
+            interval = 0
         if not self._fit and task.unfitted >= max(interval, SHORTEST_INTERVAL):
             self._fit, task.unfitted = self._fitting(task), 0
         slices *= 1 + 500 // task.history.length  # a short history's slices are short
@@ -163,11 +168,8 @@ class Regression:
             task.history, task.inherited = task.history[posterior.change :], {}
             posterior = Posterior(timing=posterior.timing, noise=posterior.noise)
             task.unfitted = task.history.length
-        task.posterior, task.headroom, posterior.change = posterior, None, 0
-        if history.is_terminal():
-            outcomes = history.steps["reward"][history.steps["ended"]]
-            span = float(np.ptp(outcomes))
-            task.headroom = float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
+        task.posterior, posterior.change = posterior, 0
+        task.headroom = task.history.headroom() if history.is_terminal() else None
         self._draw()
 
     def _forget(self) -> None:
