@@ -54,14 +54,16 @@ def optional_arguments(descriptions: dict[str, str]) -> list[DeclareLaunchArgume
     ]
 
 
-def process_of(name: str, command: Sequence[object], environment: dict[str, str]) -> ExecuteProcess:
-    """A process that ends with the launch, and whose end or failure is the launch's too."""
+def process_of(
+    name: str, command: Sequence[object], environment: dict[str, str], *then: Any
+) -> ExecuteProcess:
+    """A process that ends with the launch, and fails it if it fails. `then` follows its end."""
 
     def exited(event: Any, context: LaunchContext) -> list[Any]:
         if event.returncode and not context.is_shutdown:
             # launch exits non-zero only after an exception.
             raise MmlError(f"The {name} failed (exit code {event.returncode})")
-        return [Shutdown(reason=f"the {name} has ended")]
+        return list(then)
 
     return ExecuteProcess(
         cmd=tied(command),
@@ -104,7 +106,10 @@ def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> l
     environment = {} if on_robot else private_environment()
     viewers = _viewers(settings, robot, namespace, environment) if switches.rviz else []
     command = node_command(settings, namespace, ALL_NODES, switches.enable_motion)
-    actions = [*viewers, process_of("supervisor", command, environment)]
+    actions = [
+        *viewers,
+        process_of("supervisor", command, environment, Shutdown(reason="the run has ended")),
+    ]
     if on_robot:
         return actions
     where = f"This simulation is private: ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}, {namespace}"
