@@ -39,11 +39,14 @@ class HintedRoundRobin(Learner):
         run_times = (self._steps + 0.1) / (self._grants + 0.1)
         weights = run_times**-self._slow_power
         if situation.context is not None:
-            fruit = (self._fruit / self._enough_fruit + self._trials) / (self._grants + self._trials)
+            fruit = (self._fruit / self._enough_fruit + self._trials) / (
+                self._grants + self._trials
+            )
             weights *= np.where(self._was_hinted, 1, fruit.clip(0, 1) ** self._fruit_power)
             weights *= 1 + self._least_doubt - situation.context
         if situation.hints is not None:
-            wanted = self._hinted * (situation.hints + self._least_hint)
+            wanted = (situation.hints + self._least_hint) * self._was_hinted
+            wanted *= self._hinted / (wanted.sum() or 1.0)
             weights *= np.where(self._was_hinted, wanted, 1)
         return int(np.where(situation.activity > 0, self._waits * weights, -1).argmax())
 

@@ -1,41 +1,175 @@
-"""The likelihood of the ends of episodes. So far it holds only the prior, round robin."""
+"""The likelihood of the ends of episodes, and the index of staleness that follows from it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from mml_core.arrays import checked_array
 from mml_manager.learners.base import Finding, Floats, Situation
+from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.curves import AGE, OLDEST, READINGS, UNSEEN
+from mml_manager.learners.staleness.endings import STAGES
+from mml_manager.learners.staleness.outcomes import Outcomes
+from mml_manager.learners.staleness.priors import Weights
+
+BUFFERED_STEPS = 128
+STEEP_ROUNDS = 2.5
+
+
+def _waits(ages: Any, elapsed: Any) -> Any:
+    """The readings of the clock WAIT. They stop one short, as an index looks a step ahead."""
+    unseen = UNSEEN + np.minimum(elapsed, OLDEST - 1)
+    return np.where(ages < elapsed, np.minimum(ages, OLDEST - 1), unseen)
 
 
 class Hazards:
-    def __init__(self, modules: int, rng: np.random.Generator) -> None:
-        self._ages = np.arange(modules, 0, -1.0)
-        self.stake = 0.0  # reward that one unit of `index` stands for
+    """Keeps the outcomes of each task, and under None those of all, from which tasks inherit."""
 
-    def step(self, situation: Situation, granted: int | None, held: bool, frozen: bool) -> None:
+    def __init__(self, modules: int) -> None:
+        self.tasks: dict[str | None, Outcomes] = {None: Outcomes(modules)}
+        self.stake = 0.0  # reward a step that one unit of `index` stands for
+        self._ages = np.arange(modules)[::-1].copy()
+        self._lap = float(modules)  # steps in a round
+        self._task: str | None = None
+        self._tables: dict[str | None, tuple[float, Floats, Floats]] = {}
+        self._before_ending: Any = None
+        self._start_episode()
+
+    def _start_episode(self) -> None:
+        self._buffer: list[Any] = []  # the ages after each step that is not yet in the exposure
+        self._ending: tuple[int, Any] | None = None  # the stage and clocks, if it ended now
+        self._elapsed, self._outcome, self._return = 0, 0.0, 0.0
+        self._recent = np.full((hyper.LATENESS, len(self._ages)), UNSEEN)
+        self._summed = np.zeros(len(self._ages), dtype=np.intp)
+
+    def step(self, situation: Situation, granted: int | None, frozen: bool) -> None:
+        if len(self._buffer) == BUFFERED_STEPS or situation.task != self._task or frozen:
+            self._flush()
+        self._task, self._outcome, self._before_ending = situation.task, 0.0, None
+        self._ages, self._ending = self._ages + 1, None
         if granted is not None:
             self._ages[granted] = 0
-        self._ages += 1
+        self._elapsed += 1
+        if not frozen:
+            self._buffer.append(self._ages)
 
     def reward(self, value: float) -> None:
-        """A reward arrived."""
+        """One that follows the end of an episode, with no step between, belongs to that episode."""
+        if self._before_ending is None:
+            self._outcome += value
+            self._return += value
+        else:
+            tasks, ending, outcome, total = self._before_ending
+            self.tasks |= tasks
+            self._count(ending, outcome + value, total + value)
 
     def end_episode(self, frozen: bool) -> None:
-        """The episode ended."""
+        self._flush()
+        if self._ending is not None and not frozen:
+            self._count(self._ending, self._outcome, self._return)
+        self._start_episode()
 
-    def index(self, situation: Situation, prior: Floats) -> Floats:
-        """About 1 for an average module that has waited one round."""
-        return prior * (self._ages / len(prior)) ** 2
+    def index(self, situation: Situation, prior: Weights) -> Floats:
+        """About 1 for an average module that has waited one round, if nothing was learned."""
+        self._lap = prior.lap
+        rounds = (self._ages + 1) * prior.turns * prior.timing
+        self.stake, chances, tables = self._tables.get(situation.task) or self._plan(situation.task)
+        if not self.stake:
+            return rounds**2
+        # The steep rise ends, or a module that asks after a long silence would beat any deadline.
+        index = np.minimum(rounds, STEEP_ROUNDS) ** 2.5 * np.sqrt(rounds)
+        rows = READINGS * np.arange(len(index))
+        waits = _waits(self._ages, self._elapsed) + rows
+        learned = tables[0].take(np.minimum(self._ages, OLDEST) + rows) + tables[1].take(waits)
+        learned = learned * prior.timing + tables[2].take(waits)
+        # The posterior is for equal priors. This is Bayes' rule for other odds of mattering.
+        return index + learned * prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
+
+    def worth(self) -> Floats:
+        """What a grant saves after a wait of one round, in reward."""
+        outcomes, wait = self.tasks[None], min(len(self._ages), OLDEST)
+        beliefs = zip(outcomes.kinds, outcomes.beliefs(), strict=True)
+        return np.sum([costs @ kind.curves.indices[:, wait] for kind, (_, costs) in beliefs], 0)
 
     def findings(self, names: Sequence[str]) -> list[Finding]:
-        return []
+        return [
+            found for task, known in self.tasks.items() for found in known.findings(names, task)
+        ]
+
+    def add(self, other: "Hazards") -> None:
+        """Takes in the evidence of another robot with the same modules."""
+        self._tables, self._before_ending = {}, None
+        for task, outcomes in other.tasks.items():
+            self._of(task).add(outcomes, self._lap)
 
     def add_module(self) -> None:
-        self._ages = np.append(self._ages, 0.0)
+        self._flush()
+        self._ages, self._summed = np.append(self._ages, 0), np.append(self._summed, 0)
+        self._recent = np.pad(self._recent, ((0, 0), (0, 1)), constant_values=UNSEEN)
+        self._tables, self._before_ending = {}, None
+        if self._ending is not None:
+            self._ending = self._ending[0], np.pad(self._ending[1], ((0, 1), (0, 0)))
+        for outcomes in self.tasks.values():
+            for kind in outcomes.kinds:
+                kind.add_module()
 
     def state(self) -> dict[str, Any]:
-        return {}
+        self._flush()
+        tasks = [{"task": task, **outcomes.state()} for task, outcomes in self.tasks.items()]
+        return {"ages": self._ages.tolist(), "tasks": tasks}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """The inverse of `state`."""
+        """An episode that was under way counts as cut short: it has steps, but no ending."""
+        self._ages = checked_array(state["ages"], len(self._ages)).clip(0, 1e15).astype(np.intp)
+        for stored in state["tasks"][: hyper.MOST_TASKS + 2]:
+            self._of(stored["task"]).restore(stored)
+        self._tables = {}
+
+    def _of(self, task: str | None) -> Outcomes:
+        if task not in self.tasks:
+            self.tasks[task] = Outcomes(len(self._ages))
+        return self.tasks[task]
+
+    def _flush(self) -> None:
+        if not self._buffer:
+            return
+        ages, self._buffer = np.array(self._buffer), []
+        elapsed = self._elapsed - np.arange(len(ages))[::-1, None]
+        waits = _waits(ages, elapsed)
+        history = np.vstack([self._recent, waits])
+        sums = self._summed + (waits % UNSEEN).cumsum(axis=0)
+        self._recent, self._summed = history[len(ages) :], sums[-1]
+        means = (sums + elapsed // 2) // elapsed
+        clocks = np.stack([np.minimum(ages, OLDEST), waits, history[: len(ages)], means], axis=-1)
+        stages = STAGES.searchsorted(elapsed[:, 0], "right") - 1
+        for task in {None, self._task}:
+            for kind in self._of(task).kinds:
+                kind.expose(stages, clocks)
+        self._ending = stages[-1], clocks[-1]
+
+    def _count(self, ending: tuple[int, Any], outcome: float, total: float) -> None:
+        tasks = list(dict.fromkeys([None, self._task]))
+        self._before_ending = {t: self.tasks[t].snapshot() for t in tasks}, ending, outcome, total
+        for task in tasks:
+            if task is not None:
+                self.tasks[task].inherit(self.tasks[None])
+            self.tasks[task].count(*ending, outcome, total, self._lap)
+        self._tables = {}
+        self._plan(self._task)
+
+    def _plan(self, task: str | None) -> tuple[float, Floats, Floats]:
+        """The stake, each module's chance to matter, and its indices by age, wait and deadline."""
+        outcomes = self.tasks.get(task, self.tasks[None]).snapshot()
+        if task is not None and task in self.tasks:
+            outcomes.inherit(self.tasks[None])
+        stake, chances = outcomes.stake(), np.zeros(len(self._ages))
+        tables = np.zeros((3, len(self._ages), READINGS))
+        for kind, (chance, costs) in zip(outcomes.kinds, outcomes.beliefs(), strict=True):
+            chances = np.maximum(chances, chance.sum(axis=1).clip(max=1))
+            groups = 1 * (kind.curves.clocks != AGE) + kind.curves.is_deadline
+            for group in set(groups) if stake else ():
+                these = groups == group
+                tables[group] += costs[:, these] / stake @ kind.curves.indices[these]
+        self._tables[task] = stake, chances, tables
+        return self._tables[task]

@@ -33,3 +33,20 @@ ENTER = 0
 DEAR = 2.0
 PACE = 1.0
 LONG_RUN = 0.5
+
+# Ends of episodes
+FADES = (1, 3, 10, 30)  # steps, in which what a grant brought falls to 1/e
+DEADLINES = (2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 16, 20, 26, 34, 48, 64)  # steps
+LATENESS = 6  # steps from a cause to the ending that it brings, if that is late
+FORM_ODDS = {"square": 8, "deadline": 8, "linear": 1, "fade": 1, "late": 1, "fresh": 1}
+MATTERING = 2.0  # modules that are expected to matter for each kind of ending
+TYPICAL_SHARE = (0.35, 0.7)  # of the endings that one causes: the median, and the spread of its log
+COMMON_SHARES = (0.15, 0.02)  # of failures and of successes, put down to all modules alike
+OVERRULED = 0.05  # the chance that a deadline's last step goes to another module
+ENDINGS_REMEMBERED = 100  # of each kind
+ENDINGS_INHERITED = 5  # after which a belief from another task or time counts 1/e as much
+
+# Priors
+HINTED_TURNS = 2.0  # of a module with a full hint, where one that no policy speaks of has 1
+LEAST_TURNS = 0.03  # that a hint or the context leaves a module
+FRUITFUL = 0.2  # the mean context after its grants from which a module keeps all its turns

@@ -42,7 +42,7 @@ class StalenessLearner(Learner):
         super().__init__(modules, rng)
         self._use_hints, self._use_context = use_hints, use_context
         self.priors = Priors(modules, importance)
-        self.hazards = Hazards(modules, rng)
+        self.hazards = Hazards(modules)
         self.regression = Regression(modules, rng, use_library)
         self._exploration = Exploration(rng)
 
@@ -75,8 +75,9 @@ class StalenessLearner(Learner):
 
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
         situation = self._as_heard(situation)
-        self.priors.observe(situation, granted, held)
-        self.hazards.step(situation, granted, held, self.frozen)
+        if not self.frozen:
+            self.priors.observe(situation, granted, held)
+        self.hazards.step(situation, granted, self.frozen)
         self.regression.step(situation, granted, self.frozen)
         task = self.regression.task
         is_judged = self.regression.is_paid or task.history.length >= hyper.PATIENCE
@@ -99,10 +100,11 @@ class StalenessLearner(Learner):
         self.regression.add_module()
 
     def add_evidence(self, other: Self) -> None:
+        self.hazards.add(other.hazards)
         self.regression.add(other.regression)
 
     def worth(self) -> Floats:
-        return self.regression.worth()
+        return self.regression.worth() + self.hazards.worth()
 
     def findings(self, names: Sequence[str]) -> list[Finding]:
         tasks = self.regression.tasks.items()

@@ -1,28 +1,83 @@
 """How much each module is thought to matter before reward has spoken."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mml_core.arrays import checked_array
 from mml_manager.learners.base import Floats, Situation
+from mml_manager.learners.staleness import hyperparameters as hyper
+
+GRANTS, STEPS, FRUIT, HINT = range(4)  # the rows of `Priors.sums`
+REMEMBERED_GRANTS = 30
+
+
+class Weights(NamedTuple):
+    turns: Floats  # each module's grants a step
+    odds: Floats  # that it matters, with a mean of 1
+    timing: Floats | float  # how much more than usual it is wanted now
+    costs: Floats  # of a grant, with a mean of 1
+    lap: float  # the steps of one round
 
 
 class Priors:
+    """Turns go by importance × the policy's hints × what a module's grants leave in memory.
+
+    None of this depends on reward, so noise in reward cannot erode it.
+    """
+
     def __init__(self, modules: int, importance: Sequence[float] | None) -> None:
-        self._importance = np.ones(modules) if importance is None else np.array(importance)
+        self.importance = np.ones(modules) if importance is None else np.array(importance, float)
+        self.sums = np.zeros((4, modules))  # over each module's latest grants
+        self._holder: int | None = None
+        self._steps = 0
+        self._weights: Weights | None = None
 
     def observe(self, situation: Situation, granted: int | None, held: bool) -> None:
         """One step passed with this grant."""
+        sums, last = self.sums, self._holder
+        if situation.hints is not None:
+            np.maximum(0.995 * sums[HINT], situation.hints, out=sums[HINT])
+        if last is not None and not held:
+            fruit = hyper.FRUITFUL if situation.context is None else situation.context.item(last)
+            grants, steps, fruits = sums[:HINT, last].tolist()
+            kept = 1 - 1 / REMEMBERED_GRANTS
+            sums[:HINT, last] = kept * grants + 1, kept * steps + self._steps, kept * fruits + fruit
+            if self._steps > 1 or situation.context is not None or situation.hints is not None:
+                self._weights = None
+        self._holder, self._steps = granted, self._steps * held + 1
 
-    def weights(self, situation: Situation) -> Floats:
-        return self._importance
+    def weights(self, situation: Situation) -> Weights:
+        weights = self._weights = self._weights or self._standing()
+        if situation.hints is None and situation.context is None:
+            return weights
+        timing: Floats | float = 1.0
+        if situation.hints is not None:
+            timing = (situation.hints + hyper.LEAST_TURNS) / (self.sums[HINT] + hyper.LEAST_TURNS)
+        if situation.context is not None:
+            timing = timing * (1 + hyper.LEAST_TURNS - situation.context)
+        return weights._replace(timing=timing)
+
+    def _standing(self) -> Weights:
+        grants, steps, fruit, hint = self.sums
+        run_times = np.where(grants > 0, steps, 1) / np.where(grants > 0, grants, 1)
+        turns = self.importance / self.importance.max(initial=1e-300)
+        if fruit.any():
+            fruitful = ((fruit / hyper.FRUITFUL + 0.3) / (grants + 0.3)).clip(max=1)
+            turns = turns * np.maximum(fruitful**2, hyper.LEAST_TURNS)
+        turns = turns * np.where(hint > 0, hyper.HINTED_TURNS * (hint + hyper.LEAST_TURNS), 1)
+        odds, lap = turns**3 + 1e-12, float(run_times.sum())
+        return Weights(
+            turns / (turns @ run_times), odds / odds.mean(), 1.0, run_times / run_times.mean(), lap
+        )
 
     def add_module(self) -> None:
-        self._importance = np.append(self._importance, 1.0)
+        self.importance = np.append(self.importance, 1.0)
+        self.sums, self._weights = np.pad(self.sums, ((0, 0), (0, 1))), None
 
     def state(self) -> dict[str, Any]:
-        return {}
+        return {"sums": self.sums.tolist()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """The inverse of `state`."""
+        self.sums, self._weights = checked_array(state["sums"], *self.sums.shape).clip(0, 1e9), None
