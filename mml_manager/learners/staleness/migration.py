@@ -111,6 +111,6 @@ def _term(old: dict[str, Any]) -> tuple[terms.Term, float] | None:
 def _timing(rules: list[dict[str, Any]]) -> tuple[int, int, bool]:
     """That of the surest rule: the delay, the steps that it is spread over, and if it is a lump."""
     causes = [rule for rule in rules if rule["term"]["kind"] != "wish"]
-    surest = max(causes, key=lambda rule: rule.get("evidence", 0), default={"term": {}})
+    surest: Any = max(causes, key=lambda rule: rule.get("evidence", 0), default={"term": {}})
     first, last = surest["term"].get("delay", (0, 0))
     return (0, 1, True) if first < 0 else (min(first, hyper.LONGEST_DELAY), last - first + 1, False)
