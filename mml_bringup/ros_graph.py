@@ -25,6 +25,8 @@ def run_nodes(
                 running.callback(part.close)
                 shells.append(shell(node, part, delayed_inputs(graph, node), namespace))
                 running.callback(shells[-1].destroy_node)
+                if node.serve:
+                    running.enter_context(node.serve(shells[-1], part))
         for started in shells:
             started.step_while_ready()
         spin(shells, lambda: should_stop() or any(started.ending for started in shells))

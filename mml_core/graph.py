@@ -9,7 +9,7 @@ therefore the same whether parts run by direct calls or as ROS nodes.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from operator import itemgetter
@@ -71,12 +71,14 @@ class Node:
         build: Makes the part, in the process that will run it.
         inputs: One for each argument of the part's `step`. A list arrives as one sequence.
         outputs: One for each value that `step` returns.
+        serve: Given the ROS node and the part, offers further topics and services while it runs.
     """
 
     name: str
     build: Callable[[], Part]
     inputs: Sequence[Topic | list[Topic]]
     outputs: Sequence[Topic]
+    serve: Callable[[Any, Any], AbstractContextManager[None]] | None = None
 
     def subscriptions(self) -> Iterator[Topic]:
         for entry in self.inputs:

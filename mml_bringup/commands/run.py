@@ -78,6 +78,8 @@ def command(
     )
     if settings.world not in ROBOT_WORLDS:
         os.environ.update(private_environment())
+        if runner != Runner.DIRECT:
+            print(f"To watch it: ROS_DOMAIN_ID={os.environ['ROS_DOMAIN_ID']} mml watch", flush=True)
     with stop_requests() as stop:
         try:
             run(settings, runner, stop, enable_motion)

@@ -15,6 +15,8 @@ from mml_core.files import shared_file
 from mml_core.graph import Node
 from world_bridges.robot.robot import GUARD, VERDICT, Brake, Robot, RobotSettings
 
+LATEST_TICK = 0.03  # seconds by which the world node may overrun a step
+
 
 @dataclass(frozen=True)
 class Deployment:
@@ -45,6 +47,7 @@ def robot_graph(settings: Settings) -> list[Node]:
     if topics.TRUTH in (scenario.memory_sources or ()):
         raise MmlError(f"'{settings.learner}' needs the ground truth, which a robot does not have")
     scenario = replace(deployment.adapt(scenario, robot), senses=[*scenario.senses, VERDICT])
+    scenario.robot_step = robot.step_seconds + LATEST_TICK
     add_modules(scenario, settings)  # after the robot's own, which a user's may replace
     if GUARD in scenario.module_names:
         raise MmlError(f"On a robot, '{GUARD}' is the name of a node of our own. Choose another")

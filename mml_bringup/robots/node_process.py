@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import cv2
 
@@ -91,12 +90,9 @@ def _run_guard(run: Settings, should_stop: Callable[[], bool]) -> None:
 
 
 def _resumed(run: Settings) -> Settings:
-    """A restarted node goes on from what it last saved."""
-    saved = {"strategy": run.output("strategy.json"), "policy_file": run.output("policy.json")}
-    update: dict[str, Any] = {key: at for key, at in saved.items() if at and at.exists()}
-    if "strategy" in update:
-        update["learner_options"] = {}  # the strategy holds them
-    return run.model_copy(update=update)
+    """A restarted policy goes on from what it last saved."""
+    saved = run.output("policy.json")
+    return run.model_copy(update={"policy_file": saved}) if saved and saved.exists() else run
 
 
 def _frozen(build: Callable[[], Part]) -> Part:

@@ -1,6 +1,7 @@
 """Closes the loop around a scenario's own parts: world, memory, arbiter, film and journal."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -8,12 +9,12 @@ from typing import Any
 from mml_analysis.film import Film
 from mml_analysis.journal import Journal
 from mml_analysis.tables import epochs_writer
+from mml_bringup.scenarios.arbiter import gate_part
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.graph import Carries, Node, Part, Topic, check_wiring
-from mml_manager import Arbiter
-from mml_manager.arbiter_part import ArbiterPart
+from mml_manager.gate_part import GatePart
 from mml_manager.learners import LEARNERS
 from task_policies.policy import Policy, SavedPolicy
 from task_policies.q_table import load_tables
@@ -42,15 +43,16 @@ class Scenario:
     baselines: Sequence[str] = ()
     memory_sources: Sequence[Topic] | None = None
     arbiter: Callable[[], Part] | None = None
+    robot_step: float | None = None  # the most seconds between a real robot's ticks
 
     @property
     def module_names(self) -> list[str]:
         return [module.name for module in self.modules]
 
     def nodes(self, settings: Settings) -> list[Node]:
-        if self.arbiter and (settings.strategy or settings.learner_options):
+        if self.arbiter and (settings.strategy or settings.learner_options or settings.arbiter):
             raise MmlError(
-                f"'{settings.learner}' learns nothing, so it takes no strategy or options"
+                f"'{settings.learner}' learns nothing, so it takes no strategy, options or arbiter"
             )
         names = self.module_names
         sources = self.memory_sources or [topics.observations_of(name) for name in names]
@@ -73,6 +75,7 @@ class Scenario:
                 topics.OUTCOME,
             ],
             [topics.GRANT, topics.GAZE],
+            None if self.arbiter else _reporting,
         )
         policies = [] if self.policy is NO_POLICY else [self.policy]
         working = [world, *self.modules, memory, self.monitor, *policies, arbiter]
@@ -105,19 +108,14 @@ class Scenario:
             observers.append(recorder_node(settings, working))
         return observers
 
-    def _arbiter(self, settings: Settings) -> ArbiterPart:
-        names = self.module_names
-        if settings.strategy:
-            arbiter = _resumed_arbiter(settings, names, self.run_times)
-        else:
-            learner = settings.learner or "default"
+    def _arbiter(self, settings: Settings) -> Part:
+        learner = settings.learner or "default"
+        if not settings.strategy:
             if learner not in LEARNERS.built_in and not LEARNERS.is_outside(learner):
                 raise LEARNERS.unknown(learner, *self.baselines)
             options = {**self.learner_defaults.get(learner, {}), **settings.learner_options}
-            if taken := options.keys() & {"modules", "learner", "seed", "run_times"}:
-                raise MmlError(f"'{taken.pop()}' is no option of a learner")
-            arbiter = Arbiter(names, learner, settings.seed, self.run_times, **options)
-        return ArbiterPart(arbiter, names, self.hinted, settings.output("strategy.json"))
+            settings = settings.model_copy(update={"learner_options": options})
+        return gate_part(settings, self.module_names, self.hinted, self.run_times, self.robot_step)
 
     def _journal(self, settings: Settings) -> Journal:
         journal = Journal(self.module_names, settings.epochs)
@@ -129,23 +127,10 @@ class Scenario:
         return journal
 
 
-def _resumed_arbiter(
-    settings: Settings, modules: Sequence[str], run_times: Mapping[str, int]
-) -> Arbiter:
-    if settings.learner_options:
-        raise MmlError("A stored strategy keeps its own options, so leave out learner_options")
-    arbiter = Arbiter.load(str(settings.strategy), settings.seed)
-    if settings.learner not in (None, arbiter.learner_name):
-        raise MmlError(
-            f"{settings.strategy} was learned by '{arbiter.learner_name}', "
-            f"so '{settings.learner}' cannot use it"
-        )
-    if not set(modules) & set(arbiter.modules):
-        raise MmlError(f"{settings.strategy} knows none of the modules of {settings.scenario}")
-    for name in modules:
-        if name not in arbiter.modules:
-            arbiter.add_module(name, run_times.get(name, 1))
-    return arbiter
+def _reporting(node: Any, part: GatePart) -> AbstractContextManager[None]:
+    from mml_manager.node.in_scenario import reporting
+
+    return reporting(node, part)
 
 
 def gaze_node(name: str, build: Callable[[], Part]) -> Node:

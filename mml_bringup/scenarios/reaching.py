@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from mml_bringup.scenarios.arbiter import gate_part
 from mml_bringup.scenarios.assembly import Scenario, gaze_node, with_files
 from mml_bringup.scenarios.busy_table import (
     BUSY_HUES,
@@ -25,8 +26,6 @@ from mml_core.geometry import Lens, clamp
 from mml_core.graph import Node, Part
 from mml_core.models import Strict
 from mml_core.sampling import stream
-from mml_manager import Arbiter
-from mml_manager.arbiter_part import ArbiterPart
 from mml_manager.thesis_gazes import SaliencyGaze, TaskBasedGaze
 from perception_modules.colour_tracker import ColourTracker
 from perception_modules.distractor import Distractor
@@ -223,9 +222,10 @@ def _apply_baseline(scenario: Scenario, settings: Settings, partners: list[str])
     names = list(dict.fromkeys([*scenario.module_names, *settings.modules]))
     rng = stream(settings.seed, "arbiter")
     if settings.learner == "perfect":
-        partner_only = Arbiter(names, "fixed", schedule=list(map(names.index, partners)))
+        options = {"schedule": list(map(names.index, partners))}
+        watching = Settings(scenario=settings.scenario, learner="fixed", learner_options=options)
         scenario.memory_sources = [topics.TRUTH]
-        scenario.arbiter = partial(ArbiterPart, partner_only, names, scenario.hinted, None)
+        scenario.arbiter = partial(gate_part, watching, names, scenario.hinted, {})
     elif settings.learner == "saliency":
         scenario.arbiter = partial(SaliencyGaze, names, icub.BETWEEN_EYES, rng)
     elif settings.learner == "task-based":

@@ -24,7 +24,7 @@ class ExclusiveResource(Resource):
     """Forwards the holder's messages, and sends a stop when nobody holds it any more.
 
     On a robot, call `hear` and `update`: a module asks while its latest message is fresh. In
-    lock-step, where each tick brings every request, call `decide` alone.
+    lock-step, where each tick brings every request, call `step` alone.
     """
 
     def __init__(self, config: Exclusive, adviser: Adviser) -> None:
@@ -38,6 +38,7 @@ class ExclusiveResource(Resource):
         self._latest: dict[str, Any] = {}
         self._fresh_until: dict[str, float] = {}
         self._silences: dict[str, float] = {}  # the latest between each slow publisher's messages
+        self._ticked: ByModule | None = None  # the requests of the latest `step`
         self._unsent = False
         self._dwell_ends = self._step_ends = -math.inf
 
@@ -99,10 +100,14 @@ class ExclusiveResource(Resource):
         self.adviser.record(situation, self.holder)
         return self.holder
 
-    def skip_step(self, now: float) -> None:
-        """The world starts again, so nobody holds it or waits for it until the next decision."""
-        self.waits.advance(now)
-        self.waits.paused, self._dwell_ends = True, -math.inf
+    def step(
+        self, now: float, requests: ByModule, hints: ByModule, context: ByModule
+    ) -> str | None:
+        self._ticked = requests
+        return self.decide(now, requests, hints, context)
+
+    def end_dwell(self) -> None:
+        self._dwell_ends = -math.inf
 
     def release(self) -> None:
         """Nobody holds it, until the next decision."""
@@ -122,18 +127,22 @@ class ExclusiveResource(Resource):
     def state_of(self, name: str, now: float) -> str:
         if name == self.holder:
             return f"holds it: {self.reason}"
-        if name not in self._fresh_until:
+        if self._ticked is not None:
+            if name not in self._ticked:
+                return "does not ask"
+        elif name not in self._fresh_until:
             return NEVER_HEARD
-        if now >= self._fresh_until[name]:
+        elif now >= self._fresh_until[name]:
             return f"silent for {now - self._fresh_until[name] + self.modules[name].timeout:.1f} s"
         lost = f"lost to {self.holder}: {self.reason}" if self.holder else f"waits: {self.reason}"
         return self._excuse(name) or lost
 
     def warnings(self, now: float) -> list[str]:
+        ticked = dict.fromkeys(self._ticked or (), math.inf)
         cause = f", since {self.holder} holds it: {self.reason}" if self.holder else ""
         return [
             self._kept_waiting(name) + cause
-            for name, fresh_until in self._fresh_until.items()
+            for name, fresh_until in (self._fresh_until | ticked).items()
             # A module that fell silent before its limit had passed is owed nothing.
             if self.waits.lateness(name) > LATENESS + max(0.0, now - fresh_until)
             and now < fresh_until + 2 * self._silences.get(name, 0.0)

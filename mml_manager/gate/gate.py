@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from mml_manager.arbiter import Arbiter
+from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.exclusive import ExclusiveResource
@@ -98,6 +98,12 @@ class Gate:
         if (now := self.robot_time()) > NO_TIME:
             self.exclusive[resource].hear(module, message, now)
 
+    def step(
+        self, resource: str, requests: ByModule, hints: ByModule, context: ByModule
+    ) -> str | None:
+        """Decides an exclusive resource at once, for a caller that gathers every request itself."""
+        return self.exclusive[resource].step(self.robot_time(), requests, hints, context)
+
     def see(self, camera: str, pixels: Pixels, size: tuple[int, int] | None = None) -> None:
         """Takes a camera's frame: once, and before it is offered to the modules that read it.
 
@@ -167,6 +173,9 @@ class Gate:
     def outcome(self, value: float) -> None:
         """A task has ended, so later rewards owe nothing to the grants so far."""
         self.reward(value)
+        self.end_episode()
+
+    def end_episode(self) -> None:
         for resource in self.resources.values():
             resource.adviser.end_episode()
 
@@ -178,7 +187,9 @@ class Gate:
                 resource.needed[module] = [self.resources[other] for other in keys.needs]
         if self.config.reward.memory:
             resource.context = lambda now: {
-                module: self.memory.certainty((name, module), now) for module in resource.modules
+                module: self.memory.certainty((name, module), now)
+                for module, keys in resource.modules.items()
+                if not keys.override
             }
         if isinstance(resource, BudgetedResource):
             resource.rewards_each_run = self.config.reward.memory is not None

@@ -10,6 +10,7 @@ from mml_core.errors import MmlError
 from mml_manager.arbiter import Arbiter
 from mml_manager.gate.background import BackgroundArbiter
 from mml_manager.gate.config import Config
+from mml_manager.gate.in_step import InStepArbiter
 from mml_manager.gate.store import Store
 
 SECONDS_TO_ANSWER = 5.0
@@ -22,26 +23,32 @@ class Learning:
     outlives a restart, and a frozen strategy is written only when `save` or `reset` is called.
     """
 
-    def __init__(self, config: Config, store: Store) -> None:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        adviser: type[BackgroundArbiter | InStepArbiter] = BackgroundArbiter,
+    ) -> None:
         self.store = store
+        self.has_news: Callable[[], bool] = lambda: True  # or else only a request saves
         self.frozen = config.shadow or config.frozen or store.frozen
         self.save_failure: str | None = None
         self.resumed: list[str] = []
-        self.advisers: dict[str, BackgroundArbiter] = {}
+        self.advisers: dict[str, BackgroundArbiter | InStepArbiter] = {}
         self._config = config
         self._one_at_a_time = threading.Lock()
         self._closing = threading.Event()
-        if not config.shadow:
+        if not store.refusal:
             store.claim()
         for name in config.resources:
             arbiter, resumed = store.opened(name)
             if resumed:
                 self.resumed.append(name)
-            elif not config.shadow:
+            elif not store.refusal:
                 store.set_aside(name)
             arbiter.learner.frozen = self.frozen
-            self.advisers[name] = BackgroundArbiter(arbiter)
-        if not config.shadow:
+            self.advisers[name] = adviser(arbiter)
+        if not store.refusal:
             threading.Thread(target=self._keep_saving, name="saver", daemon=True).start()
 
     def freeze(self) -> str:
@@ -51,20 +58,25 @@ class Learning:
             self.save()
         return "Learning is frozen, also after a restart. Decisions go on with what was learned."
 
+    def forbid(self, reason: str) -> None:
+        """From now on nothing is learned or saved, and the services answer with `reason`."""
+        self.store.refusal = reason
+        self._set_frozen(True)
+
     def resume(self) -> str:
-        self._refuse_in_shadow()
+        self._refuse_if_forbidden()
         self._set_frozen(False)
         until = " until the next start, since the file says `frozen: true`"
         return f"Learning goes on{until if self._config.frozen else ''}."
 
     def save(self) -> str:
-        self._refuse_in_shadow()
+        self._refuse_if_forbidden()
         with self._one_at_a_time:
             self._save()
         return f"Saved in {self.store.folder}"
 
     def reset(self) -> str:
-        self._refuse_in_shadow()
+        self._refuse_if_forbidden()
         with self._one_at_a_time:
             fresh = {name: self.store.initial(name) for name in self.advisers}
             self._save()
@@ -77,7 +89,7 @@ class Learning:
     def close(self) -> None:
         self._closing.set()
         try:
-            if not self._config.shadow:
+            if not self.store.refusal:
                 self._save_unless_frozen()
                 self.store.release()
         finally:
@@ -94,11 +106,11 @@ class Learning:
         self.frozen = frozen
         for name in self.advisers:
             self._ask(name, lambda arbiter: setattr(arbiter.learner, "frozen", frozen))
-        if not self._config.shadow:
+        if not self.store.refusal:
             self.store.keep_frozen(frozen)
 
     def _save_unless_frozen(self) -> None:
-        if not self.frozen or self.save_failure:
+        if (self.has_news() and not self.frozen) or self.save_failure:
             self.save()
 
     def _save(self) -> None:
@@ -121,6 +133,6 @@ class Learning:
         except Exception as error:
             raise MmlError(f"The learner of {name} does not answer: {error!r}") from error
 
-    def _refuse_in_shadow(self) -> None:
-        if self._config.shadow:
-            raise MmlError("In shadow mode nothing is learned or saved.")
+    def _refuse_if_forbidden(self) -> None:
+        if self.store.refusal:
+            raise MmlError(self.store.refusal)

@@ -36,6 +36,7 @@ class Store:
 
     def __init__(self, folder: Path, config: Config) -> None:
         self.folder = folder
+        self.refusal = "In shadow mode nothing is learned or saved." if config.shadow else None
         self.notes: list[str] = []
         self.was_abandoned = False  # by an arbiter that was killed, and so sent no stop
         self._config = config

@@ -1,37 +1,39 @@
-"""The arbiter as a part of a scenario: the exclusive resource of a robot, stepped by ticks."""
+"""Joins a `Gate` to a scenario, in which each tick brings every request at once."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from mml_core.files import Autosave
 from mml_core.geometry import Vector
 from mml_core.graph import Part
 from mml_core.records import ProtoObject, Request, Tick
-from mml_core.topics import GAZE
 from mml_manager.arbiter import Arbiter, ByModule
-from mml_manager.gate.config import Exclusive
-from mml_manager.gate.exclusive import ExclusiveResource
+from mml_manager.gate.config import Config
+from mml_manager.gate.gate import Gate
+from mml_manager.gate.learning import Learning
 from mml_manager.learners import Situation
 
 
-class ArbiterPart(Part):
+class GatePart(Part):
     """Outputs the winner's name and its gaze target.
 
-    Requests and the memory's sources come in the order of `modules`, hints in that of `hinted`.
+    `config` has one exclusive resource. Requests and the memory's sources come in the order of its
+    modules, and hints in that of `hinted`. The gate's clock moves by one `period` for each
+    decision, so nobody waits while the world starts again or a robot is stopped.
     """
 
-    def __init__(
-        self, arbiter: Arbiter, modules: Sequence[str], hinted: Sequence[str], save_to: Path | None
-    ) -> None:
-        self.arbiter = arbiter
-        keys = Exclusive(output=GAZE.name, max_wait_factor=arbiter.max_wait_factor)
-        self._gaze = ExclusiveResource(keys, arbiter)
-        self._gaze.run_times = arbiter.run_times
-        self._modules = modules
-        self._hinted = hinted
-        self._save_to = save_to
-        self._autosave = Autosave(self._save)
+    def __init__(self, config: Config, learning: Learning, hinted: Sequence[str]) -> None:
+        self.learning = learning
+        self._time = 0.0
+        self.gate = Gate(config, lambda: self._time, advisers=learning.advisers)
+        ((self._name, self._resource),) = self.gate.exclusive.items()
+        self._resource.run_times = self.arbiter.run_times
+        self._period = self._resource.config.step_seconds()
+        self._modules, self._hinted = list(self._resource.modules), hinted
+        learning.has_news = lambda: self._was_taught
         self._was_taught = False
+
+    @property
+    def arbiter(self) -> Arbiter:
+        return self.learning.advisers[self._name].arbiter
 
     def step(
         self,
@@ -42,23 +44,27 @@ class ArbiterPart(Part):
         reward: float,
         outcome: str | None,
     ) -> tuple[str | None, Vector | None]:
+        self._was_taught |= bool(reward or outcome)
         if reward:
-            self.arbiter.reward(reward)
+            self.gate.reward(reward)
         if outcome:
-            self.arbiter.end_episode()
-        if reward or outcome:
-            self._was_taught = True
-            self._autosave.if_due()
-        if outcome:
-            self._gaze.skip_step(tick.time)
+            self.gate.end_episode()
+            self._resource.end_dwell()
             return None, None
-        winner = self._gaze.decide(tick.time, *self._by_name(requests, hints, memory))
+        self._time += self._period
+        winner = self.gate.step(self._name, *self._by_name(requests, hints, memory))
         return winner, None if winner is None else requests[self._modules.index(winner)].target
 
     def situation(
         self, requests: Sequence[Request], hints: Sequence[float], memory: list[ProtoObject]
     ) -> Situation:
         return self.arbiter.situation(*self._by_name(requests, hints, memory))
+
+    def freeze(self) -> None:
+        self.learning.forbid("Motion is not enabled, so nothing is learned or saved.")
+
+    def close(self) -> None:
+        self.learning.close()
 
     def _by_name(
         self, requests: Sequence[Request], hints: Sequence[float], memory: list[ProtoObject]
@@ -74,13 +80,3 @@ class ArbiterPart(Part):
             dict(zip(self._hinted, hints, strict=True)),
             {self._modules[thing.source]: 1 / (1 + thing.age) for thing in oldest_first},
         )
-
-    def freeze(self) -> None:
-        self.arbiter.learner.frozen, self._save_to = True, None
-
-    def close(self) -> None:
-        self._save()
-
-    def _save(self) -> None:
-        if self._save_to and self._was_taught:
-            self.arbiter.save(self._save_to)
