@@ -1,88 +1,226 @@
 """Keeps what anyone's detectors reported current between their runs."""
 
 import math
-from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
-from itertools import count
-from typing import Any
-
-import numpy as np
+from collections import defaultdict, deque
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any, NamedTuple
 
 from mml_core.records import STEP_SECONDS
-from scene_memory.corrections import correction
+from scene_memory.association import correction, same_things
+from scene_memory.boxes import LOST, Boxes, follow_a_step
 from scene_memory.detections import Detection, Doubt, Track
-from scene_memory.view import Frame, Pixels, followed, reduced
+from scene_memory.doubts import DoubtMeter
+from scene_memory.view import Frame, Pixels, View, reduced
 
 MOST_DETECTIONS = 256
+FARTHEST = 1e12  # a coordinate beyond this is as useless as NaN
 RUNS_PENDING = 8
+OLDEST = 15.0  # seconds. A module in front of a still scene runs every 10 s.
+PAUSE, LONGEST_PAUSE = 0.3, 0.25  # between two comparisons: part of a run's age, and seconds
 
 Module = Any  # any hashable name
+
+
+class Sent(NamedTuple):
+    stamp: Hashable
+    frame: Frame
+    time: float
+
+
+@dataclass(slots=True)
+class Answer:
+    detections: list[Detection] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)
+    stamp: Hashable = None
+    arrived: float = -math.inf
+    sent: Sent | None = None
+    boxes: Boxes | None = None  # of those detections that have one
+    frames_since: int = 0
+    replaced: list[Track] = field(default_factory=list)  # by this answer, for their ids
+    first_message: int = 0  # how many of the detections came in it
 
 
 class TrackMemory:
     """Takes frames and stamped answers, and gives each module's tracks at the latest frame.
 
+    It knows no ROS and no arbiter. Call it from one thread. Times are in seconds, on any clock.
+
     Args:
-        cameras: For each module whose boxes are to be followed, the name of its camera.
-        radius: The distance at which a thing counts as wholly corrected. See `correction`.
+        cameras: The name of each module's camera. Other modules' answers are only remembered.
+        tracked: The modules whose boxes move with the image. The others' stay where they were.
+        radius: The distance at which a thing counts as wholly corrected, for `correct`.
+        doubts: Whether `see` should measure doubt, which takes some CPU.
     """
 
-    def __init__(self, cameras: Mapping[Module, str] | None = None, radius: float = 1.0) -> None:
-        self._cameras, self._radius = dict(cameras or {}), radius
-        self._frames: dict[str, Frame] = {}
-        self._sent: dict[Module, deque[tuple[Hashable, Frame]]] = {}
-        self._tracks: dict[Module, list[Track]] = {}
-        self._answered_at: dict[Module, float] = {}
-        self._shown: set[Module] = set()
+    def __init__(
+        self,
+        cameras: Mapping[Module, str] | None = None,
+        tracked: Collection[Module] = (),
+        radius: float | None = None,
+        doubts: bool = True,
+    ) -> None:
+        self._cameras, self._tracked, self._radius = dict(cameras or {}), set(tracked), radius
+        self._readers: dict[str, list[Module]] = defaultdict(list)
+        for module, camera in self._cameras.items():
+            self._readers[camera].append(module)
+        self._meters = {m: DoubtMeter(m in self._tracked) for m in self._cameras if doubts}
+        self._views: dict[str, View] = {}
+        self._sent: dict[Module, deque[Sent]] = defaultdict(lambda: deque(maxlen=RUNS_PENDING))
+        self._answers: dict[Module, Answer] = defaultdict(Answer)
+        self._compared: dict[Module, Frame] = {}
         self._ids = count(1)
 
     def see(
         self, camera: str, pixels: Pixels, now: float, size: tuple[int, int] | None = None
     ) -> dict[Module, Doubt]:
-        before = self._frames.get(camera)
-        frame = self._frames[camera] = reduced(pixels, now, size)
-        for module in (module for module, own in self._cameras.items() if own == camera):
-            tracks = self.tracks(module) if before and before.size == frame.size else []
-            tracks = _moved(tracks, before or frame, frame)
-            fresh = module not in self._shown
-            self._tracks[module] = [track._replace(fresh=fresh) for track in tracks]
-            self._shown.add(module)
-        return {}
+        """Moves the tracks of the camera's modules to this frame, and returns their doubts.
+
+        Args:
+            pixels: Grey or BGR bytes, which are not kept. They may have been made smaller.
+            size: The width and height of the full frame, if `pixels` is smaller.
+        """
+        grey, size = reduced(pixels), size or (pixels.shape[1], pixels.shape[0])
+        view, readers = self._views.get(camera), self._readers[camera]
+        if view is None or view.size != size or view.frame.grey.shape != grey.shape:
+            self._forget(readers)
+            view = self._views[camera] = View(grey, now, size)
+        seconds = now - view.time
+        if view.is_due(grey, now):
+            self._step(view, readers)
+        for module in readers:
+            self._answers[module].frames_since += 1
+        return {m: self._meters[m].passed(seconds) for m in readers if m in self._meters}
 
     def sent(self, module: Module, stamp: Hashable = None) -> None:
-        if frame := self._frames.get(self._cameras.get(module, "")):
-            self._sent.setdefault(module, deque(maxlen=RUNS_PENDING)).append((stamp, frame))
+        """The module was sent its camera's latest frame, which has this stamp."""
+        camera = self._cameras.get(module, "")
+        if view := self._views.get(camera):
+            if view.skipped:
+                self._step(view, self._readers[camera])
+            self._sent[module].append(Sent(stamp, view.frame, view.time))
+        if module in self._meters:
+            self._meters[module].ran(view.frame if view else None)
 
     def correct(
-        self, module: Module, detections: Sequence[Detection], now: float, stamp: Hashable = None
+        self, module: Module, detections: Iterable[Detection], now: float, stamp: Hashable = None
     ) -> float:
-        seen = [
-            d for d in detections[:MOST_DETECTIONS] if all(map(math.isfinite, d.position or ()))
-        ]
-        known = [track.detection._replace(box=track.box) for track in self.tracks(module)]
-        tracks = [Track(each, each.box, next(self._ids), 0.0, True) for each in seen]
-        if sent := self._sent.get(module):
-            frame, latest = dict(sent).get(stamp, sent[-1][1]), self._frames[self._cameras[module]]
-            tracks = _moved(tracks, frame, latest) if frame.size == latest.size else []
-        self._tracks[module], self._answered_at[module] = tracks, now
-        self._shown.discard(module)
-        return correction(known, [t.detection._replace(box=t.box) for t in tracks], self._radius)
+        """Replaces a module's tracks with an answer, carried forward to the latest frame.
+
+        The answer belongs to the frame that was sent with `stamp`, or else to the last one sent.
+        Only the first 256 detections count, and none with a coordinate that is not finite.
+
+        Returns:
+            By how much it corrected the memory (see `correction`), or 0 with no `radius`.
+        """
+        before, runs = self._answers[module], self._sent[module]
+        sent = next(
+            (run for run in reversed(runs) if run.stamp == stamp), runs[-1] if runs else None
+        )
+        answer = Answer(stamp=stamp, arrived=now, sent=sent, replaced=self.tracks(module))
+        self._answers[module] = answer
+        self._fill(module, _usable(detections))
+        answer.first_message = len(answer.detections)
+        if module in self._meters:
+            self._meters[module].answered(len(answer.detections))
+        if self._radius is None:
+            return 0.0
+        later = set(before.ids[before.first_message :])
+        known = [_as_now(track) for track in answer.replaced if track.id not in later]
+        return correction(known, [_as_now(track) for track in self.tracks(module)], self._radius)
+
+    def extend(self, module: Module, detections: Iterable[Detection], stamp: Hashable) -> None:
+        """Adds a further message to the module's last answer, if it has that answer's stamp."""
+        answer = self._answers[module]
+        if stamp is not None and stamp == answer.stamp:
+            known = {each[:3] for each in answer.detections}
+            more = [each for each in _usable(detections) if each[:3] not in known]
+            if more:
+                self._fill(module, (answer.detections + more)[:MOST_DETECTIONS])
 
     def tracks(self, module: Module) -> list[Track]:
-        return self._tracks.get(module, [])
+        """The module's last answer at the latest frame, without what is lost or old."""
+        answer, view = self._answers[module], self._views.get(self._cameras.get(module, ""))
+        things, fresh = zip(answer.detections, answer.ids, strict=True), answer.frames_since <= 1
+        if not (view and answer.sent and answer.boxes):
+            return [Track(each, each.box, number, 0.0, fresh) for each, number in things]
+        age, follows = view.time - answer.sent.time, module in self._tracked
+        if follows and age > OLDEST:
+            return []
+        edges = answer.boxes.at(view.time - view.frame.time if view.skipped else 0.0)
+        boxes = zip(edges.tolist(), answer.boxes.mismatch.tolist(), strict=True)
+        tracks = []
+        for each, number in things:
+            box, mismatch = next(boxes) if each.box else (None, 0.0)
+            if mismatch < LOST or not follows:
+                tracks.append(Track(each, box and tuple(box), number, age, fresh))
+        return tracks
 
     def certainty(self, module: Module, now: float) -> float:
-        """How sure memory is of the module's last report, from 0 to 1, as in the scenarios."""
-        if not self.tracks(module):
+        """How sure memory is of the module's last report, from 0 to 1. Any thread may ask."""
+        answer = self._answers.get(module)
+        if answer is None or not answer.detections:
             return 0.0
-        return 1 / (1 + (now - self._answered_at[module]) / STEP_SECONDS)
+        return 1 / (1 + max(0.0, now - answer.arrived) / STEP_SECONDS)
 
     def forget(self) -> None:
-        for known in (self._frames, self._sent, self._tracks, self._answered_at):
-            known.clear()
+        """Drops all frames and tracks, as when time jumps back."""
+        self._views.clear()
+        self._forget([*self._answers, *self._cameras])
+
+    def _forget(self, modules: Iterable[Module]) -> None:
+        for module in modules:
+            self._answers.pop(module, None)
+            self._sent.pop(module, None)
+            self._compared.pop(module, None)
+            if module in self._meters:
+                self._meters[module].forget()
+
+    def _fill(self, module: Module, detections: list[Detection]) -> None:
+        answer = self._answers[module]
+        answer.detections, now = detections, detections
+        if answer.sent:
+            view = self._views[self._cameras[module]]
+            answer.boxes = Boxes([d.box for d in detections if d.box], view, answer.sent.frame)
+            answer.boxes.catch_up(module in self._tracked)
+            moved = iter(answer.boxes.edges.tolist())
+            now = [d._replace(box=tuple(next(moved))) if d.box else d for d in detections]
+        known = [_as_now(track) for track in answer.replaced]
+        same = same_things(known, now, self._radius or math.inf)
+        answer.ids = [
+            answer.replaced[same[n]].id if n in same else next(self._ids) for n in range(len(now))
+        ]
+
+    def _step(self, view: View, readers: list[Module]) -> None:
+        boxes = {m: b for m in readers if (b := self._answers[m].boxes) and len(b.edges)}
+        followed = [each for module, each in boxes.items() if module in self._tracked]
+        with_own_motion = bool(self._meters) and not self._tracked.isdisjoint(readers)
+        moved = follow_a_step(view, followed, with_own_motion)
+        for module in readers:
+            meter, runs = self._meters.get(module), self._sent[module]
+            if meter and moved:
+                meter.follow(view.frame)
+            # The longer ago a run was, the less one more frame can tell.
+            compared = self._compared.get(module)
+            pause = min(PAUSE * (view.time - runs[-1].time), LONGEST_PAUSE) if runs else 0.0
+            can_wait = moved and compared and view.time - compared.time < pause
+            if compared is view.frame or (can_wait and (not meter or meter.changed)):
+                continue
+            self._compared[module] = view.frame
+            if module in boxes:
+                boxes[module].compare()
+            if meter:
+                meter.compare(view, boxes.get(module))
 
 
-def _moved(tracks: list[Track], before: Frame, after: Frame) -> list[Track]:
-    boxes = iter(followed(np.array([t.box for t in tracks if t.box]), before, after).tolist())
-    seconds = after.time - before.time
-    return [t._replace(box=t.box and tuple(next(boxes)), age=t.age + seconds) for t in tracks]
+def _usable(detections: Iterable[Detection]) -> list[Detection]:
+    return [
+        each
+        for each in islice(detections, MOST_DETECTIONS)
+        if all(abs(number) < FARTHEST for number in (*(each.box or ()), *(each.place or ())))
+    ]
+
+
+def _as_now(track: Track) -> Detection:
+    return track.detection._replace(box=track.box)

@@ -1,39 +1,120 @@
 """One camera's frames, made small once for all the modules that read it."""
 
-from typing import NamedTuple
+from collections import deque
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
-Floats = NDArray[np.float64]
+from scene_memory.flow import Floats, Pixels, box_motion
 
-WIDTH = 320  # of the grey image in which boxes are followed
-GRID = np.stack(np.meshgrid(*[np.linspace(0.2, 0.8, 4)] * 2), axis=-1).reshape(-1, 2)
+__all__ = ["Frame", "Pixels", "View", "reduced"]
 
-
-class Frame(NamedTuple):
-    grey: Pixels
-    time: float
-    size: tuple[int, int]  # width and height of the camera's full frame
+SIDE = 320  # the longer side of the grey image in which boxes are followed
+COARSER = 4  # the thumbnail, in which change is looked for, is this many times smaller
+NOISE = 8  # grey levels by which a still thumbnail may differ
+WIDE_CHANGE = 0.05  # the least part of a thumbnail that changes when the camera moves
+LEAST_STEP, MOST_SKIPPED = 0.08, 2  # seconds and frames, between two steps of a fast camera
+STEPS_KEPT, MOST_STEPS_TO_CATCH_UP = 50, 12
 
 
-def reduced(pixels: Pixels, time: float, size: tuple[int, int] | None = None) -> Frame:
+def reduced(pixels: Pixels) -> Pixels:
+    """Grey or BGR pixels as a new grey image with a longer side of `SIDE`."""
     height, width = pixels.shape[:2]
-    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-    shape = WIDTH, max(1, round(WIDTH * height / width))
-    return Frame(
-        cv2.resize(grey, shape, interpolation=cv2.INTER_AREA), time, size or (width, height)
-    )
+    size = [
+        COARSER * max(1, round(n * SIDE / max(width, height) / COARSER)) for n in (width, height)
+    ]
+    if pixels.ndim == 2:
+        return cv2.resize(pixels, size)
+    if max(width, height) > 2 * SIDE:  # then most pixels are never read
+        return cv2.cvtColor(cv2.resize(pixels, size), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), size)
 
 
-def followed(boxes: Floats, before: Frame, after: Frame) -> Floats:
-    """Moves each box by the median optical flow of a grid of points in its middle."""
-    if not len(boxes) or before is after:
-        return boxes
-    scale = WIDTH / after.size[0]
-    points = scale * (boxes[:, None, :2] + GRID * (boxes[:, None, 2:] - boxes[:, None, :2]))
-    starts = points.reshape(-1, 2).astype(np.float32)
-    ends, _, _ = cv2.calcOpticalFlowPyrLK(before.grey, after.grey, starts, None, winSize=(9, 9))
-    return boxes + np.tile(np.median(ends.reshape(points.shape) - points, axis=1) / scale, 2)
+def thumbnail_of(grey: Pixels) -> Pixels:
+    """Halving twice is three times as fast as OpenCV's area filter."""
+    return cv2.resize(cv2.resize(grey, None, fx=0.5, fy=0.5), None, fx=0.5, fy=0.5)
+
+
+def differing(one: Pixels, other: Pixels, levels: int) -> Pixels:
+    """1 where two images differ by more than `levels`, and 0 elsewhere."""
+    return cv2.threshold(cv2.absdiff(one, other), levels, 1, cv2.THRESH_BINARY)[1]
+
+
+@dataclass(slots=True)
+class Frame:
+    grey: Pixels
+    thumbnail: Pixels
+    time: float
+    number: int
+    # The camera's own motion: a point p of the thumbnail before is now at zoom · p + shift.
+    zoom: float = 1.0
+    shift: complex = 0j
+
+
+class View:
+    """Takes a step only to a frame that differs from the last step's, so slow drift adds up.
+
+    Attributes:
+        frame: That of the last step.
+        time: Of the latest frame, whether or not a step was taken to it.
+        limits: The width and height of the full frame, twice, as the upper limits of a box.
+        scale: Takes a box from the full frame to the grey image.
+    """
+
+    def __init__(self, grey: Pixels, time: float, size: tuple[int, int]) -> None:
+        self.size, self.time = size, time
+        self.limits = np.array(size * 2, dtype=float)
+        self.scale = np.array(grey.shape[::-1] * 2) / self.limits
+        self.frame = Frame(grey, thumbnail_of(grey), time, 0)
+        self.skipped: list[Pixels] = []  # frames that came too soon after the last step
+        self._steps = deque([self.frame], maxlen=STEPS_KEPT)
+        self._compared_at = time
+        self._changed_part = 0.0
+        self._own_motion = np.zeros((1, 4))
+        self._whole = self.limits * self.scale * [[-0.15, -0.15, 1.15, 1.15]]
+
+    def is_due(self, grey: Pixels, time: float) -> bool:
+        """Takes a frame. False if the boxes' speeds will do for it, as on a fast camera."""
+        self.time = time
+        self.skipped.append(grey)
+        return time - self._compared_at >= LEAST_STEP or len(self.skipped) > MOST_SKIPPED
+
+    def step(self) -> Frame | None:
+        """Goes on to the latest frame. Returns the one that it left, or None if nothing moved."""
+        grey, before = self.skipped[-1], self.frame
+        self.skipped.clear()
+        self._compared_at, thumbnail = self.time, thumbnail_of(grey)
+        changed = cv2.countNonZero(differing(thumbnail, before.thumbnail, NOISE))
+        if not changed:
+            return None
+        self._changed_part = changed / thumbnail.size
+        self.frame = Frame(grey, thumbnail, self.time, before.number + 1)
+        self._steps.append(self.frame)
+        return before
+
+    def motion(self, before: Frame, after: Frame, boxes: Floats, expected: Floats) -> Floats:
+        """As `box_motion`, in the pixels of the full frame."""
+        scale = self.scale
+        return box_motion(before.grey, after.grey, boxes * scale, expected * scale) / scale
+
+    def motion_with_own(self, before: Frame, boxes: Floats, expected: Floats) -> Floats:
+        """As `motion` to `frame`. It also follows the whole view, as one more box."""
+        if self._changed_part < WIDE_CHANGE:
+            self._own_motion[:] = 0
+            return self.motion(before, self.frame, boxes, expected) if len(boxes) else boxes
+        boxes = np.concatenate([boxes * self.scale, self._whole])
+        expected = np.concatenate([expected * self.scale, self._own_motion])
+        motion = box_motion(before.grey, self.frame.grey, boxes, expected)
+        self._own_motion = motion[-1:]
+        (left, top, right, _), (dx, dy, dx_right, _) = self._whole[0].tolist(), motion[-1].tolist()
+        growth = (dx_right - dx) / (right - left)
+        self.frame.zoom = 1 + growth
+        self.frame.shift = (complex(dx, dy) - growth * complex(left, top)) / COARSER
+        return motion[:-1] / self.scale
+
+    def steps_since(self, frame: Frame) -> list[Frame]:
+        """The way from an earlier frame to `frame`, in longer strides if it is long."""
+        later = [each for each in self._steps if each.number > frame.number]
+        stride = 1 + len(later) // (MOST_STEPS_TO_CATCH_UP + 1)
+        return later[::-stride][::-1]

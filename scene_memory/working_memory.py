@@ -7,6 +7,7 @@ from itertools import product
 
 from mml_core.graph import Part
 from mml_core.records import SAME_HUE, UNKNOWN, Observation, ProtoObject, Tick, hue_difference
+from scene_memory.association import closest_first
 
 FEW_OBJECTS = 6
 NEIGHBOURS = [complex(*offset) for offset in product((-1, 0, 1), repeat=2)]
@@ -99,15 +100,15 @@ class WorkingMemory(Part):
                 (distance, number, place)
                 for number, seen in unmatched.items()
                 for place in grids[reach].around(seen)
-                if (distance := math.dist((known := self.objects[place])[:3], seen[:3])) <= reach
+                if place not in changed
+                and (distance := math.dist((known := self.objects[place])[:3], seen[:3])) <= reach
                 and known.kind == seen.kind
                 and hue_difference(known.hue, seen.hue) <= SAME_HUE
             ]
-            for _, number, place in sorted(pairs):
-                if number in unmatched and place not in changed:
-                    known = self.objects[place]
-                    self.objects[place] = self.corrected(known, unmatched.pop(number), source)
-                    changed.add(place)
+            for number, place in closest_first(pairs):
+                known = self.objects[place]
+                self.objects[place] = self.corrected(known, unmatched.pop(number), source)
+                changed.add(place)
         for seen in unmatched.values():
             changed.add(len(self.objects))
             self.objects.append(self.created(seen, source))

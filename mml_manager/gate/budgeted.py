@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from mml_manager.arbiter import ByModule
 from mml_manager.gate.budget import Budget
 from mml_manager.gate.config import Budgeted
+from mml_manager.gate.debts import FAVOUR, Debts
 from mml_manager.gate.floors import Floors
 from mml_manager.gate.resource import (
     BY_MAX_WAIT,
@@ -20,8 +21,10 @@ from mml_manager.gate.resource import (
 )
 from mml_manager.gate.runs import Runs
 from mml_manager.waits import ROUNDING
+from scene_memory.detections import Doubt
 
 FIRST_RUN_MARGIN = 2.0
+BY_DOUBT = "its view has changed most, for its cost"
 
 
 class Input(NamedTuple):
@@ -48,11 +51,16 @@ class BudgetedResource(Resource):
         self.budget = Budget(config.budget, config.window)
         self.runs = {name: Runs(worker, self.budget) for name, worker in config.modules.items()}
         self.relay: Callable[[str, Any], None] = ignore
+        self.on_run: Callable[[str, Hashable], None] = ignore
         self.on_silence: Callable[[str], None] = ignore
         self.also_charged: dict[str, list[tuple[BudgetedResource, float]]] = {}
         self.absent: set[str] = set()  # nobody listens to their outputs
         # If so, the learner hears of a run as it ends, with its reward, since runs may overlap.
         self.rewards_each_run = False
+        self.after_memory: Callable[[Callable[[], None]], None] = lambda then: then()
+        self.debts = Debts(config.modules, self.budget)
+        self.by_doubt = True  # if not, the learner chooses among the image modules too
+        self.is_rewarded = False  # if so, or with hints, the learner's choice weighs on doubt
         self._unrecorded: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
         self._heard: dict[str, float] = {}  # when each module's latest input came
@@ -71,8 +79,13 @@ class BudgetedResource(Resource):
             self._able_since[name] = now
         self._inputs[name] = Input(message, stamp, now + self.config.window)
         self._heard[name] = now
-        if name not in self._costs and self._competes(name, now):
-            self._follow(now)
+        self.debts.offered(name, now)
+        self._join(name, now)
+
+    def notice(self, name: str, doubt: Doubt, now: float) -> None:
+        self.debts.notice(name, doubt, now)
+        if name in self._heard:
+            self._join(name, now)
 
     def done(self, name: str, now: float, stamp: Hashable = None) -> bool:
         """Whether this answers an input that the module was sent."""
@@ -114,6 +127,8 @@ class BudgetedResource(Resource):
             return "has no new input"
         if now < self.runs[name].rests_until:
             return "may still be busy with earlier inputs"
+        if self.debts.is_resting(name, now):
+            return "rests, since its view has not changed"
         behind = self._choice.name if self._choice else name
         waiting = "for the budget" if behind == name else f"for the budget, behind {behind}"
         return self._lock or self._excuse(name) or f"waits {waiting}"
@@ -143,6 +158,10 @@ class BudgetedResource(Resource):
                 found.append(f"one run of {name} is over the budget of a window")
         return found
 
+    def _join(self, name: str, now: float) -> None:
+        if name not in self._costs and self._competes(name, now):
+            self._follow(now)
+
     def _give_up(self, name: str, now: float) -> None:
         del self._deadlines[name]
         self.runs[name].give_up(now)
@@ -159,6 +178,7 @@ class BudgetedResource(Resource):
             and name not in self.absent
             and now >= self.runs[name].rests_until
             and not self._excuse(name)
+            and not self.debts.is_resting(name, now)
         )
 
     def _can_run(self, name: str, now: float) -> bool:
@@ -173,6 +193,7 @@ class BudgetedResource(Resource):
             name in self.absent
             or name in self._overrides
             or self._excuse(name)
+            or self.debts.is_resting(name, now)
             or (self.runs[name].is_unknown and name not in self._promised)
         )
 
@@ -198,7 +219,7 @@ class BudgetedResource(Resource):
             due = {} if self.waits.paused else self._floors.due(self.waits.slack, now)
             first = next((name for name in due if self._can_run(name, now)), None)
             if first and due[first] <= now + ROUNDING:
-                self._run(Choice(first, BY_MAX_WAIT, self._situation({first: 1.0}, now)), now)
+                self._run(Choice(first, BY_MAX_WAIT, self._situation([first], now)), now)
             elif (next_turn := self._take_turn(due, now)) is not None:
                 return min(next_turn, due[first]) if first else next_turn
 
@@ -212,7 +233,11 @@ class BudgetedResource(Resource):
         if choice is None:
             blocked = (name for name in self.also_charged if self._asks(name, now))
             times = (self._others_afford(name, now) for name in blocked)
-            return min((time for time in times if time > now), default=math.inf)
+            retries = (time for time in times if time > now)
+            # A run that does not pay yet still has its wait bound, even if no more frames come.
+            unpaid = (n for n in self._costs if self.debts.ranks(n) and self._asks(n, now))
+            turns = (now + self._costs[name] / self.budget.rate for name in unpaid)
+            return min((*retries, *turns), default=math.inf)
         cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())
         if (affordable := self._floors.affords_at(choice.name, cost, due, now)) > now:
             return affordable
@@ -228,7 +253,7 @@ class BudgetedResource(Resource):
 
     def _record(self, name: str) -> None:
         if name in self._unrecorded:
-            self.adviser.record(self._unrecorded.pop(name), name)
+            self.after_memory(partial(self.adviser.record, self._unrecorded.pop(name), name))
 
     def _others_afford(self, name: str, now: float) -> float:
         """When the other budgets that a run draws on allow it."""
@@ -245,12 +270,35 @@ class BudgetedResource(Resource):
         # demands, and what nobody else uses.
         is_idle = self.budget.is_paid_off(now) or all(self.runs[n].is_quiet for n in self._costs)
         wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
-        situation = self._situation({name: self._activity.get(name, 1.0) for name in able}, now)
+        if unpaid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
+            wanted = [name for name in wanted if name not in unpaid]
+        offered = [name for name in able if name not in unpaid]
+        situation = self._situation(offered, now) if len(wanted) > 1 else None
         choice = self.adviser.suggest(situation) if len(wanted) > 1 else next(iter(wanted), None)
         if choice not in wanted:
             choice = min(wanted, key=self.waits.slack) if choice in able and wanted else None
         winner = self._within_bound(able, choice, now) if self.waits.bounds_any else choice
-        return Choice(winner, self._reason_for(winner, choice), situation) if winner else None
+        if winner is None:
+            return None
+        if unpaid or situation is None:
+            situation = self._situation(able, now)
+        by_doubt = winner == choice and self.by_doubt and self.debts.ranks(winner)
+        return Choice(winner, BY_DOUBT if by_doubt else self._reason_for(winner, choice), situation)
+
+    def _outbid(self, viewers: list[str], now: float) -> set[str]:
+        """Of modules that read images, all but the one whose run pays most, if any does."""
+        if not viewers:
+            return set()
+        weights = {name: self._activity.get(name, 1.0) for name in viewers}
+        is_advised = self.by_doubt and (self.is_rewarded or self.hints) and len(viewers) > 1
+        if is_advised and (favourite := self.adviser.suggest(self._situation(viewers, now))):
+            weights[favourite] *= FAVOUR
+        untried = self._dearest_known()
+        paying = self.debts.paying(
+            {n: self._likely_cost(n, untried) for n in viewers}, weights, now
+        )
+        best = paying[:1] if self.by_doubt else paying
+        return set(viewers) - {name for name in best if not self.debts.awaits_frame(name, now)}
 
     def _within_bound(self, able: list[str], choice: str | None, now: float) -> str | None:
         self._follow(now)
@@ -266,7 +314,8 @@ class BudgetedResource(Resource):
         out_of_turn = sum(self._costs[name] for name in self._floors.carried if name not in turns)
         return self.waits.overrule(turns, choice, (cost + out_of_turn) * seconds_per_cost)
 
-    def _situation(self, requests: ByModule, now: float) -> Any:
+    def _situation(self, asking: list[str], now: float) -> Any:
+        requests = {name: self._activity.get(name, 1.0) for name in asking}
         untried = self._dearest_known()
         costs = {name: self._likely_cost(name, untried) for name in requests}
         return self.adviser.situation(requests, self.hints or None, self.context(now), costs)
@@ -284,7 +333,9 @@ class BudgetedResource(Resource):
     def _start(self, name: str, reason: str, now: float) -> None:
         message, stamp, _ = self._inputs.pop(name)
         self.relay(name, message)
+        self.on_run(name, stamp)
         runs = self.runs[name]
+        self.debts.ran(name, runs.known_cost or 0.0, now)
         runs.start(stamp, now)
         if runs.current:
             self._deadlines[name] = now + runs.current.patience

@@ -1,7 +1,7 @@
 """All the resources of one file, with their rewards and their clocks."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -55,18 +55,19 @@ class Gate:
         self.rewards_taken = self.rewards_refused = self.time_jumps = 0
         self._clock, self._robot_clock = clock, robot_clock or clock
         self.latest_time = NO_TIME
-        cameras = {
-            (name, module): worker.input
+        workers = {
+            (name, module): worker
             for name, resource in self.budgeted.items()
             for module, worker in resource.config.modules.items()
         }
         self.memory = TrackMemory(
-            cameras, config.reward.memory.radius if config.reward.memory else 1
+            cameras={key: worker.input for key, worker in workers.items()},
+            tracked=[key for key, worker in workers.items() if worker.tracked],
+            radius=config.reward.memory.radius if config.reward.memory else None,
         )
         # Every change to the memory goes through this, so a node can give it a thread of its own.
         # It runs the first function there, in order, and then the second here, on the result.
         self.in_memory: Callable[[Callable[[], Any], Callable[[Any], None]], None] = at_once
-        self.doubts: dict[tuple[str, str], Doubt] = {}
         for name in self.resources:
             self._join_up(name)
         self._needed_first = sorted(self.exclusive.values(), key=lambda each: bool(each.needed))
@@ -116,7 +117,8 @@ class Gate:
 
     def notice(self, doubts: Mapping[tuple[str, str], Doubt]) -> None:
         """The second half of `see`, for a caller that runs `memory.see` on another thread."""
-        self.doubts.update(doubts)
+        for (resource, module), doubt in doubts.items():
+            self.budgeted[resource].notice(module, doubt, self._clock())
 
     def tracks(self, resource: str, module: str) -> list[Track]:
         """What the module reported, moved to the frame that `see` took last."""
@@ -130,25 +132,27 @@ class Gate:
         resource: str,
         module: str,
         stamp: Hashable = None,
-        seen: Sequence[Detection] | None = None,
+        seen: Iterable[Detection] | None = None,
     ) -> None:
         if self.budgeted[resource].done(module, self._clock(), stamp) and seen is not None:
             self.observe(resource, module, seen, stamp)
+        elif seen is not None and stamp is not None:  # perhaps a further message of one answer
+            self.in_memory(partial(self.memory.extend, (resource, module), seen, stamp), ignore)
 
     def observe(
-        self, resource: str, module: str, seen: Sequence[Detection], stamp: Hashable = None
+        self, resource: str, module: str, seen: Iterable[Detection], stamp: Hashable = None
     ) -> None:
         """What a module saw. Of an exclusive resource's modules, only the holder is looking."""
         shared = self.resources[resource]
         if resource in self.exclusive and shared.holder != module:
             return
         correct = partial(self.memory.correct, (resource, module), seen, self.now(resource), stamp)
-        self.in_memory(correct, partial(self._reward_correction, shared, module))
+        earns = self.config.reward.memory and not shared.modules[module].override
+        self.in_memory(correct, partial(self._reward_correction, shared) if earns else ignore)
 
-    def _reward_correction(self, shared: Resource, module: str, correction: float) -> None:
-        if self.config.reward.memory and not shared.modules[module].override:
-            shared.reward(correction)
-            self.rewards_taken += 1
+    def _reward_correction(self, shared: Resource, correction: float) -> None:
+        shared.reward(correction)
+        self.rewards_taken += 1
 
     def lock(self, resource: str, lock: str, engaged: bool) -> None:
         self.resources[resource].locks.hear(lock, engaged, self.now(resource))
@@ -167,6 +171,8 @@ class Gate:
             self.rewards_taken += 1
             for resource in self.resources.values():
                 resource.reward(value)
+            for budgeted in self.budgeted.values():
+                budgeted.is_rewarded = True
         else:
             self.rewards_refused += 1
 
@@ -193,6 +199,14 @@ class Gate:
             }
         if isinstance(resource, BudgetedResource):
             resource.rewards_each_run = self.config.reward.memory is not None
+            if resource.rewards_each_run:  # each run's reward must follow that run, and no other
+                resource.after_memory = lambda then: self.in_memory(ignore, lambda _: then())
+            resource.by_doubt = self.config.learner == "default"
+            rewards = self.config.reward.model_dump(exclude_defaults=True).keys() - {"limit"}
+            resource.is_rewarded = bool(rewards or resource.config.strategy)
+            resource.on_run = lambda module, stamp: self.in_memory(
+                partial(self.memory.sent, (name, module), stamp), ignore
+            )
             resource.on_silence = partial(self.observe, name, seen=())
             resource.also_charged = {
                 module: [(self.budgeted[other], cost) for other, cost in worker.also_costs.items()]

@@ -12,6 +12,6 @@ def test_a_look_earns_what_it_corrected():
 
 
 def test_things_with_no_place_count_as_they_appear_and_go():
-    memory = TrackMemory()
+    memory = TrackMemory(radius=1)
     answers = [[Detection(label=label) for label in labels] for labels in ("ab", "ba", "bc", "")]
     assert [memory.correct("a", answer, 0.0) for answer in answers] == [2, 0, 2, 2]

@@ -1,0 +1,102 @@
+"""Looks when it pays: serves the modules that read images by their doubt, for its cost."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mml_manager.gate.budget import Budget
+from mml_manager.gate.config import Worker
+from scene_memory.detections import Doubt
+
+LONGEST_REST = 10.0  # seconds between the runs of a module whose view does not change
+PUNCTUALITY = 0.2  # seconds by which such a run is early, since it waits for a frame
+PRICE = 4.0  # things a second: see `Debts`
+FAVOUR = 9.0  # the weight of the learner's choice. Rates go with the root of the weights.
+WORTH_WAITING = 0.05  # seconds, for a fresher frame
+UNSEEN_INPUTS, UNSEEN_SECONDS = 3, 1.0  # after both, a module's frames count as unreadable
+
+
+@dataclass(slots=True)
+class Account:
+    doubt: Doubt | None = None
+    noticed: float = -math.inf
+    period: float = math.inf  # between the last two frames
+    unseen: int = 0  # inputs since then
+    is_readable: bool = False
+    runs: int = 0
+    ran: float = -math.inf
+
+
+class Debts:
+    """Ranks modules by debt / cost, where debt is the memory's doubt summed since the last run.
+
+    If doubt grows in proportion to time, this is Whittle's index for the age of information
+    (Kadota and others, 2018), and each module's rate goes with √(growth / cost).
+
+    Where the budget is a ceiling, a run must also be worth a price:
+
+        debt / cost ≥ PRICE · mean cost / budget²
+
+    So a larger budget buys smaller corrections, and a still scene buys none.
+    """
+
+    def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
+        self._budget, self._last_turn = budget, 0.0
+        self._accounts = {name: Account() for name in workers}
+        self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
+        self._may_rest = {name for name in self._ceilings if not workers[name].promised_wait}
+
+    def notice(self, name: str, doubt: Doubt, now: float) -> None:
+        account = self._accounts[name]
+        account.period = now - account.noticed
+        account.noticed, account.unseen, account.is_readable = now, 0, True
+        if doubt.runs >= account.runs:  # otherwise a run has cleared it on its way
+            account.doubt = doubt
+
+    def offered(self, name: str, now: float) -> None:
+        account = self._accounts[name]
+        account.unseen += 1
+        if account.unseen >= UNSEEN_INPUTS and now > account.noticed + UNSEEN_SECONDS:
+            account.is_readable = False
+
+    def ran(self, name: str, cost: float, now: float) -> None:
+        self._last_turn = cost / self._budget.rate
+        account = self._accounts[name]
+        account.doubt, account.runs, account.ran = None, account.runs + 1, now
+
+    def ranks(self, name: str) -> bool:
+        """Whether the memory sees this module's inputs."""
+        return self._accounts[name].is_readable
+
+    def is_resting(self, name: str, now: float) -> bool:
+        """Whether it has no need to run, and so does not wait."""
+        account = self._accounts[name]
+        if not (account.is_readable and name in self._may_rest):
+            return False
+        return not ((account.doubt and account.doubt.changed) or self._is_overdue(name, now))
+
+    def paying(
+        self, costs: Mapping[str, float], weights: Mapping[str, float], now: float
+    ) -> list[str]:
+        """Of the modules in `costs`, those whose runs are worth the price, the best first."""
+        price = PRICE * sum(costs.values()) / len(costs) / self._budget.rate**2
+        ranked = []
+        for name, cost in costs.items():
+            account, is_ceiling = self._accounts[name], name in self._ceilings
+            index = weights[name] * (account.doubt.debt if account.doubt else 0.0) / cost
+            if is_ceiling and self._is_overdue(name, now):
+                index = math.inf
+            if index >= price or not is_ceiling:
+                ranked.append((-index, account.ran, name))
+        return [name for _, _, name in sorted(ranked)]
+
+    def awaits_frame(self, name: str, now: float) -> bool:
+        """Whether a fresher frame is about to come, for a module that need not spend the budget."""
+        account = self._accounts[name]
+        due_in = account.noticed + account.period - now
+        return name in self._ceilings and 0 < due_in < min(account.period / 2, WORTH_WAITING)
+
+    def _is_overdue(self, name: str, now: float) -> bool:
+        """It is early by three turns, for a run that is under way, a full window and a rival."""
+        early = PUNCTUALITY + min(3 * self._last_turn, LONGEST_REST / 4)
+        return now >= self._accounts[name].ran + LONGEST_REST - early
