@@ -9,7 +9,7 @@ from typing import Any
 from mml_analysis.moments import Claim
 from mml_core import topics
 from mml_core.graph import Carries, Node, Part, Topic
-from mml_core.records import NO_REQUEST, Request, Tick
+from mml_core.records import NO_REQUEST, Frame, Observation, Request, Tick
 from mml_manager import Arbiter
 from mml_manager.gate.gate import new_arbiter
 from mml_replay.footage import Source, Step
@@ -21,8 +21,8 @@ from world_bridges.world import Signals
 
 FRAMES_REMEMBERED = 20
 SECONDS_OF_A_LONE_FRAME = 1.0
-# What each module would see in the frame, and until when that is the latest.
-LOOKS, NEXT_TIME = Topic("looks", Carries.OBSERVATIONS), Topic("next_time", Carries.NUMBER)
+# The frame with what each module would see in it, and until when that is the latest.
+STEP, NEXT_TIME = Topic("step", Carries.OBSERVATIONS), Topic("next_time", Carries.NUMBER)
 ASKS = Request(1.0, None)
 
 
@@ -41,24 +41,34 @@ class _Modules(Part):
         self.seconds = self.busy_seconds = 0.0
         self.arbiters: dict[str, Any] = {}
         self._sources, self._gate = sources, None
+        self._workers: dict[Claim, Any] = {}
+        self._frame_before: Frame | None = None
         self._began: float | None = None
         if plan:
             config = plan.config
             self.arbiters = {r: new_arbiter(config, r, _ScoredArbiter) for r in config.resources}
             self._gate = PlayedGate(config, self.arbiters)
+            self._workers = {c: config.resources[c.resource].modules[c.module] for c in sources}
 
-    def step(self, tick: Tick, looks: Mapping[Source, Any], next_time: float) -> list[Any]:
+    def step(self, tick: Tick, step: Step, next_time: float) -> list[Any]:
+        looks = step.looks
         self._began = tick.time if self._began is None else self._began
         self.seconds = next_time - self._began
         offers = {
             claim: looks[source] for claim, source in self._sources.items() if source in looks
         }
         if self._gate:
-            granted, ended = self._gate.play(offers, tick.time - self._began, self.seconds)
+            granted, ended = self._gate.play(
+                offers, tick.time - self._began, self.seconds, self._frames(step)
+            )
         else:
             granted, ended = [], [(claim.module, work()) for claim, work in offers.items()]
         self.busy_seconds += sum(look.seconds for _, look in ended)
         seen, reward = {name: look.seen for name, look in ended}, 0.0
+        for claim, worker in self._workers.items():
+            if self._gate and worker.tracked:
+                now = (t.detection._replace(box=t.box) for t in self._gate.tracks(*claim))
+                seen[claim.module] = [Observation(*d.position) for d in now if d.position]
         for arbiter in self.arbiters.values():
             reward, arbiter.earned = reward + arbiter.earned, 0.0
         return [
@@ -67,6 +77,16 @@ class _Modules(Part):
             *(ASKS if claim in offers else NO_REQUEST for claim in self._sources),
             *(seen.get(claim.module) for claim in self._sources),
         ]
+
+    def _frames(self, step: Step) -> dict[str, Frame]:
+        """A recorded answer is offered with the first frame after it, but is of the one before."""
+        before, self._frame_before = self._frame_before, step.frame
+        return {
+            worker.input: frame
+            for claim, worker in self._workers.items()
+            if (source := self._sources[claim]) in step.viewers
+            and (frame := step.frame if isinstance(source, str) else before)
+        }
 
 
 def _signals(steps: Iterable[Step], _wanted: object) -> Iterator[Signals]:
@@ -79,7 +99,7 @@ def _signals(steps: Iterable[Step], _wanted: object) -> Iterator[Signals]:
         yield {
             topics.TICK: tick,
             topics.FRAME: step.frame,
-            LOOKS: step.looks,
+            STEP: step,
             NEXT_TIME: step.time + lasts,
         }
 
@@ -97,7 +117,7 @@ class FootageRun(Replay):
         memory = plan and plan.config.reward.memory
         self.radius, self._plan = memory.radius if memory else radius, plan
         self.modules = _Modules(sources, plan)
-        senses = [topics.TICK, LOOKS, NEXT_TIME]
+        senses = [topics.TICK, STEP, NEXT_TIME]
         requests = [topics.request_of(claim.module) for claim in sources]
         seen = [topics.observations_of(claim.module) for claim in sources]
         remember = partial(WorkingMemory, FRAMES_REMEMBERED, self.radius)

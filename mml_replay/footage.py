@@ -57,6 +57,7 @@ class Step(NamedTuple):
     time: float
     frame: Frame
     looks: dict[Source, Callable[[], Look]]  # each does its work once, when first called
+    viewers: Collection[Source] = ()  # those whose input is this frame's camera
 
 
 def _largest_patch(finder: HueFinder, pixels: Pixels) -> list[Observation]:
@@ -149,6 +150,7 @@ class Footage:
         nodes = {source: _RecordedNode(source) for source in sources if isinstance(source, Answers)}
         topics = {self.camera.topic, *(topic for source in nodes for topic in source.topics)}
         looks: dict[Source, Callable[[], Look]] = {}
+        viewers = [s for s in sources if isinstance(s, str) or s.input == self.camera.topic]
         camera = None
         for stream, now, data in self._on_a_steady_clock(topics):
             for source, node in nodes.items():
@@ -162,7 +164,7 @@ class Footage:
             if stream.topic == self.camera.topic and (frame := self.camera.frame(stream, data)):
                 camera = camera or Camera(frame_of(deserialize(stream, data)))
                 looks |= {name: cache(partial(_timed, d, frame)) for name, d in detectors.items()}
-                yield Step(now, frame, looks)
+                yield Step(now, frame, looks, viewers)
                 looks = {}
 
     def _workload(self, source: Answers) -> tuple[float, float]:

@@ -6,11 +6,13 @@ from functools import partial
 from itertools import count
 
 from mml_analysis.moments import Claim
+from mml_core.records import Frame
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.resource import Adviser
 from mml_replay.footage import Look
 from scene_memory.detections import Detection
+from scene_memory.view import reduced
 
 SLACK = 1e-9  # so that rounding never leaves the clock just short of what is due
 
@@ -26,12 +28,21 @@ class PlayedGate(Gate):
         self._order = count()
 
     def play(
-        self, offers: Mapping[Claim, Callable[[], Look]], start: float, end: float
+        self,
+        offers: Mapping[Claim, Callable[[], Look]],
+        start: float,
+        end: float,
+        frames: Mapping[str, Frame] | None = None,
     ) -> tuple[list[Claim], list[tuple[str, Look]]]:
-        """Who was granted between these times, and the modules' looks that ended."""
+        """Who was granted between these times, and the modules' looks that ended.
+
+        `frames` holds the frame that is offered, for each input that is a camera.
+        """
         self.time, self._granted = start, []
         endings = self._endings
         ended: list[tuple[str, Look]] = []
+        for camera, frame in (frames or {}).items():
+            self.see(camera, frame.derived(reduced), (frame.pixels.shape[1], frame.pixels.shape[0]))
         for claim, work in offers.items():
             self.offer(*claim, work)
         while True:
