@@ -12,7 +12,7 @@ import cv2
 
 from mml_bench.benches._timed_commands import cost_of
 from mml_bench.benches._transfer import run_unseen
-from mml_bench.benches.video import VIDEO
+from mml_bench.benches.video import OPENCV_CLIPS
 from mml_bench.experiment import Experiment, Measured, leads_over, private_folder, rows_of
 from mml_bringup import runners
 from mml_bringup.direct import open_loop, run_direct
@@ -32,6 +32,7 @@ from mml_replay.replay import Replay
 from mml_replay.session import analyse, write_report
 from world_bridges.bag.reader import Bag
 
+VIDEO = Path(OPENCV_CLIPS, "vtest.avi")
 BENCH = "bags"
 RECORDED_EPOCHS, LIVE_EPOCHS, TIMED_EPOCHS = 200, 50, 500
 HOUR = round(3600 / STEP_SECONDS)

@@ -1,3 +1,4 @@
+import os
 import re
 import signal
 from pathlib import Path
@@ -47,6 +48,17 @@ def command(
         int | None, Option(min=1, max=MOST_JOBS, help="Processes. [default: one for each core]")
     ] = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    clips: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="For video: a folder of videos. [default: opencv-doc's]"),
+    ] = None,
+    detector: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="For video: NanoDet-m's .param or FastestDet's .onnx. [default: HOG]",
+        ),
+    ] = None,
 ) -> None:
     """Run an experiment, and write results.csv and report.html."""
     require_extra("bench", "joblib")
@@ -54,6 +66,11 @@ def command(
     from mml_core.plugins import allow
 
     allow(name)
+    for variable, path in {"MML_CLIPS": clips, "MML_DETECTOR": detector}.items():
+        if path and name not in ("video", "all"):
+            raise MmlError(f"--clips and --detector are for the bench video, not for {shown(name)}")
+        if path:
+            os.environ[variable] = str(path.expanduser().resolve())
     runnable = []
     groups = {"all": [each for each in benches.names() if each != "soak"], "thesis": benches.THESIS}
     for each in groups.get(name, [name]):
