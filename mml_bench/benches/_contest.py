@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 
 from mml_analysis.results import Row
+from mml_bench.benches._handicaps import run_misled, run_restarted
+from mml_bench.benches._hinted import HintedRoundRobin
 from mml_bench.benches._methods import EARLY_EPOCHS, parse_method, settings_for, success_curve
 from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
 from mml_bringup.direct import RunResult, run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
+from mml_core.plugins import reference_to
 from mml_core.records import STEP_SECONDS, SUCCESS
 from mml_manager.learners import LEARNERS
+from mml_manager.waits import DEFAULT_FACTOR
 
-PEERS = ("round-robin", "cyclic", "mml", "mml-tuned")
+HINTED = "hinted-round-robin"
+PEERS = ("round-robin", HINTED, "cyclic", "mml", "mml-tuned")
 PPOS = ("ppo", "ppo-quick")
 INDEX_EXPERTS = ("sprague-ballard", "whittle")
 LEARNING = ("mml", "mml-tuned", "default")
@@ -29,6 +34,13 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "default-reward-only": {"learner_options": {"use_hints": False, "use_context": False}},
     "default-no-library": {"learner_options": {"use_library": False}},
     "default-no-looking-again": {"parameters": {"look_again": False}},
+    "default-unbounded": {"learner_options": {"max_wait_factor": None}},
+}
+# For each, the method whose settings it has, and how it is run.
+HANDICAPS = {
+    "default-misled": ("default", run_misled),
+    "default-restarted": ("default", run_restarted),
+    "default-reward-only-restarted": ("default-reward-only", run_restarted),
 }
 PARTNER_STAKE = (
     0.01  # its deadline serves a partner; the rest of the gaze is better spent elsewhere
@@ -52,6 +64,9 @@ def _expert_options(settings: Settings) -> dict[str, Any]:
 
 def settings_of(method: str, scenario: str, seed: int, epochs: int) -> Settings:
     changes = {"learner": "default", **ABLATIONS[method]} if method in ABLATIONS else {}
+    if method == HINTED:
+        bounded = {"max_wait_factor": DEFAULT_FACTOR}
+        changes = {"learner": reference_to(HintedRoundRobin), "learner_options": bounded}
     settings = settings_for(method, scenario, "default", seed, epochs=epochs, **changes)
     if method in INDEX_EXPERTS:
         return settings.model_copy(update={"learner_options": _expert_options(settings)})
@@ -66,12 +81,14 @@ def result_of(method: str, scenario: str, seed: int, epochs: int) -> RunResult:
         from mml_bench.benches._ppo import train
 
         return train(method, scenario, seed, epochs)
-    return run_direct(settings_of(method, scenario, seed, epochs))
+    method, run = HANDICAPS.get(method, (method, run_direct))
+    return run(settings_of(method, scenario, seed, epochs))
 
 
 def _run(bench: str, scenario: str, method: str, seed: int) -> Measured:
     learner = parse_method(method)[0]
-    learns = learner in LEARNING or LEARNERS.is_outside(learner)
+    # The hinted peer learns nothing, but the policy does, so it is judged on default's epochs.
+    learns = learner in (*LEARNING, *ABLATIONS, *HANDICAPS, HINTED) or LEARNERS.is_outside(learner)
     epochs = PPO_EPOCHS if method in PPOS else EPOCHS if learns else STEADY_EPOCHS
     result = result_of(method, scenario, seed, epochs)
     metrics = {
@@ -128,15 +145,26 @@ def contest(bench: str, scenario: str, ceiling: str, ablations: Sequence[str] = 
         f"for {EPOCHS} epochs, ppo for {PPO_EPOCHS} and the rest for {STEADY_EPOCHS}. Shortfall is "
         f"from {ceiling}. epochs_to_learn is until three quarters of the way from round-robin to "
         "default's success, or the whole run. From minutes_to_lead of robot time on, default has "
-        "had more successes than round-robin.",
+        f"had more successes than round-robin. {HINTED} has default's hints, context and wait "
+        "bound, and never sees reward. default-misled takes the hints to be for useless modules.",
         run=partial(_run, bench, scenario),
-        methods=(*PEERS, "default", "best-fixed", *INDEX_EXPERTS, ceiling),
+        methods=(
+            *PEERS,
+            "default",
+            "default-reward-only",
+            "default-misled",
+            "best-fixed",
+            *INDEX_EXPERTS,
+            ceiling,
+        ),
         other_methods=(
             *PPOS,
             "random",
             "default-no-hints",
             "default-no-context",
-            "default-reward-only",
+            "default-unbounded",
+            "default-restarted",
+            "default-reward-only-restarted",
             *ablations,
         ),
         seeds=range(40),
