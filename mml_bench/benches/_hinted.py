@@ -17,13 +17,13 @@ class HintedRoundRobin(Learner):
         self,
         modules: int,
         rng: np.random.Generator,
-        hinted: float = 1.5,
+        hinted: float = 2.0,
         least_hint: float = 0.03,
         fruit_power: float = 2.0,
         enough_fruit: float = 0.2,
         trials: float = 0.3,
-        least_doubt: float = 0.02,
-        slow_power: float = 2.0,
+        least_doubt: float = 0.5,
+        slow_power: float = 4.0,
         restarts: bool = False,
     ) -> None:
         super().__init__(modules, rng)

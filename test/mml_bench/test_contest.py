@@ -6,6 +6,7 @@ from mml_bringup.direct import open_loop
 from mml_bringup.scenarios import busy_table
 from mml_bringup.settings import Settings
 from mml_core import topics
+from mml_manager import Learner
 
 
 @pytest.mark.parametrize("scenario", ["crowded", "busy", "crowded-navigation"])
@@ -53,3 +54,23 @@ def test_learning_time_is_when_the_smoothed_curve_reaches_the_level():
     curve = np.repeat([0.0, 100.0], 50)
     assert epochs_to_reach(curve, 49) == 50
     assert epochs_to_reach(curve, 101) == 100
+
+
+def test_misleading_hints_take_turns_from_the_useful_modules():
+    def grants(method):
+        return result_of(method, "crowded-navigation", 0, 3).parts["arbiter"].arbiter.grants
+
+    plain, misled = grants("default"), grants("default-misled")
+    assert misled["idle_20"] > plain["idle_20"]
+
+
+def test_a_restarted_arbiter_is_loaded_from_its_file():
+    result = result_of("default-restarted", "crowded", 0, 16)
+    arbiter = result.parts["arbiter"].part.arbiter
+    assert sum(arbiter.grants.values()) == sum(sum(e.grants.values()) for e in result.epochs)
+
+
+def test_the_hinted_peer_is_blind_to_reward_and_has_the_wait_bound():
+    arbiter = result_of("hinted-round-robin", "crowded", 0, 2).parts["arbiter"].arbiter
+    assert type(arbiter.learner).reward is Learner.reward
+    assert arbiter.max_wait_factor == 4

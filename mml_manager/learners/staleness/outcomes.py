@@ -33,8 +33,6 @@ class Outcomes:
         """An episode ended with the reward `outcome`, and had `total` in all."""
         kept = 1 - 1 / hyper.ENDINGS_REMEMBERED
         self.episodes, self.returns = kept * self.episodes + 1, kept * self.returns + total
-        if outcome == self._value:
-            return
         failed = bool(outcome <= self._divide(outcome))
         # Page's CUSUM test, for a failure's odds having grown fourfold.
         usual = (self.failures + 1) / (self.episodes + 1)
@@ -46,7 +44,7 @@ class Outcomes:
         if self.alarm > hyper.CHANGE_EVIDENCE:
             fresh = Outcomes(len(clocks))
             fresh.inherit(self)
-            vars(self).update(vars(fresh))
+            self.kinds, self.inherited_stake, self.alarm = fresh.kinds, fresh.inherited_stake, 0.0
 
     def inherit(self, other: "Outcomes") -> None:
         for kind, belief in zip(self.kinds, other.beliefs(), strict=True):
@@ -117,7 +115,7 @@ class Outcomes:
 
     def _divide(self, *more: float) -> float:
         """A failure is worse than going on, and is negative or else among the lower outcomes."""
-        outcomes = np.concatenate([more, *(kind.outcomes for kind in self.kinds)])
+        outcomes = np.concatenate([[self._value, *more], *(kind.outcomes for kind in self.kinds)])
         return min(self._value, max(0.0, (outcomes.min() + outcomes.max()) / 2))
 
     def _sizes(self, kind: Endings) -> Floats:

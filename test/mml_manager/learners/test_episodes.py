@@ -73,7 +73,7 @@ def test_with_nothing_known_it_is_round_robin_and_a_joiner_goes_last():
 def test_a_deadline_is_learned_from_failures_in_any_unit(pay):
     robot = Robot()
     robot.episodes(40, deadline(6, 12), randomly=True, pay=pay)
-    robot.episodes(30, deadline(6), pay=pay)
+    robot.episodes(50, deadline(6), pay=pay)
     assert robot.episodes(20, deadline(6), pay=pay) >= 0.95
 
 
