@@ -150,7 +150,7 @@ def test_the_state_is_bounded(monkeypatch):
     monkeypatch.setattr(endings, "MOST_ENDINGS", 10)
     robot, other = Robot(), Robot(1)
     for each in (robot, other):
-        each.episodes(30, lambda waits, step: step % 2 == 0 if each.rng.random() < 0.4 else None)
+        each.episodes(30, lambda waits, step: step % 2 == 0 if robot.rng.random() < 0.4 else None)
     robot.hazards.add(other.hazards)
     assert [len(kind.counts) for kind in robot.hazards.tasks[None].kinds] == [10, 10]
 
