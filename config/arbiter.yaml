@@ -43,7 +43,8 @@ arbiter:
           pause: {topic: /pause_gaze}        # Bool. With a timeout, silence engages it
 
       cpu:                          # budgeted, since it has a budget
-        budget: 0.5                 # busy seconds per second
+        budget: 0.5                 # cores
+        # keep_free: 0.3            # in place of a budget: leave this many cores idle
         # window: 5.0               # the budget holds over any stretch this long
         modules:
           people: {input: /camera/image_raw, output: /people/image, done: /people/detections}
@@ -52,6 +53,10 @@ arbiter:
             output: /markers/image
             done: /markers/poses
             # timeout: 0.5          # a run that stays silent ends after this long
-            # cost: 0.02            # stated, and not measured
+            # cost: 0.02            # stated; or the measure to use: cpu or delay
+            # tracked: /markers/tracked      # its answer for every frame, with the boxes moved
+            # skip_unchanged: true  # rests while its view does not change, as `tracked` does
+            # fields: {list: markers, left: x0, top: y0, right: x1, bottom: y1, label: id, score: p}
+            #                       # for a type with no adapter. Also x, y, z, width, height
             # needs: [gaze]         # runs only while a module of this name holds the gaze
             # also_costs: {energy: 2.0}      # from a resource that has only a budget

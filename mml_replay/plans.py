@@ -105,7 +105,7 @@ def _keep_replayable(values: dict[str, Any]) -> list[str]:
 def _source(footage: Footage, name: str, worker: Worker, node: str, is_judged: bool) -> Source:
     recorded = {stream.topic for stream in footage.bag.streams()}
     topics = full_topic(worker.input, node), full_topic(worker.done or "?", node)
-    answers = Answers(*topics, None, bool(is_judged or worker.tracked))
+    answers = Answers(*topics, worker.fields, bool(is_judged or worker.fields or worker.tracked))
     if worker.done and recorded.issuperset(topics):
         relayed = footage.count(full_topic(worker.output, node))
         offered = footage.count(answers.input)

@@ -36,9 +36,9 @@ class Rig(ExitStack):
         """Spins the node. Returns whether the condition came to hold in time."""
         deadline = time.monotonic() + seconds
         while not condition():
-            if time.monotonic() > deadline:
+            if (left := deadline - time.monotonic()) <= 0:
                 return False
-            self._executor.spin_once(timeout_sec=min(seconds, 0.1))
+            self._executor.spin_once(timeout_sec=min(left, 0.1))
         return True
 
     def wait(self, seconds: float) -> None:

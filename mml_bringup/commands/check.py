@@ -41,6 +41,8 @@ def command(
             rule = f"one at a time on {keys.output}, decided every {keys.step_seconds():g} s"
         else:
             rule = f"a budget of {keys.budget:g} a second"
+            if keys.keep_free is not None:
+                rule = f"what leaves {keys.keep_free:g} cores free, up to {rule}"
         print(f"{name}: {', '.join(keys.modules) or 'no modules listed'}; {rule}")
         for module, longest in waits[name].items():
             print(f"  longest wait of {module}: {longest}")

@@ -18,7 +18,6 @@ from scene_memory.detections import Box, Detection, Place, Track
 from scene_memory.track_memory import MOST_DETECTIONS
 
 LISTS = (list, array, np.ndarray)
-STAMP_BYTES = slice(4, 12)  # after CDR's own header
 AXIS_OF = {"x": 0, "left": 0, "right": 0, "width": 0, "y": 1, "top": 1, "bottom": 1, "height": 1}
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from mml_manager.adapters.adapter import (
-    STAMP_BYTES,
     Adapter,
     Camera,
     Coordinate,
@@ -24,6 +23,8 @@ from mml_manager.adapters.adapter import (
     restamp,
 )
 from mml_manager.adapters.fields import Fields, getter
+
+FRAME_ID_AT = 12  # bytes, after the header of CDR and a stamp
 
 
 class TurnedBoxes(Adapter):
@@ -94,10 +95,10 @@ class Darknet(Adapter):
         super().__init__(Fields(list="bounding_boxes", **corners, **naming))
 
     def stamp(self, data: bytes, of_header: bytes | None) -> bytes | None:
-        if len(data) < STAMP_BYTES.stop + 4:
+        if len(data) < FRAME_ID_AT + 4:
             return None
-        (name_bytes,) = struct.unpack_from("<I" if data[1] else ">I", data, STAMP_BYTES.stop)
-        start = STAMP_BYTES.stop + 4 + -(-name_bytes // 4) * 4
+        (name_bytes,) = struct.unpack_from("<I" if data[1] else ">I", data, FRAME_ID_AT)
+        start = FRAME_ID_AT + 4 + -(-name_bytes // 4) * 4
         return data[start : start + 8]
 
     def _restamp(self, message: Any, stamp: Any) -> None:

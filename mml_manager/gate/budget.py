@@ -22,6 +22,19 @@ class Budget:
         self._paid_off_at = -math.inf
         self._charges: deque[Charge] = deque()
         self._spent = 0.0
+        self.total = 0.0  # of all charges so far
+        self._rates: deque[tuple[float, float]] = deque()  # since when, if the rate changes
+
+    def set_rate(self, rate: float, now: float) -> None:
+        """What is still owed is paid off at the new rate. A window allows what its rates did."""
+        if self._paid_off_at > now:
+            self._paid_off_at = now + (self._paid_off_at - now) * self.rate / rate
+        self.rate = rate
+        self._rates.append((now, rate))
+        while self._rates[0][0] < now - self.window:
+            self._rates.popleft()
+        mean = sum(each for _, each in self._rates) / len(self._rates)
+        self.allowance = max(rate, mean) * self.window * (1 + TOLERANCE)
 
     @property
     def ready_at(self) -> float:
@@ -62,12 +75,14 @@ class Budget:
 
     def charge(self, cost: float, now: float) -> Charge:
         self._paid_off_at = max(self._paid_off_at, now) + cost / self.rate
+        self.total += cost
         return self._count(cost, now)
 
     def correct(self, charge: Charge, cost: float, now: float) -> Charge:
         """The run has ended and its cost is known. It stays in the window from its end."""
         self._uncount(charge)
         self._paid_off_at += (cost - charge.cost) / self.rate
+        self.total += cost - charge.cost
         return self._count(cost, now)
 
     def forgive(self, now: float) -> None:

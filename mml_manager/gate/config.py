@@ -1,19 +1,32 @@
 """The keys of an arbiter's file. Times are in seconds. docs/reference.md explains them."""
 
 import math
+import os
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    TypeAdapter,
+    model_validator,
+)
 
+from mml_core.errors import shown
 from mml_core.models import Strict, UsablePath
 from mml_core.records import STEP_SECONDS
+from mml_manager.adapters.fields import Fields
 from mml_manager.waits import DEFAULT_FACTOR
 
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 SHORTEST_PERIOD = 0.01
+LEAST_CORES = 0.01
 
 
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
@@ -52,6 +65,16 @@ Factor = Annotated[float, Field(ge=1, strict=True, allow_inf_nan=True)]
 Period = Annotated[float, Field(ge=SHORTEST_PERIOD, le=1e6, strict=True)]
 
 
+def _number_or_measure(cost: Any) -> Any:
+    if isinstance(cost, str) and cost.lower() not in ("cpu", "delay"):
+        raise ValueError(f"it should be `cpu`, `delay` or a plain number, not '{shown(cost)}'")
+    return cost.lower() if isinstance(cost, str) else _NUMBER_OR_NONE.validate_python(cost)
+
+
+_NUMBER_OR_NONE: TypeAdapter[float | None] = TypeAdapter(Positive | None)
+Cost = Annotated[float | Literal["cpu", "delay"] | None, PlainValidator(_number_or_measure)]
+
+
 class Lock(Strict):
     topic: Topic
     timeout: NonNegative = 0.0
@@ -65,6 +88,7 @@ class Module(Strict):
     activity: Topic | None = None
     hint: Topic | None = None
     observations: Topic | None = None
+    fields: Fields | None = None
 
     @property
     def promised_wait(self) -> float | None:
@@ -83,10 +107,14 @@ class Worker(Module):
     input: Topic
     output: Topic
     done: Topic | None = None
-    cost: Positive | None = None
+    cost: Cost = None
     also_costs: dict[Name, Positive] = {}
     tracked: Topic | None = None
     skip_unchanged: bool = False
+
+    @property
+    def stated_cost(self) -> float | None:
+        return None if isinstance(self.cost, str) else self.cost
 
 
 class Shared(Strict):
@@ -117,8 +145,18 @@ class Exclusive(Shared):
 
 class Budgeted(Shared):
     budget: Positive
+    keep_free: NonNegative | None = None
     modules: dict[Name, Worker] = {}
     window: Period = 5.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_ceiling(cls, keys: Any) -> Any:
+        """Beside `keep_free`, the budget is by default what an idle machine could give."""
+        if not isinstance(keys, dict) or keys.get("keep_free") is None:
+            return keys
+        free = keys["keep_free"] if isinstance(keys["keep_free"], int | float) else 0
+        return {"budget": max(LEAST_CORES, (os.cpu_count() or 1) - max(0, min(free, 1e6))), **keys}
 
 
 class Memory(Strict):
@@ -139,7 +177,11 @@ def _kind_of(resource: Any) -> str:
     keys = dict(resource) if isinstance(resource, dict | Strict) else {}
     modules = keys["modules"].values() if isinstance(keys.get("modules"), dict) else ()
     fed = "output" not in keys and any(isinstance(m, dict) and "input" in m for m in modules)
-    return "budgeted" if fed or get_close_matches("budget", keys) else "exclusive"
+    return (
+        "budgeted"
+        if fed or "keep_free" in keys or get_close_matches("budget", keys)
+        else "exclusive"
+    )
 
 
 Resource = Annotated[

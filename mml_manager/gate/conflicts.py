@@ -46,6 +46,8 @@ def _crossed_topics(config: Config, node: str) -> Iterator[str]:
     outputs, inputs, dones = [], [], []
     for name, resource in config.resources.items():
         at = f"resources.{name}"
+        seen = ((n, m.observations) for n, m in resource.modules.items())
+        inputs += [(f"{at}.modules.{n}.observations", topic) for n, topic in seen if topic]
         if isinstance(resource, Exclusive):
             outputs.append((f"{at}.output", resource.output))
             inputs += [(f"{at}.modules.{n}.topic", m.topic) for n, m in resource.modules.items()]
@@ -54,6 +56,9 @@ def _crossed_topics(config: Config, node: str) -> Iterator[str]:
             outputs.append((f"{at}.modules.{module_name}.output", worker.output))
             inputs.append((f"{at}.modules.{module_name}.input", worker.input))
             dones += [(f"{at}.modules.{module_name}.done", worker.done)] if worker.done else []
+            if worker.tracked:
+                key = f"{at}.modules.{module_name}.tracked"
+                outputs += [(key, worker.tracked), (f"{key}'s tracks", f"{worker.tracked}/tracks")]
     for key, topic in outputs:
         if (other := written.setdefault(full_topic(topic, node), key)) != key:
             yield (
@@ -87,7 +92,9 @@ def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> I
     else:
         if not resource.modules and name not in _also_charged(config):
             yield "modules: list at least one, or name this budget in a module's `also_costs`"
-        costs = {n: worker.cost or 0.0 for n, worker in resource.modules.items() if n in learned}
+        costs = {
+            n: worker.stated_cost or 0.0 for n, worker in resource.modules.items() if n in learned
+        }
         promised = {n: wait for n, module in learned.items() if (wait := module.promised_wait)}
         carried = Floors(promised, costs, Budget(resource.budget, resource.window)).carried
         needed = sum(costs[n] / wait for n, wait in promised.items())
@@ -120,14 +127,16 @@ def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
 
 
 def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[str]:
-    if not worker.done and not worker.cost:
+    if not worker.done and not worker.stated_cost:
         yield "done: give this, so that runs are measured, or state their `cost`"
+    if worker.tracked and not (worker.done or worker.observations):
+        yield "tracked: give `done` too, or there are no answers to track"
     pure = {
         name: each
         for name, each in config.resources.items()
         if isinstance(each, Budgeted) and not each.modules
     }
-    costs = {"cost": (worker.cost or 0.0, resource)}
+    costs = {"cost": (worker.stated_cost or 0.0, resource)}
     for name, cost in worker.also_costs.items():
         if name in pure:
             costs[f"also_costs.{name}"] = cost, pure[name]

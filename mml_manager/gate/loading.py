@@ -32,6 +32,7 @@ PLACES: dict[str, type[Strict]] = {
     "resources.*.exclusive.modules.*": keys.Requester,
     "resources.*.budgeted.modules.*": keys.Worker,
     "resources.*.*.locks.*": keys.Lock,
+    "resources.*.*.modules.*.fields": keys.Fields,
 }
 
 Key = tuple[str, ...]

@@ -33,9 +33,9 @@ def _longest_wait(resource: Exclusive | Budgeted, name: str) -> str:
         more = ", and more for each discovered module" if resource.discover else ""
         return f"{seconds:.3g} s, {rounds}{more}"
     workers = {n: worker for n, worker in resource.modules.items() if n in rivals}
-    turns = {n: (w.cost or w.timeout) / resource.budget for n, w in workers.items()}
+    turns = {n: (w.stated_cost or w.timeout) / resource.budget for n, w in workers.items()}
     seconds = factor * sum(turns.values())
-    if all(worker.cost for worker in workers.values()):
+    if all(worker.stated_cost for worker in workers.values()):
         return f"{seconds:.3g} s, {rounds}"
     return f"{rounds} of the measured costs: {seconds:.3g} s if each run takes its whole timeout"
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from mml_core.geometry import clamp
+from mml_manager.cpu.meter import LEAST_WORK, Meter
 from mml_manager.gate.budget import TOLERANCE, Budget, Charge
 from mml_manager.gate.config import Worker
 
@@ -24,17 +25,24 @@ class Run:
     started: float
     patience: float
     charge: Charge
+    reading: float  # of the meter, at its start
 
 
 class Runs:
-    """A run that stays silent costs what the module usually does, or else its whole timeout."""
+    """A run costs what a `meter` says, or else its delay.
+
+    Without a meter, a silent run costs what the module usually does, or else its whole timeout.
+    """
 
     def __init__(self, worker: Worker, budget: Budget) -> None:
-        self.known_cost = worker.cost  # stated, or the upper quartile of the latest runs
+        self.known_cost = worker.stated_cost  # stated, or the upper quartile of the latest runs
         self.current: Run | None = None
         self.silent = 0  # runs in a row
         self.rests_until = float("-inf")  # while it may still be busy with earlier inputs
+        self.meter: Meter | None = None
         self._worker, self._budget = worker, budget
+        self._costs: deque[float] = deque(maxlen=RUNS_REMEMBERED)
+        self._works_silently = False  # the meter saw it compute in its last silent run
         self._durations: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._unanswered: deque[Run] = deque(maxlen=RUNS_REMEMBERED)
         self._answered_at = self._awaited_since = self._sent_at = float("-inf")
@@ -56,20 +64,35 @@ class Runs:
     @property
     def is_quiet(self) -> bool:
         """It has stopped answering. A module with a stated cost need never answer."""
-        return self.silent >= QUIET_RUNS and not self._worker.cost and not self.is_unknown
+        is_known_to_work = self._worker.stated_cost or self._works_silently
+        return self.silent >= QUIET_RUNS and not is_known_to_work and not self.is_unknown
+
+    def measure_with(self, meter: Meter | None) -> None:
+        """The costs so far, by another measure, serve only until the next run ends."""
+        self.meter, self._works_silently = meter, False
+        self._costs.clear()
+        for run in self._unanswered:
+            run.reading = 0.0
 
     def start(self, stamp: Hashable, now: float) -> None:
         charge, self._sent_at = self._budget.charge(self.cost, now), now
         if self._worker.done:
             patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
-            self.current = Run(stamp, now, patience, charge)
+            self.current = Run(
+                stamp, now, patience, charge, self.meter.reading() if self.meter else 0.0
+            )
             if not self._unanswered:
                 self._awaited_since = now
             self._unanswered.append(self.current)
 
     def give_up(self, now: float) -> None:
-        if self.current and not self._worker.cost:
-            self.current.charge = self._budget.correct(self.current.charge, self.cost, now)
+        if (run := self.current) and not self._worker.stated_cost:
+            meter = self.meter
+            used = meter.cost_of_silence(run.reading, run.patience, now) if meter else None
+            self._works_silently = bool(used and used >= LEAST_WORK)
+            if used and self._works_silently:
+                self._remember(used)
+            run.charge = self._budget.correct(run.charge, self.cost if used is None else used, now)
         self.current = None
         self.silent += 1
         if self.is_unknown and not self._worker.override:
@@ -97,15 +120,15 @@ class Runs:
         # A backlog keeps it busy from answer to answer, whichever inputs they seem to be for.
         self._may_lag &= now - self._answered_at > self._worker.timeout
         awaited = now - max(self._answered_at, -math.inf if self._may_lag else self._awaited_since)
-        self._measure(seconds, now)
+        cost = self._measure(seconds, run.reading, now)
         if len(possible) == 1 and not self._may_lag:
             self._doubts = 0
             self._doubts_to_listen = int(clamp(self._doubts_to_listen, FEW_DOUBTS, MOST_DOUBTS))
-        elif not (self._worker.cost or self._worker.override):
+        elif not (self._worker.stated_cost or self._worker.override):
             self._doubt(awaited, now)
         self._answered_stamp = run.stamp
-        if not self._worker.cost:
-            self._budget.correct(run.charge, self._durations[-1], now)
+        if not self._worker.stated_cost:
+            self._budget.correct(run.charge, cost, now)
         if run is self.current:
             self.current = None
         return True
@@ -141,15 +164,23 @@ class Runs:
         seconds = now - self._answered_at
         if now >= self.rests_until or seconds < self._worker.timeout:
             return False
-        self._budget.charge(seconds * max(1, self._doubts), now)  # the doubted ones were as slow
-        self._doubts, self._doubts_to_listen = 0, 1
         self._durations.clear()
-        self._measure(seconds, now)
+        self._costs.clear()
+        cost = self._measure(seconds, 0.0, now)
+        self._budget.charge(cost * max(1, self._doubts), now)  # the doubted ones were as slow
+        self._doubts, self._doubts_to_listen = 0, 1
         self.rests_until = now + LISTENING_MARGIN * seconds
         return True
 
-    def _measure(self, seconds: float, now: float) -> None:
+    def _measure(self, seconds: float, reading: float, now: float) -> float:
+        """The cost of a run that took this long, and began at this reading of the meter."""
         self._durations.append(max(seconds, LEAST_COST))
         self._answered_at, self.silent = now, 0
-        if not self._worker.cost:
-            self.known_cost = sorted(self._durations)[(len(self._durations) - 1) * 3 // 4]
+        cost = max(self.meter.cost(reading, seconds, now) if self.meter else seconds, LEAST_COST)
+        self._remember(cost)
+        return cost
+
+    def _remember(self, cost: float) -> None:
+        self._costs.append(cost)
+        if not self._worker.stated_cost:
+            self.known_cost = sorted(self._costs)[(len(self._costs) - 1) * 3 // 4]

@@ -66,6 +66,7 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         for note in learning.store.notes:
             node.get_logger().warning(note)
         shell = ArbiterNode(node, config, learning, saved_locks)
+        running.callback(shell.close)
         running.enter_context(serving(node, learning))
         signals = Signals()
         running.enter_context(signals.handled())
@@ -95,7 +96,13 @@ class ArbiterNode:
         for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
             self._wiring.outlets[name][""].owe(resource.stop)
         inspection = Inspection(node, self._gate, self._wiring)
-        status = Status(node.get_fully_qualified_name(), self._gate, learning, inspection.problems)
+        status = Status(
+            node.get_fully_qualified_name(),
+            self._gate,
+            learning,
+            inspection.problems,
+            self._wiring.cores.values,
+        )
         self._reporter = Reporter(node, status, self._stamp_now)
         self._reporter.announce_decisions(self._gate)
 
@@ -118,6 +125,9 @@ class ArbiterNode:
                 executor.spin_once(timeout_sec=max(wait, 1e-4))
         finally:
             executor.shutdown()
+
+    def close(self) -> None:
+        self._wiring.tracking.close()
 
     def stop_outputs(self, reason: str) -> None:
         for resource in self._gate.exclusive.values():
@@ -161,6 +171,7 @@ class ArbiterNode:
                 pause = clamp(min(costs) / SHARE_OF_CORE_FOR_SURVEYS, *SECONDS_BETWEEN_SURVEYS)
                 next_survey = time.monotonic() + pause
             if time.monotonic() >= next_report:
+                self._wiring.cores.follow_load()
                 next_report = self._reporter.update()
             yield min(next_survey, next_report)
 

@@ -14,12 +14,10 @@ import numpy as np
 from mml_core.errors import MmlError, shown, unknown
 from mml_manager.gate.config import Config, Exclusive, Stop
 from mml_manager.gate.stops import VELOCITIES, missing_stop
-from scene_memory.track_memory import MOST_DETECTIONS
 
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
 BOOL = "std_msgs/msg/Bool"
 GOAL_STATUS = "action_msgs/msg/GoalStatusArray"
-NO_PLACES = ("header", "orientation", "size", "scale", "twist", "velocity", "results")
 STAMP_BYTES = slice(4, 12)  # after CDR's own header
 
 
@@ -87,40 +85,3 @@ def _converted(default: Any, kind: str, value: Any) -> Any:
     if type(value) is not type(default) and (type(value), type(default)) != (int, float):
         raise TypeError(f"{value!r} is no {kind}")
     return type(default)(value)
-
-
-def points_in(message: Any) -> list[tuple[float, float, float]]:
-    """The places in a detector's message: whatever has an x and a y, or a region of interest."""
-    return [point for point, _ in zip(_places(message), range(MOST_DETECTIONS), strict=False)]
-
-
-def _places(value: Any) -> Iterator[tuple[float, float, float]]:
-    if isinstance(value, list):
-        for element in value:
-            yield from _places(element)
-    elif hasattr(value, "point_step"):
-        yield from _cloud_points(value)
-    elif isinstance(getattr(value, "x", None), int | float) and hasattr(value, "y"):
-        yield value.x, value.y, getattr(value, "z", 0.0)
-    elif hasattr(value, "x_offset"):
-        if value.width:
-            yield value.x_offset + value.width / 2, value.y_offset + value.height / 2, 0.0
-    elif hasattr(value, "get_fields_and_field_types"):
-        for name in value.get_fields_and_field_types():
-            if name not in NO_PLACES:
-                yield from _places(getattr(value, name))
-
-
-def _cloud_points(cloud: Any) -> list[tuple[float, float, float]]:
-    order = ">" if cloud.is_bigendian else "<"
-    floats = {7: f"{order}f4", 8: f"{order}f8"}  # by sensor_msgs/PointField's codes
-    fields = {field.name: field for field in cloud.fields if field.datatype in floats}
-    count = min(cloud.width * cloud.height, MOST_DETECTIONS)
-    try:
-        columns = [
-            np.ndarray(count, floats[f.datatype], cloud.data, f.offset, (cloud.point_step,))
-            for f in (fields["x"], fields["y"], fields["z"])
-        ]
-    except (KeyError, TypeError, ValueError):  # no coordinates, or less data than it claims
-        return []
-    return [(x, y, z) for x, y, z in np.transpose(columns).tolist()]

@@ -29,7 +29,10 @@ class Problem(NamedTuple):
 
 
 class Status:
-    """`inspect` adds problems that a gate cannot see: of a resource, or with "" of the whole."""
+    """`inspect` adds problems that a gate cannot see: of a resource, or with "" of the whole.
+
+    `describe` adds values to a resource's status.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,9 @@ class Status:
         gate: Gate,
         learning: Learning,
         inspect: Callable[[str], Iterable[Problem]] = lambda _: (),
+        describe: Callable[[str], dict[str, str]] = lambda _: {},
     ) -> None:
+        self._describe = describe
         self._node_name, self._gate = node_name, gate
         self._learning, self._inspect = learning, inspect
         self._counted = {name: Counter[str]() for name in gate.resources}
@@ -143,10 +148,11 @@ class Status:
         values |= {f"{m}.worth": f"{worth:.3g}" for m, worth in worths if m in resource.modules}
         if isinstance(resource, BudgetedResource):
             budget = resource.budget
-            values["budget"] = f"{budget.rate:g}"
+            values["budget"] = f"{budget.rate:.4g}"
             values["spent"] = f"{budget.spent(self._gate.now(name)) / budget.window:.3g}"
             costs = {module: runs.known_cost for module, runs in resource.runs.items()}
             values |= {f"{module}.cost": f"{cost:.3g}" for module, cost in costs.items() if cost}
+            values |= self._describe(name)
         return self._status(name, self._headline(name), values, problems)
 
     def _shares(self, name: str) -> dict[str, float]:

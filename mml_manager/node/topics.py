@@ -57,7 +57,8 @@ def readings(config: Config) -> Iterator[Reading]:
     for resource, keys in config.resources.items():
         for name, module in keys.modules.items():
             topics = {"activity": module.activity, "hint": module.hint}
-            topics["observations"] = module.observations if reward.memory else None
+            is_used = reward.memory or isinstance(module, Worker)
+            topics["observations"] = module.observations if is_used else None
             if isinstance(module, Requester):
                 topics["request"] = module.topic
             elif isinstance(module, Worker):

@@ -18,7 +18,7 @@ from mml_ros.spinning import ros_context, spin
 
 SECONDS_UNTIL_STALE = 3.0
 SECONDS_FOR_OTHERS = 0.8  # after the first arbiter is heard
-COLUMNS = ("share", "grants", "worth", "cost", "state")
+COLUMNS = ("share", "grants", "worth", "cost", "measure", "state")
 MOST_ROWS = 30
 STYLES = {DiagnosticStatus.WARN: "bold yellow", DiagnosticStatus.ERROR: "bold red"}
 NOBODY = "No arbiter is heard on /diagnostics. Is it running, with this ROS_DOMAIN_ID?"

@@ -14,14 +14,15 @@ from mml_manager.gate.gate import Gate
 from mml_manager.gate.locks import SECONDS_TO_BE_HEARD
 from mml_manager.gate.rewards import GoalOutcomes
 from mml_manager.gate.saved_locks import SavedLocks
+from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.lock_topics import LockTopic
-from mml_manager.node.messages import BOOL, points_in
+from mml_manager.node.messages import BOOL
 from mml_manager.node.outlet import Outlet, Relayed
 from mml_manager.node.standstill import Standstill
 from mml_manager.node.topics import TYPES, Reading, readings
-from scene_memory.detections import Detection
+from mml_manager.node.tracking import Tracking
 
 RELAYED = ("request", "input")
 LATCHED = ("lock", "action", "activity", "hint")
@@ -60,6 +61,7 @@ class Wiring:
             budgeted.absent = set(budgeted.modules)
         for reading in readings(gate.config):
             self._read(reading)
+        self.tracking, self.cores = Tracking(node, gate, self.inlet_of), Cores(node, gate)
         outputs = self._outputs()
         for reading, inlet in self.inlet_of.items():
             if reading.role in RELAYED and inlet.topic in outputs:
@@ -79,6 +81,8 @@ class Wiring:
             if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()
                 yield None
+        yield from self.tracking.follow_graph()
+        yield from self.cores.follow_graph()
         for resource, outlets in self.outlets.items():
             for module, outlet in outlets.items():
                 outlet.follow_graph()
@@ -155,14 +159,16 @@ class Wiring:
         self._gate.offer(at.resource, at.name, (inlet.type_name, data), inlet.stamp(data))
 
     def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        own_topic = self._gate.resources[at.resource].modules[at.name].observations
-        judged = self._gate.config.reward.memory and not own_topic
-        seen = [Detection(place=p) for p in points_in(inlet.decoded(data))] if judged else None
-        self._gate.done(at.resource, at.name, inlet.stamp(data), seen)
+        if self._gate.resources[at.resource].modules[at.name].observations:
+            self._gate.done(at.resource, at.name, inlet.stamp(data))
+        else:
+            answers = self.tracking.answers[at.resource, at.name]
+            self._gate.done(at.resource, at.name, answers.stamp(data), answers.detections(data))
 
     def _on_observations(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        seen = [Detection(place=p) for p in points_in(inlet.decoded(data))]
-        self._gate.observe(at.resource, at.name, seen)
+        answers = self.tracking.answers[at.resource, at.name]
+        if (seen := answers.detections(data)) is not None:
+            self._gate.observe(at.resource, at.name, seen, answers.stamp(data))
 
     def _on_activity(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         self._gate.activity(at.resource, at.name, inlet.decoded(data).data)

@@ -21,7 +21,9 @@ def detector_messages(request):
     folder = cache / hashlib.sha256(version).hexdigest()[:16]
     if not folder.is_dir():
         unfinished = Path(tempfile.mkdtemp(dir=cache))
-        subprocess.run([sys.executable, *SOURCES, unfinished], check=True)
+        subprocess.run(
+            [sys.executable, *SOURCES, unfinished], check=True, stdout=subprocess.DEVNULL
+        )
         unfinished.rename(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", [*sys.path, str(folder)])

@@ -28,7 +28,7 @@ GENERATORS = {
     "rosidl_generator_c": rosidl_generator_c.generate_c,
     SUPPORTS[0]: rosidl_typesupport_fastrtps_c.generate_typesupport_fastrtps_c,
     SUPPORTS[1]: rosidl_typesupport_introspection_c.generate_c,
-    "rosidl_typesupport_c": lambda file: rosidl_typesupport_c.generate_c(file, SUPPORTS[:1]),
+    "rosidl_typesupport_c": lambda file: rosidl_typesupport_c.generate_c(file, SUPPORTS),
     "rosidl_generator_py": lambda file: generate_py(file, ["rosidl_typesupport_c"]),
 }
 
@@ -69,8 +69,14 @@ def build(package, out):
     libraries += [*SUPPORTS, "rosidl_runtime_c", "fastcdr", "stdc++"]
     command = ["gcc", "-w", "-shared", "-fPIC", "-DNDEBUG", out / "all.c", out / "all.cpp", *apart]
     command += [*(f"-I{folder}" for folder in includes), f"-L{PREFIX / 'lib'}"]
-    command += [*(f"-l{name}" for name in libraries), "-o"]
-    subprocess.run([*command, out / f"{package}_s__rosidl_typesupport_c.so"], check=True)
+    command += [f"-l{name}" for name in libraries]
+    # ROS opens it by three names. Each after the first is an empty library that needs the last.
+    names = [f"lib{package}__{support}.so" for support in SUPPORTS]
+    for name in [*names, f"{package}_s__rosidl_typesupport_c.so"]:
+        subprocess.run(
+            [*command, f"-Wl,-soname,{name},-rpath,$ORIGIN", "-o", out / name], check=True
+        )
+        command = ["gcc", "-shared", "-Wl,--no-as-needed", out / name]
     (out / "__init__.py").touch()
 
 

@@ -1,0 +1,135 @@
+"""Joins the gate's memory to the cameras, the detectors' answers and the tracked topics."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+
+import cv2
+from rclpy.node import Node
+
+from mml_core.errors import MmlError
+from mml_manager.gate.config import Worker
+from mml_manager.gate.gate import Gate
+from mml_manager.node.answers import CLOUD, Answers
+from mml_manager.node.camera import CameraInput
+from mml_manager.node.inlet import Inlet
+from mml_manager.node.memory_thread import MemoryThread
+from mml_manager.node.messages import STAMP_BYTES
+from mml_manager.node.outlet import Outlet
+from mml_manager.node.topics import Reading
+from mml_ros.camera_info import lens_of
+from mml_ros.images import IMAGE_TYPES
+from mml_ros.previews import FrameReader
+from scene_memory.track_memory import MOST_DETECTIONS
+
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+Module = tuple[str, str]  # resource and name
+
+
+def camera_info_topic(image: str) -> str:
+    """As image_transport has it: beside the image, whichever transport carries that."""
+    base = image.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return f"{base.rpartition('/')[0]}/camera_info"
+
+
+class Tracking:
+    def __init__(self, node: Node, gate: Gate, inlet_of: Mapping[Reading, Inlet]) -> None:
+        self._node, self._gate = node, gate
+        cv2.setNumThreads(0)  # on images this small, its pool costs more CPU than it saves time
+        self._thread = MemoryThread(node)
+        gate.in_memory = self._thread.submit
+        self.answers: dict[Module, Answers] = {}
+        self._cameras: dict[Module, CameraInput] = {}
+        self._infos: dict[CameraInput, Inlet] = {}
+        self._read = {inlet.topic for inlet in inlet_of.values()}
+        # Of a module that has both, the observations say what it saw.
+        for role in ("done", "observations"):
+            for at, inlet in inlet_of.items():
+                if at.role == role:
+                    self.answers[at.resource, at.name] = self._answers_of(at, inlet)
+        camera_of = cache(partial(self._camera_of, cache(FrameReader)))
+        for at, inlet in inlet_of.items():
+            if at.role == "input":
+                self._join((at.resource, at.name), camera_of(inlet))
+
+    def follow_graph(self) -> Iterator[None]:
+        for module, answers in self.answers.items():
+            if answers.tracked and answers.tracks:
+                answers.tracked.follow_graph()
+                camera = self._cameras[module]
+                if answers.has_unmoved_places and camera not in self._infos:
+                    self._read_lens(camera)
+                yield None
+        for inlet in self._infos.values():
+            inlet.follow_graph()
+
+    def errors(self, resource: str) -> list[str]:
+        """Those of one resource, or with "" those of the whole."""
+        found = [] if resource else [self._thread.failure]
+        for module, answers in self._of(resource):
+            found += [answers.unreadable, answers.unwritable]
+            found += answers.tracked.problems if answers.tracked else []
+            inlet = self._cameras[module].inlet if answers.tracked else None
+            if inlet and inlet.type_name and inlet.type_name not in IMAGE_TYPES:
+                found.append(f"{module[1]} cannot be tracked: {inlet.topic} carries no images")
+        return [problem for problem in found if problem]
+
+    def warnings(self, resource: str) -> list[str]:
+        cameras = {camera: None for (own, _), camera in self._cameras.items() if own == resource}
+        found = [warning for camera in cameras for warning in camera.warnings()]
+        for module, answers in self._of(resource):
+            if answers.is_crowded and answers.tracked:
+                found.append(f"only the first {MOST_DETECTIONS} things of {module[1]} are tracked")
+            if answers.has_unmoved_places:
+                info = camera_info_topic(self._cameras[module].inlet.topic)
+                found.append(
+                    f"places of {module[1]} are repeated and not moved. That needs them in view, "
+                    f"in the frame of the image, and a calibration on {info}"
+                )
+        return found
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def _of(self, resource: str) -> Iterator[tuple[Module, Answers]]:
+        return (item for item in self.answers.items() if item[0][0] == resource)
+
+    def _answers_of(self, at: Reading, inlet: Inlet) -> Answers:
+        keys = self._gate.resources[at.resource].modules[at.name]
+        tracked = isinstance(keys, Worker) and keys.tracked
+        return Answers(
+            inlet, keys.fields, bool(self._gate.config.reward.memory or keys.fields or tracked)
+        )
+
+    def _camera_of(self, reader: Callable[[], FrameReader], inlet: Inlet) -> CameraInput:
+        camera = CameraInput(inlet, self._gate, self._thread, reader())
+        inlet.listeners.insert(0, camera.hear)  # the memory must have a frame before it is sent
+        return camera
+
+    def _join(self, module: Module, camera: CameraInput) -> None:
+        worker = self._gate.budgeted[module[0]].config.modules[module[1]]
+        self._cameras[module] = camera
+        camera.names.add(worker.input)
+        if answers := self.answers.get(module):
+            camera.answers[module] = answers
+        if answers and worker.tracked:
+            topic, shadow = self._node.resolve_topic_name(worker.tracked), self._gate.config.shadow
+            if topic in self._read:
+                raise MmlError(f"{worker.tracked} is remapped to {topic}, which the arbiter reads")
+            answers.tracked = Outlet(self._node, topic, shadow)
+            answers.tracked.sources.append(answers.inlet)
+            answers.tracks = Outlet(self._node, f"{topic}/tracks", shadow, stated_type=CLOUD)
+
+    def _read_lens(self, camera: CameraInput) -> None:
+        topic = camera_info_topic(camera.inlet.topic)
+        inlet = self._infos[camera] = Inlet(self._node, topic, [CAMERA_INFO], True, lambda: None)
+        known = b""
+
+        def hear(data: bytes) -> None:
+            nonlocal known
+            if (unstamped := data[STAMP_BYTES.stop :]) != known:
+                known, camera.lens = unstamped, None
+                with suppress(MmlError):  # the warning of unmoved places stays
+                    camera.lens = lens_of(inlet.decoded(data))
+
+        inlet.listeners.append(hear)
