@@ -80,6 +80,9 @@ class TrackMemory:
         Args:
             pixels: Grey or BGR bytes, which are not kept. They may have been made smaller.
             size: The width and height of the full frame, if `pixels` is smaller.
+
+        Raises:
+            MmlError: The pixels are of another kind. Nothing has changed.
         """
         grey, size = reduced(pixels), size or (pixels.shape[1], pixels.shape[0])
         view, readers = self._views.get(camera), self._readers[camera]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from mml_core.errors import MmlError
 from scene_memory.flow import Floats, Pixels, box_motion
 
 __all__ = ["Frame", "Pixels", "View", "reduced"]
@@ -20,6 +21,15 @@ STEPS_KEPT, MOST_STEPS_TO_CATCH_UP = 50, 12
 
 def reduced(pixels: Pixels) -> Pixels:
     """Grey or BGR pixels as a new grey image with a longer side of `SIDE`."""
+    if (
+        pixels.dtype != np.uint8
+        or not pixels.size
+        or pixels.ndim < 2
+        or pixels.shape[2:] not in ((), (3,))
+    ):
+        raise MmlError(
+            f"A frame must be grey or BGR bytes, not {pixels.dtype} of shape {pixels.shape}"
+        )
     height, width = pixels.shape[:2]
     size = [
         COARSER * max(1, round(n * SIDE / max(width, height) / COARSER)) for n in (width, height)

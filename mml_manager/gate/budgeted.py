@@ -235,7 +235,7 @@ class BudgetedResource(Resource):
             times = (self._others_afford(name, now) for name in blocked)
             retries = (time for time in times if time > now)
             # A run that does not pay yet still has its wait bound, even if no more frames come.
-            unpaid = (n for n in self._costs if self.debts.ranks(n) and self._asks(n, now))
+            unpaid = (n for n in self._costs if self.debts.has_changed(n) and self._asks(n, now))
             turns = (now + self._costs[name] / self.budget.rate for name in unpaid)
             return min((*retries, *turns), default=math.inf)
         cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())

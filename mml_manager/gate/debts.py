@@ -68,12 +68,17 @@ class Debts:
         """Whether the memory sees this module's inputs."""
         return self._accounts[name].is_readable
 
+    def has_changed(self, name: str) -> bool:
+        """Whether its view differs from that of its last run."""
+        doubt = self._accounts[name].doubt
+        return doubt is not None and doubt.changed
+
     def is_resting(self, name: str, now: float) -> bool:
         """Whether it has no need to run, and so does not wait."""
         account = self._accounts[name]
         if not (account.is_readable and name in self._may_rest):
             return False
-        return not ((account.doubt and account.doubt.changed) or self._is_overdue(name, now))
+        return not (self.has_changed(name) or self._is_overdue(name, now))
 
     def paying(
         self, costs: Mapping[str, float], weights: Mapping[str, float], now: float

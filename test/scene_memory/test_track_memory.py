@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mml_core.errors import MmlError
 from scene_memory.detections import Detection
 from scene_memory.track_memory import TrackMemory
 
@@ -121,6 +122,14 @@ def test_a_camera_that_changes_its_size_starts_again(stage):
     memory = looking(stage.frame((100, 100)), stage.found((100, 100)))
     doubt = play(memory, [stage.frame((100, 100), size=(320, 180))])
     assert (memory.tracks("a"), doubt.changed) == ([], True)
+
+
+@pytest.mark.parametrize("pixels", [np.zeros((4, 4)), np.zeros((0, 4), "u1"), np.zeros(4, "u1")])
+def test_what_is_no_image_is_refused_and_loses_no_track(stage, pixels):
+    memory = looking(stage.frame((100, 100)), stage.found((100, 100)))
+    with pytest.raises(MmlError, match="grey or BGR bytes"):
+        memory.see("camera", pixels, 0.1)
+    assert len(memory.tracks("a")) == 1
 
 
 def test_noise_is_no_change_and_a_small_thing_is(stage):

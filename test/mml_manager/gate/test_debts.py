@@ -112,6 +112,11 @@ def test_a_stated_max_wait_holds_on_a_still_scene():
     assert 0.8 < site.longest_gap("a") <= 1.0
 
 
+def test_a_still_module_with_a_max_wait_does_not_keep_the_arbiter_awake():
+    site = Site(2.0, {"a": (still, SKIPS | {"max_wait": 5.0})}).play(1)
+    assert site.gate.update() > 3
+
+
 def test_a_dearer_module_runs_less_often():
     site = Site(0.15, dict.fromkeys(["cheap", "dear", "a", "b", "c"], (lit(200), {})))
     site.costs.update(cheap=0.01, dear=0.03)
