@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from mml_manager.gate.budget import Budget
 from mml_manager.gate.config import Budgeted
-from mml_manager.gate.debts import FAVOUR, Debts
+from mml_manager.gate.debts import Debts
 from mml_manager.gate.floors import Floors
 from mml_manager.gate.resource import (
     BY_MAX_WAIT,
@@ -59,7 +59,6 @@ class BudgetedResource(Resource):
         self.rewards_each_run = False
         self.after_memory: Callable[[Callable[[], None]], None] = lambda then: then()
         self.debts = Debts(config.modules, self.budget)
-        self.by_doubt = True  # if not, the learner chooses among the image modules too
         self.is_rewarded = False  # if so, or with hints, the learner's choice weighs on doubt
         self._unrecorded: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
@@ -282,23 +281,19 @@ class BudgetedResource(Resource):
             return None
         if unpaid or situation is None:
             situation = self._situation(able, now)
-        by_doubt = winner == choice and self.by_doubt and self.debts.ranks(winner)
+        by_doubt = winner == choice and self.debts.orders and self.debts.ranks(winner)
         return Choice(winner, BY_DOUBT if by_doubt else self._reason_for(winner, choice), situation)
 
     def _outbid(self, viewers: list[str], now: float) -> set[str]:
         """Of modules that read images, all but the one whose run pays most, if any does."""
         if not viewers:
             return set()
-        weights = {name: self._activity.get(name, 1.0) for name in viewers}
-        is_advised = self.by_doubt and (self.is_rewarded or self.hints) and len(viewers) > 1
-        if is_advised and (favourite := self.adviser.suggest(self._situation(viewers, now))):
-            weights[favourite] *= FAVOUR
-        untried = self._dearest_known()
-        paying = self.debts.paying(
-            {n: self._likely_cost(n, untried) for n in viewers}, weights, now
-        )
-        best = paying[:1] if self.by_doubt else paying
-        return set(viewers) - {name for name in best if not self.debts.awaits_frame(name, now)}
+        weights, untried = {n: self._activity.get(n, 1.0) for n in viewers}, self._dearest_known()
+        favourite = None
+        if len(viewers) > 1 and self.debts.orders and (self.is_rewarded or self.hints):
+            favourite = self.adviser.suggest(self._situation(viewers, now))
+        costs = {name: self._likely_cost(name, untried) for name in viewers}
+        return costs.keys() - self.debts.candidates(costs, weights, favourite, now)
 
     def _within_bound(self, able: list[str], choice: str | None, now: float) -> str | None:
         self._follow(now)

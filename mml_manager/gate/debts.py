@@ -30,8 +30,8 @@ class Account:
 class Debts:
     """Ranks modules by debt / cost, where debt is the memory's doubt summed since the last run.
 
-    If doubt grows in proportion to time, this is Whittle's index for the age of information
-    (Kadota and others, 2018), and each module's rate goes with √(growth / cost).
+    If doubt grows in proportion to time, this is the square of the time since the run, and so
+    each module's rate goes with √(growth / cost).
 
     Where the budget is a ceiling, a run must also be worth a price:
 
@@ -41,6 +41,7 @@ class Debts:
     """
 
     def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
+        self.orders = True  # if not, the learner chooses among all the modules whose runs pay
         self._budget, self._last_turn = budget, 0.0
         self._accounts = {name: Account() for name in workers}
         self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
@@ -80,22 +81,28 @@ class Debts:
             return False
         return not (self.has_changed(name) or self._is_overdue(name, now))
 
-    def paying(
-        self, costs: Mapping[str, float], weights: Mapping[str, float], now: float
+    def candidates(
+        self,
+        costs: Mapping[str, float],
+        weights: Mapping[str, float],
+        favourite: str | None,
+        now: float,
     ) -> list[str]:
-        """Of the modules in `costs`, those whose runs are worth the price, the best first."""
+        """Of the modules in `costs`, the one whose run pays most, if it should start now."""
         price = PRICE * sum(costs.values()) / len(costs) / self._budget.rate**2
         ranked = []
         for name, cost in costs.items():
             account, is_ceiling = self._accounts[name], name in self._ceilings
             index = weights[name] * (account.doubt.debt if account.doubt else 0.0) / cost
+            index *= FAVOUR if name == favourite else 1
             if is_ceiling and self._is_overdue(name, now):
                 index = math.inf
             if index >= price or not is_ceiling:
                 ranked.append((-index, account.ran, name))
-        return [name for _, _, name in sorted(ranked)]
+        best = sorted(ranked)[: 1 if self.orders else None]
+        return [name for _, _, name in best if not self._awaits_frame(name, now)]
 
-    def awaits_frame(self, name: str, now: float) -> bool:
+    def _awaits_frame(self, name: str, now: float) -> bool:
         """Whether a fresher frame is about to come, for a module that need not spend the budget."""
         account = self._accounts[name]
         due_in = account.noticed + account.period - now

@@ -201,7 +201,7 @@ class Gate:
             resource.rewards_each_run = self.config.reward.memory is not None
             if resource.rewards_each_run:  # each run's reward must follow that run, and no other
                 resource.after_memory = lambda then: self.in_memory(ignore, lambda _: then())
-            resource.by_doubt = self.config.learner == "default"
+            resource.debts.orders = self.config.learner == "default"
             rewards = self.config.reward.model_dump(exclude_defaults=True).keys() - {"limit"}
             resource.is_rewarded = bool(rewards or resource.config.strategy)
             resource.on_run = lambda module, stamp: self.in_memory(
