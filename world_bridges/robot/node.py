@@ -21,7 +21,7 @@ from mml_ros.lockstep import LOCK_STEP_QOS
 from mml_ros.realtime import FIXED_FRAME_NAME, HEARTBEAT, QUEUE
 from world_bridges.robot.conductor import Conductor, State, Wiring
 from world_bridges.robot.lock import Lock
-from world_bridges.robot.robot import NAMESPACE, WORLD, Robot, RobotSettings
+from world_bridges.robot.robot import CONNECTING_WORLD, NAMESPACE, WORLD, Robot, RobotSettings
 from world_bridges.world import Signals
 
 STATUS, ARM = "status", "arm"
@@ -114,8 +114,8 @@ class RobotNode:
             self._conductor.update(time.monotonic())
         except MmlError as error:
             self.ending = error
-        if self._conductor.state is not State.CONNECTING:  # nodes that start up hold each other up
-            self._heartbeat.publish(String(data=WORLD))
+        is_connecting = self._conductor.state is State.CONNECTING
+        self._heartbeat.publish(String(data=CONNECTING_WORLD if is_connecting else WORLD))
         self._report(self._conductor.state, self._conductor.reason)
 
     def _own_problem(self) -> str | None:

@@ -18,6 +18,7 @@ from world_bridges.world import Signals
 
 NAMESPACE = "/mml"
 WORLD, GUARD = "world", "guard"  # the nodes that can stop a robot
+CONNECTING_WORLD = "world (connecting)"  # its heartbeat while nodes that start hold each other up
 VERDICT = Topic("verdict", Carries.TEXT)  # an outcome that an operator or a bumper has decided
 STALE_SECONDS = 0.3  # leaves the rest of half a second to stop in
 OLDEST_FRAME = 0.5  # seconds

@@ -9,7 +9,7 @@ from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry as OdometryMessage
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, LaserScan
-from std_msgs.msg import Bool, Header
+from std_msgs.msg import Bool, Header, String
 
 from mml_bringup.robots import deployment_of
 from mml_bringup.robots.connection import Inlets
@@ -17,10 +17,13 @@ from mml_core import topics
 from mml_core.geometry import Lens
 from mml_core.records import Drive, Odometry
 from mml_ros.codecs import CameraCodec, OdometryCodec, from_stamp, to_stamp
+from mml_ros.realtime import HEARTBEAT
 from world_bridges.arena import rover_camera
 from world_bridges.base.mobile_base import MobileBase
 from world_bridges.base.settings import BaseSettings
+from world_bridges.robot.guard import Guard
 from world_bridges.robot.lock import LOCK, Lock
+from world_bridges.robot.robot import CONNECTING_WORLD, GUARD
 
 SETTINGS = BaseSettings(camera_position=(0, 0, 0.6), camera_tilt_degrees=35, floor_is_clear=True)
 LENS = Lens.with_view(640, 480, 70)
@@ -146,6 +149,20 @@ def test_the_guards_stop_is_stamped_by_the_bases_clock(operator):
         brake.stop()
         operator.until(lambda: played.commands)
     assert before - 0.5 < from_stamp(played.commands[0].header.stamp) < played.now()
+
+
+def test_the_guard_vouches_for_nothing_until_it_hears_the_world_node(operator):
+    node, beats = operator.node, []
+    PlayedBase(node)
+    node.create_subscription(String, HEARTBEAT, lambda beat: beats.append(beat.data), 50)
+    with closing(deployment_of("base").brake(node, SETTINGS)) as brake:
+        Guard(node, brake)
+        operator.until(lambda: brake.problem() is None)
+        operator.watch(0.2)
+        assert not beats
+        world = node.create_publisher(String, HEARTBEAT, 1)
+        node.create_timer(0.05, lambda: world.publish(String(data=CONNECTING_WORLD)))
+        operator.until(lambda: GUARD in beats)
 
 
 def test_a_bumper_that_publishes_only_its_changes_counts_until_it_is_released(operator):

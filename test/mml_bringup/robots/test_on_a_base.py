@@ -42,8 +42,8 @@ def base(operator):
     with closing(StandInBase(operator.node, 0, 0, gui=False, furniture=[WALL, LEG])) as base:
         base.commands = []  # when each came, and whether it was to move
 
-        def note(twist):
-            base.commands.append((time.monotonic(), twist != Twist()))
+        def note(twist, info):  # Gazebo's steps hold this thread up, so DDS tells the time
+            base.commands.append((info["received_timestamp"] / 1e9, twist != Twist()))
 
         operator.node.create_subscription(Twist, "/cmd_vel", note, 50)
         yield base
@@ -107,9 +107,13 @@ def test_it_stops_for_a_leg_that_steps_in_and_before_a_wall(operator, base):
 
 
 def test_each_fault_stops_it_within_half_a_second_until_it_is_armed(operator, base, tmp_path):
+    def is_driven():
+        """By a fresh command: a stop may be queued behind an old one."""
+        return base.commands and base.commands[-1][1] and time.time() - base.commands[-1][0] < 0.2
+
     def stops(blow, cause, mend=lambda: None):
-        operator.until_armed(lambda: base.commands and base.commands[-1][1])
-        struck = time.monotonic()
+        operator.until_armed(is_driven)
+        struck = time.time()
         blow()
         operator.until(lambda: not base.commands[-1][1])
         since, seconds = len(base.commands), base.commands[-1][0] - struck
