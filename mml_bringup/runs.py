@@ -1,6 +1,7 @@
 """What comes before and after a run, whichever way its nodes are started."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from mml_bringup.scenarios import SCENARIOS, graph_of
 from mml_bringup.scenarios.own_modules import parse_modules
 from mml_bringup.settings import Settings, validated
 from mml_bringup.worlds import PROBLEM_OF_WORLD, require_world
+from mml_core import saved_locks
 from mml_core.errors import MmlError, pick
 from mml_core.files import expanded, new_folder
 from mml_core.graph import Node
@@ -64,6 +66,7 @@ def conclude(settings: Settings) -> str:
         if not (out / "bag").exists():
             for name in RUN_FILES:  # so that the same command can be tried again
                 (out / name).unlink(missing_ok=True)
+            shutil.rmtree(out / saved_locks.FOLDER, ignore_errors=True)
         return "No epoch was completed, so there is no report"
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         return f"Results: {settings.out} (for a report, install matplotlib and jinja2)"

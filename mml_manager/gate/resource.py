@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from mml_core.locks import Locks
 from mml_manager.arbiter import ByModule
 from mml_manager.gate.config import Module, Shared
-from mml_manager.gate.locks import Locks
 from mml_manager.waits import Waits
 
 BY_LEARNER = "the learner chose it"
@@ -48,7 +48,7 @@ class Resource(ABC):
     ) -> None:
         self.adviser = adviser
         self.modules = dict(modules)
-        self.locks = Locks(config.locks)
+        self.locks = Locks({name: lock.timeout for name, lock in config.locks.items()})
         limits = {name: m.max_wait for name, m in modules.items() if m.max_wait}
         self.waits = Waits(limits, config.max_wait_factor, own_turn)
         self.holder: str | None = None  # of the latest grant

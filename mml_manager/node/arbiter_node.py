@@ -15,12 +15,12 @@ from rclpy.time import Time as RosTime
 
 from mml_core.errors import MmlError
 from mml_core.geometry import clamp
+from mml_core.saved_locks import SavedLocks
 from mml_manager.gate.background import SWITCH_INTERVAL
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
-from mml_manager.gate.saved_locks import SavedLocks
 from mml_manager.gate.store import Store, default_folder, home_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection

@@ -3,8 +3,8 @@
 import math
 import time
 
+from mml_core.saved_locks import SavedLocks
 from mml_manager.gate.gate import Gate
-from mml_manager.gate.saved_locks import SavedLocks
 from mml_manager.node.inlet import Inlet
 
 # For so long a message may be overtaken. After that, an earlier time means another clock.

@@ -8,12 +8,12 @@ from builtin_interfaces.msg import Time
 from rclpy.node import Node
 
 from mml_core.errors import MmlError
+from mml_core.locks import SECONDS_TO_BE_HEARD
+from mml_core.saved_locks import SavedLocks
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
-from mml_manager.gate.locks import SECONDS_TO_BE_HEARD
 from mml_manager.gate.rewards import GoalOutcomes
-from mml_manager.gate.saved_locks import SavedLocks
 from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
 from mml_manager.node.inlet import Inlet

@@ -184,7 +184,8 @@ def test_a_lock_is_waited_for_and_outlasts_its_node(operator, tmp_path):
     operator.until(
         lambda: publisher.publish(Bool(data=True)) or "is set" in (lock.problem(False) or "")
     )
+    operator.until(lambda: any(tmp_path.glob("*/*")))
     restarted = Lock(node, Inlets(node), tmp_path)
     assert "is set" in restarted.problem(is_standing=False)
     operator.until(lambda: publisher.publish(Bool(data=False)) or not restarted.problem(True))
-    assert not list(tmp_path.iterdir())
+    operator.until(lambda: not any(tmp_path.glob("*/*")))

@@ -1,8 +1,8 @@
 import pytest
 
+from mml_core.saved_locks import SavedLocks
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
-from mml_manager.gate.saved_locks import SavedLocks
 
 PAUSE = {"pause": {"topic": "/pause"}}
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from zlib import crc32
 
+FOLDER = "engaged-locks"
 LONGEST_NAME = 200
 
 
@@ -17,7 +18,7 @@ class SavedLocks:
 
     def __init__(self, state_folder: Path, read_only: bool = False) -> None:
         self.failure: str | None = None
-        self._folder, self._read_only = state_folder / "engaged-locks", read_only
+        self._folder, self._read_only = state_folder / FOLDER, read_only
         self._writer = ThreadPoolExecutor(1, "locks")
 
     def engaged_at(self, topic: str) -> int | None:

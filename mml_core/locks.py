@@ -1,10 +1,8 @@
-"""Locks, which close a resource to every module."""
+"""Locks, which close a resource to every module, or keep a robot from moving."""
 
 import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
-
-from mml_manager.gate.config import Lock
 
 SECONDS_TO_BE_HEARD = 5.0
 
@@ -21,10 +19,13 @@ class Locks:
     One without is engaged from `start` until it is heard, for at most `SECONDS_TO_BE_HEARD`.
     Each `now` is on the resource's clock. That may be simulated and stop, so the time for which
     it has stood still counts as silence too.
+
+    Args:
+        timeouts: The seconds of each lock, by its name; 0 for none.
     """
 
-    def __init__(self, locks: Mapping[str, Lock]) -> None:
-        self._timeouts = {name: lock.timeout for name, lock in locks.items()}
+    def __init__(self, timeouts: Mapping[str, float]) -> None:
+        self._timeouts = timeouts
         self._heard: dict[str, Heard] = {}
         self._wall: Callable[[], float] = lambda: 0.0
         self._awaited_until = -math.inf
@@ -45,10 +46,13 @@ class Locks:
         """Why the resource is closed, if it is."""
         return next(filter(None, (self._why_closed(name, now) for name in self._timeouts)), None)
 
+    def is_engaged(self, name: str) -> bool:
+        """Whether its last message engaged it."""
+        return name in self._heard and self._heard[name].engaged
+
     def is_silent(self, name: str, now: float) -> bool:
         """Whether it is engaged only for want of a message."""
-        engaged = name in self._heard and self._heard[name].engaged
-        return not engaged and self._why_closed(name, now) is not None
+        return not self.is_engaged(name) and self._why_closed(name, now) is not None
 
     def _why_closed(self, name: str, now: float) -> str | None:
         wall, heard, timeout = self._wall(), self._heard.get(name), self._timeouts[name]
