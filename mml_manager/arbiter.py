@@ -157,7 +157,15 @@ class Arbiter:
         return None if winner is None else self.modules[winner]
 
     def record(self, situation: Situation, granted: str | None) -> None:
-        """The second half: a step passed with this grant, whoever decided it."""
+        """The second half of `grant`: tells the learner that a step has passed.
+
+        Args:
+            situation: What was known then, as the method `situation` gives it.
+            granted: The module that had the resource, whoever decided it, or None.
+
+        Raises:
+            MmlError: For an unknown module.
+        """
         number = None if granted is None else self._number(granted)
         held = number == self._holder and self._is_held(situation)
         self.learner.record(situation, number, held)
@@ -168,7 +176,14 @@ class Arbiter:
             self._steps_owed = (self._steps_owed if held else self.run_times.get(granted, 1)) - 1
 
     def reward(self, value: float) -> None:
-        """Credit the recent grants. NaN and infinity are refused, and change nothing."""
+        """Credits the recent grants. Call it at any time, and any number of times.
+
+        Args:
+            value: Of any scale and sign; more is better. Beyond ±10¹² it is clipped.
+
+        Raises:
+            MmlError: For NaN or infinity, which change nothing.
+        """
         if not math.isfinite(value):
             raise MmlError(f"A reward must be a finite number, not {value}")
         self.learner.reward(clamp(float(value), -LARGEST_REWARD, LARGEST_REWARD))
@@ -179,6 +194,16 @@ class Arbiter:
         self.learner.end_episode()
 
     def add_module(self, name: str, run_time: int = 1) -> None:
+        """Adds a module, and keeps what was learned about the others.
+
+        Args:
+            name: Its name.
+            run_time: For how many steps its grant is held.
+
+        Raises:
+            MmlError: If the name is taken or is no text, there are 1,000 modules already, or the
+                run time is no whole number from 1.
+        """
         self._register(name)
         self.learner.add_module()
         self._set_run_time(name, run_time)
@@ -208,7 +233,14 @@ class Arbiter:
         return {name: (rehearsal.grants[name] - n) / steps for name, n in self.grants.items()}
 
     def table(self, task: str | None = None) -> str:
-        """What each module is worth and how often it is wanted, then what was learned in words."""
+        """Shows what was learned.
+
+        Args:
+            task: The task for which the shares are shown.
+
+        Returns:
+            Text with each module's worth, wanted share and grants, then the reasons in words.
+        """
         width = max(map(len, ["module", *self.modules]))
         shares = self.wanted_shares(task)
         lines = [
@@ -231,10 +263,24 @@ class Arbiter:
         )
 
     def save(self, path: str | Path) -> None:
+        """Writes the strategy to `path` as JSON, atomically. Raises an `MmlError` if it cannot."""
         self.strategy().save(Path(path))
 
     @classmethod
     def load(cls, path: str | Path, seed: int = 0) -> "Arbiter":
+        """Opens a strategy that this or an earlier release saved.
+
+        Args:
+            path: The file.
+            seed: Fixes the learner's random choices from here on.
+
+        Returns:
+            An arbiter with the saved modules, learner and options, which goes on learning.
+
+        Raises:
+            MmlError: If the file is unreadable, damaged or from a later release, or its learner is
+                not available.
+        """
         stored = Strategy.load(Path(path))
         with blaming(path):
             arguments = stored.modules, stored.learner, seed, stored.run_times

@@ -75,11 +75,16 @@ class TrackMemory:
     def see(
         self, camera: str, pixels: Pixels, now: float, size: tuple[int, int] | None = None
     ) -> dict[Module, Doubt]:
-        """Moves the tracks of the camera's modules to this frame, and returns their doubts.
+        """Moves the tracks of the camera's modules to this frame.
 
         Args:
+            camera: The name under which its modules were listed.
             pixels: Grey or BGR bytes, which are not kept. They may have been made smaller.
+            now: The frame's time, in seconds.
             size: The width and height of the full frame, if `pixels` is smaller.
+
+        Returns:
+            The doubt of each of those modules.
 
         Raises:
             MmlError: The pixels are of another kind. Nothing has changed.
@@ -112,6 +117,7 @@ class TrackMemory:
         """Replaces a module's tracks with an answer, carried forward to the latest frame.
 
         The answer belongs to the frame that was sent with `stamp`, or else to the last one sent.
+        `now` is the time of its arrival, in seconds.
         Only the first 256 detections count, and none with a coordinate that is not finite.
 
         Returns:
@@ -143,7 +149,7 @@ class TrackMemory:
                 self._fill(module, (answer.detections + more)[:MOST_DETECTIONS])
 
     def tracks(self, module: Module) -> list[Track]:
-        """The module's last answer at the latest frame, without what is lost or old."""
+        """Returns the module's last answer at the latest frame, without what is lost or old."""
         answer, view = self._answers[module], self._views.get(self._cameras.get(module, ""))
         things, fresh = zip(answer.detections, answer.ids, strict=True), answer.frames_since <= 1
         if not (view and answer.sent and answer.boxes):

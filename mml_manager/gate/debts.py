@@ -1,4 +1,4 @@
-"""Looks when it pays: serves the modules that read images by their doubt, for its cost."""
+"""Serves the modules that read images by their doubt, for its cost."""
 
 import math
 from collections.abc import Mapping

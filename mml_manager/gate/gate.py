@@ -28,10 +28,17 @@ def at_once(work: Callable[[], Any], then: Callable[[Any], None]) -> None:
 
 
 class Gate:
-    """Takes events, and acts on them in `update`.
+    """The engine: all the resources of one file. It takes events, and acts on them in `update`.
 
-    Budgets run on `clock`, since a processor's time is real. Exclusive resources run on
-    `robot_clock`, which may be simulated: it may jump back, and reads `NO_TIME` until it starts.
+    Args:
+        config: The arbiter's file.
+        clock: Gives the seconds on which budgets run, since a processor's time is real.
+        robot_clock: Gives the seconds on which exclusive resources run; by default `clock`. It
+            may be simulated: it may jump back, and reads `NO_TIME` until it starts.
+        advisers: Each resource's learner, by the resource's name. By default they are new ones.
+
+    Raises:
+        MmlError: If a learner or its options cannot be used.
     """
 
     def __init__(
@@ -165,7 +172,10 @@ class Gate:
             self.resources[resource].hints[module] = hint
 
     def reward(self, value: float) -> None:
-        """NaN, infinity and what is past `reward.limit` are counted, and change nothing."""
+        """Gives a task's reward to every resource that is not locked or overridden.
+
+        A `value` that is NaN, infinite or past `reward.limit` is counted, and changes nothing.
+        """
         self.robot_time()  # after a jump, it is owed to no earlier grant
         if abs(value) <= self.config.reward.limit:
             self.rewards_taken += 1
@@ -182,6 +192,7 @@ class Gate:
         self.end_episode()
 
     def end_episode(self) -> None:
+        """Tells every resource's learner that an episode has ended."""
         for resource in self.resources.values():
             resource.adviser.end_episode()
 

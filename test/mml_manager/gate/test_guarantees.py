@@ -36,13 +36,13 @@ class Unruly:
         return lambda *_: None
 
 
-def build(rig, name, keys, learner, paid):
+def build(rig, name, keys, learner, rewarded):
     if learner in ("stubborn", "wild"):
         r = rig({name: keys}, advisers={name: Unruly(learner == "wild")})
     else:
         r = rig({name: keys}, learner=learner)
     assert not list(conflicts(r.gate.config, "/arbiter"))
-    for time, value in paid:
+    for time, value in rewarded:
         r.at(time, lambda value=value: r.gate.reward(value))
     return r
 
@@ -60,17 +60,17 @@ def tightest_waits(turns, promised, own_turn):
     promised=st.sets(st.sampled_from(NAMES)),
     overriding=spans,
     switches=st.lists(st.tuples(times, st.booleans()), max_size=4),
-    paid=rewards,
+    rewarded=rewards,
     learner=learners,
 )
 def test_an_exclusive_resource_keeps_them_in_order(
-    rig, gaze, asking, dwells, promised, overriding, switches, paid, learner
+    rig, gaze, asking, dwells, promised, overriding, switches, rewarded, learner
 ):
     waits = tightest_waits({n: max(0.25, dwell) for n, dwell in dwells.items()}, promised, False)
     modules = {n: {"min_dwell": dwells[n], **waits.get(n, {})} for n in NAMES}
     modules["joy"] = {"override": True}
     keys = gaze(modules, period=0.25, locks={"pause": {"topic": "/pause"}})
-    r = build(rig, "gaze", keys, learner, paid)
+    r = build(rig, "gaze", keys, learner, rewarded)
     heard, locked = dict.fromkeys(modules, -math.inf), [False]
 
     def request(name):
@@ -117,15 +117,15 @@ def test_an_exclusive_resource_keeps_them_in_order(
     costs=st.fixed_dictionaries({name: st.floats(0.05, 5) for name in NAMES}),
     promised=st.sets(st.sampled_from(NAMES)),
     locked=st.tuples(times, times).map(sorted),
-    paid=rewards,
+    rewarded=rewards,
     learner=learners,
 )
 def test_a_budget_holds_over_any_window_and_serves_in_time(
-    rig, cpu, costs, promised, locked, paid, learner
+    rig, cpu, costs, promised, locked, rewarded, learner
 ):
     waits = tightest_waits({name: 2 * cost for name, cost in costs.items()}, promised, True)
     modules = {n: {"done": None, "cost": costs[n], **waits.get(n, {})} for n in NAMES}
-    r = build(rig, "cpu", cpu(1, modules, locks={"pause": {"topic": "/pause"}}), learner, paid)
+    r = build(rig, "cpu", cpu(1, modules, locks={"pause": {"topic": "/pause"}}), learner, rewarded)
     r.every(0.5, lambda: [r.gate.offer("cpu", name, None) for name in NAMES])
     r.at(locked[0], lambda: r.gate.lock("cpu", "pause", True))
     r.at(locked[1], lambda: r.gate.lock("cpu", "pause", False))
