@@ -12,6 +12,7 @@ class Exploration:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
+        self._steps = 0
         self.held: int | None = None
         self._to_hold: list[int] = []
         self._steps_left, self._credit, self._jitter = 0, 0.0, 0.0
@@ -27,18 +28,14 @@ class Exploration:
 
     def advance(self, task: Task, activity: Floats) -> None:
         """Both fade as the history grows and as episodes go well, but not while nearly all fail."""
-        need = 1.0 if task.headroom is None else 2 * task.headroom**4
-        steps = 0 if task.headroom and need > 1 else task.history.length
-        is_stuck = not task.posterior.effects and (
-            task.headroom or task.history.length > hyper.PATIENCE
-        )
-        self._jitter = hyper.JITTER * need * (100 / (steps + 100)) ** 0.25
-        self._credit += (
-            hyper.HOLDS
-            * (task.headroom is None or task.headroom)
-            * (4 if is_stuck else 1)
-            / (steps + hyper.PATIENCE)
-        )
+        steps, headroom = task.history.length, task.headroom
+        self._jitter, self._steps = task.jitter(), max(self._steps + 1, steps)
+        if headroom is None:  # commoner effects are looked for first
+            rate = self._steps / (self._steps + hyper.PATIENCE) / (steps + hyper.PATIENCE)
+        else:
+            rate = headroom / 2 / (steps * (headroom < 0.85) + hyper.PATIENCE)
+        is_stuck = not task.posterior.effects and (headroom or steps > hyper.PATIENCE / 2)
+        self._credit += hyper.HOLDS * rate * (4 if is_stuck else 1)
         self._steps_left -= 1
         if self._steps_left > 0:
             return

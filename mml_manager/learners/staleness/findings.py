@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from mml_manager.learners.base import Finding
 from mml_manager.learners.staleness.fitting import Posterior
-from mml_manager.learners.staleness.terms import AGE_UNIT, ORDER
+from mml_manager.learners.staleness.terms import AGE_UNIT, ORDER, SHARP, SMOOTH
 
 # By family, and by whether the term has a number of steps.
 PHRASES = {
     ("grant", False): "for a grant to {who}",
     ("activity", False): "for a grant to {who}, times its activity",
     ("hint", False): "for a grant to {who}, times its hint",
+    ("recharge", False): "for a grant to {who}, for each step that it has waited",
     ("recharge", True): "for a grant to {who}, building up over about {steps} steps of waiting",
     ("staleness", False): "in each step, for each step that {who} has waited",
     ("staleness", True): "in each step while {who} waits, building up over about {steps} steps",
@@ -23,7 +24,7 @@ PHRASES = {
     ("hint sign", False): "while {who} is hinted at, whether or not it is granted",
     (ORDER, False): "for grants to {who}, in that order",
 }
-COSTS = ("staleness", "lossy", "observation", "deadline", "alarm")
+COSTS = ("staleness", "lossy", "observation", *SHARP)
 
 
 def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> list[Finding]:
@@ -32,7 +33,9 @@ def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> li
     when = f", {delay} steps later" if delay else f", within {width} steps" if width > 1 else ""
     for (family, steps, modules), (chance, mean, deviation) in posterior.effects.items():
         if chance > 0.95 and abs(mean) > 4 * deviation:
-            unit = -1 / (1 if steps else AGE_UNIT) if family in COSTS else 1
+            unit = (-1 if family in COSTS else 1) / (
+                AGE_UNIT if family in SMOOTH and not steps else 1
+            )
             mean, margin = unit * mean, 1.96 * abs(unit) * deviation
             who = tuple(names[module] for module in modules)
             what = PHRASES[family, steps > 0].format(

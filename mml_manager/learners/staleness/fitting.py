@@ -50,12 +50,11 @@ Fit = Generator[None, None, Posterior]
 
 def fit(history: History, last: Posterior, known: Effects, rng: np.random.Generator) -> Fit:
     """Fits the last timing and its rivals. `known` has the priors that other evidence gives."""
-    gaps, terminal = np.diff(history.steps["paid"].nonzero()[0]), history.is_terminal()
-    if (len(gaps) if terminal else history.length) < FEWEST_OBSERVATIONS:
+    payments, terminal = history.steps["paid"].sum(), history.is_terminal()
+    if (payments if terminal else history.length) < FEWEST_OBSERVATIONS:
         return last
-    # Steps without a payment can be left out only if grants do not decide when payments come.
-    by_clock = len(gaps) >= FEWEST_OBSERVATIONS and 1 + gaps.std() * 4 < gaps.mean()
-    timings = [Timing(0, width, True) for width in (1, 0) if terminal or by_clock]
+    is_sampled = terminal or (payments >= FEWEST_OBSERVATIONS and history.is_sampled())
+    timings = [Timing(0, width, True) for width in (1, 0) if is_sampled]
     if not terminal:
         timings.append(Timing() if last.timing.paid_only else last.timing)
         if last.evidence < 30 or rng.random() < 0.3:
@@ -129,7 +128,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
         )
     else:
         families = {term.family for term in effects}  # chance findings must not disturb the turns
-        chances *= [term in known or term.family in families or hyper.ENTER for term in terms]
+        chances *= [term in known or term.family in families for term in terms]
         hunches = np.where([term.family == ORDER for term in terms], selection.normal_log_odds, 0)
         chances[hunches.argmax()] += hyper.RETURN_CHANCE * (hunches.max() > 0)
         samples = selection.draws(normal, (rng.random(normal.shape) < chances) & (normal != 0))
@@ -139,9 +138,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     baseline = seen.rewards - _least_squares(seen.fixed, seen.rewards) @ seen.fixed
     total, left = Noise.fitted(baseline)[1] + TINY, float(residuals @ residuals)
     evidence = rows / 2 * np.log(total / (left + 1e-3 * total)) - selection.cost[found].sum()
-    error = (
-        seen.unit * np.sqrt(variance / rows) * ((1 - noise.ma) / (1 - noise.ar)) ** hyper.LONG_RUN
-    )
+    error = seen.unit * np.sqrt(variance / rows) * ((1 - noise.ma) / (1 - noise.ar))
     error *= 1 if seen.timing.width else rows / history.length
     watched = [n for n, term in enumerate(terms) if term in last.effects or term.family == "grant"]
     watched += [0] * bool(last.effects)  # the offset
@@ -174,6 +171,7 @@ def _prior(
 ) -> Prior:
     """A family in which effects were found is likely to have more, and of their size."""
     modules, rows = seen.history.modules, [(np.inf, 0.0, 100.0, False)] * len(seen.fixed)
+    boldness = hyper.BOLDNESS / (seen.history.length + 100)
     for term in terms[len(rows) :]:
         kin = [other for other in found if other.family == term.family and other != term]
         if term.family == ORDER:
@@ -181,7 +179,7 @@ def _prior(
             choices = hyper.LONGEST_ORDER * modules ** (1 if is_run else len(term.modules))
         else:
             choices = len(FAMILIES[term.family]) * (modules if term.modules else 1)
-        log_odds = np.log((len(kin) + hyper.BOLDNESS / (seen.history.length + 100)) / choices)
+        log_odds = np.log(min(len(kin) + boldness, choices / 2) / choices)
         if effect := known.get(term):
             log_odds = max(log_odds, logit(min(effect.chance, 0.9)))
             spread = np.hypot(effect.deviation, effect.mean / 2)

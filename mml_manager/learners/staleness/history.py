@@ -49,6 +49,14 @@ class History:
         ended = self.steps["ended"]
         return bool(ended.any() and not self.steps["reward"][:-1][~ended[:-1]].any())
 
+    def is_sampled(self) -> bool:
+        """Whether payments are rare, and come by the clock or regardless of who is granted."""
+        paid, granted = self.steps["paid"], self.steps["granted"] + 1
+        gaps, expected = np.diff(paid.nonzero()[0]), np.bincount(granted) * paid.mean() + 1e-9
+        chi_squared = ((np.bincount(granted, paid) - expected) ** 2 / expected).sum()
+        is_fair = chi_squared < self.modules + 3 * np.sqrt(2 * self.modules)
+        return bool(paid.mean() < 0.6 and (is_fair or 4 * gaps.std() < gaps.mean()))
+
     def headroom(self) -> float:
         """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
         outcomes = self.steps["reward"][self.steps["ended"]]

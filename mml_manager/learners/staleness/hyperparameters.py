@@ -13,7 +13,7 @@ LONGEST_ORDER = 6  # grants, in an order or a run
 LONGEST_DELAY = 32  # steps from a grant to its reward
 
 # The prior of the regression
-BOLDNESS = 100  # the odds that a family of terms has an effect are this over the steps seen
+BOLDNESS = 150  # the odds that a family of terms has an effect are this over the steps seen
 LIKENESS = 0.25  # the least spread between modules of a cost that all share, over its mean
 RETURN_CHANCE = 0.25  # that an effect from before a change, or from one lucky order, is in force
 
@@ -23,16 +23,13 @@ SURPRISE = 3.5  # standard deviations of the smoothed reward that bring the next
 
 # Exploration
 DOUBT = 0.5  # standard errors of the mean reward by which a round's wait raises the index
-JITTER = 0.4  # the standard deviation of the logarithm of an age, at first
-HOLDS = 9  # a run of one module begins in HOLDS / (steps + PATIENCE) of the steps
+JITTER = 1.5  # steps: the standard deviation of a round's wait, at first
+HOLDS = 16  # a run of one module begins in HOLDS / (steps + PATIENCE) of the steps
 PATIENCE = 1000  # steps without any reward, after which exploration begins
 
 TEMPER = 0.3
 POOL_LOSSY = 1.5
-ENTER = 0
 DEAR = 2.0
-PACE = 1.0
-LONG_RUN = 0.5
 
 # Ends of episodes
 FADES = (1, 3, 10, 30)  # steps, in which what a grant brought falls to 1/e

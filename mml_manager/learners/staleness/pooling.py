@@ -9,7 +9,7 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
-from mml_manager.learners.staleness.terms import AGE_UNIT, FAMILIES, Effects, Term
+from mml_manager.learners.staleness.terms import AGE_UNIT, FAMILIES, SMOOTH, Effects, Term
 
 ITERATIONS = 60
 Heights = dict[tuple[str, int], float]  # by family and parameter
@@ -20,7 +20,7 @@ def heights(found: Effects, modules: int) -> Heights:
     shared = {
         effect.mean / effect.deviation: "staleness" if term.family == "lossy" else term.family
         for term, effect in found.items()
-        if not term.modules and term.family in ("staleness", "lossy", "recharge", "observation")
+        if not term.modules and term.family in SMOOTH
     }
     if not shared or modules > hyper.SHORTLIST:
         return {}
@@ -48,6 +48,7 @@ def draws(
     used = own | ((height == 0) & (sparse != 0))
     mixes = height * own * (owner == np.arange(owner.max() + 1)[:, None])
     totals = mixes @ sparse + height[~own] @ sparse[~own]
+    totals += 1e-6
     unlike = (mixes - mixes.mean(axis=0)) / np.hypot(totals.std(), hyper.LIKENESS * totals.mean())
     ridge = own * height**2 / np.mean(totals**2) + 1e-6
     precision = (gram[:-1, :-1] + unlike.T @ unlike + np.diag(ridge))[np.ix_(used, used)]

@@ -28,6 +28,13 @@ class Task:
     headroom: float | None = None  # if only episodes are paid: 1 while all go worst, 0 if best
     unfitted: int = 0  # steps since the last fit began
 
+    def jitter(self) -> float:
+        """The standard deviation of the logarithm of an age. A fixed cycle would tell nothing."""
+        first = min(hyper.JITTER / max(self.history.modules, 1), 0.5)
+        if self.headroom is not None:
+            return 2 * first * self.headroom**4
+        return first * (300 / (self.history.length + 300)) ** 0.2
+
 
 class Regression:
     def __init__(self, modules: int, rng: np.random.Generator, use_library: bool) -> None:
@@ -211,7 +218,6 @@ class Regression:
             and self._rng.random() < (headroom is None or headroom)
         ):
             weights = posterior.draws[int(self._rng.random() * len(posterior.draws))]
-            jitter = hyper.PACE * posterior.unexplained * 2 / self.task.history.modules
-            jitter = min(jitter, 0.5) * (300 / (self.task.history.length + 300)) ** 0.15
+            jitter = self.task.jitter() * posterior.unexplained
         paces = np.exp(jitter * self._rng.normal(size=self.inputs.deliveries.shape))
         self._plan = Plan(weights, self.inputs.deliveries, paces) if weights else None

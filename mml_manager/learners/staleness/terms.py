@@ -65,10 +65,9 @@ def _curves() -> list[Curve]:
     for tau, values in smooth.items():
         curves += [
             _of_age("staleness", AGE, "waiting", tau, -values),
+            _of_age("recharge", AGE, "granted", tau, values),
             _of_age("observation", OBSERVATION_AGE, "always", tau, -values),
         ]
-        if tau:
-            curves.append(_of_age("recharge", AGE, "granted", tau, values))
     lossy = _of_age("lossy", EXPECTED_AGE, "always", 0, -smooth[0])
     curves.append(lossy._replace(gains=lossy.gains * (1 - hyper.MISS**2)))
     for age in AGES[2:].tolist():
@@ -89,7 +88,8 @@ ORDER = "order"  # the family of terms that are 1 when their modules have just b
 FAMILIES = {
     family: [curve for curve in CURVES.values() if curve.family == family] for family, _ in CURVES
 }
+SMOOTH = ("staleness", "lossy", "recharge", "observation")
 SHARP = ("deadline", "alarm")
 # Waiting does not pay, so these families have positive weights, apart from a module's own
 # correction to a weight that all share.
-POSITIVE = {"lossy", "staleness", "observation", "recharge", "deadline", "alarm", ORDER}
+POSITIVE = {*SMOOTH, *SHARP, ORDER}
