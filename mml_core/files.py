@@ -16,7 +16,7 @@ MOST_JSON_BYTES = 256 * 2**20
 SECONDS_BETWEEN_SAVES = 10.0
 # Of the formats that one package writes and another reads.
 RUN_VERSION = 1
-STRATEGY_VERSION = 2
+STRATEGY_VERSION = 3
 
 
 def shared_file(relative: str) -> Path:

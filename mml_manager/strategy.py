@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from mml_core.errors import blaming
 from mml_core.files import STRATEGY_VERSION, load_versioned, save_versioned
+from mml_manager.learners.staleness.migration import upgraded
 
 
 class Strategy(BaseModel):
@@ -30,15 +31,6 @@ class Strategy(BaseModel):
         version = content.pop("version")
         with blaming(path):
             strategy = cls.model_validate(content)
-        if version == 1 and strategy.learner == "default":
-            _upgrade(strategy.state, len(strategy.modules))
+            if version < 3 and strategy.learner == "default":
+                strategy.state = upgraded(strategy.state, version, len(strategy.modules))
         return strategy
-
-
-def _upgrade(state: dict[str, Any], modules: int) -> None:
-    """Version 2 keeps the default learner's blocks, which measure the harm of trials anew."""
-    state |= {"probes": [], "chances": [0.1] * modules, "focus_evidence": 0.0}
-    state |= {"outcomes": [[]] * 6, "episodic": False}
-    if isinstance(summary := state.get("summary"), dict):
-        summary.pop("harm_of_trials", None)
-        summary["base_reward"] = summary.pop("mean_reward", 0.0)

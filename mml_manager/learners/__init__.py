@@ -3,7 +3,6 @@
 from mml_core.plugins import Registry
 from mml_manager.learners.base import Learner, Situation
 from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
-from mml_manager.learners.default import RuleLearner
 from mml_manager.learners.experts import SpragueBallard, Whittle
 from mml_manager.learners.mml import ModuleManagement
 from mml_manager.learners.staleness import StalenessLearner
@@ -11,8 +10,7 @@ from mml_manager.learners.staleness import StalenessLearner
 __all__ = ["LEARNERS", "Learner", "Situation", "find_learner"]
 
 BUILT_IN: dict[str, type[Learner]] = {
-    "default": RuleLearner,
-    "staleness": StalenessLearner,
+    "default": StalenessLearner,
     "mml": ModuleManagement,
     "random": Random,
     "round-robin": RoundRobin,

@@ -16,16 +16,9 @@ def test_a_strategy_opens_whole(folder):
     path = HERE / folder / "strategy.json"
     stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
     assert (arbiter.modules, arbiter.grants) == (stored["modules"], stored["grants"])
-    assert arbiter.strategy().worth == pytest.approx(stored["worth"])
+    if stored["learner"] != "default":  # which has since got other units
+        assert arbiter.strategy().worth == pytest.approx(stored["worth"])
     assert arbiter.grant({"human": 1}) == "human"
-
-
-def test_a_version_1_strategy_keeps_all_that_the_default_learner_knew():
-    path = HERE / "version-1/default/strategy.json"
-    stored, state = json.loads(path.read_text())["state"], Arbiter.load(path).strategy().state
-    del stored["summary"]["harm_of_trials"]
-    stored["summary"]["base_reward"] = stored["summary"].pop("mean_reward")
-    assert {key: state[key] for key in stored} == stored
 
 
 def test_a_version_1_policy_opens_whole():

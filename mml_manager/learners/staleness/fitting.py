@@ -4,7 +4,6 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, logit
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
@@ -116,16 +115,14 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
             break
     yield
 
-    chances = expit(selection.log_odds)
+    chances = (1 + np.tanh(selection.log_odds / 2)) / 2
     found = chosen.nonzero()[0][fixed:].tolist()
     table = np.column_stack([chances, seen.unit * selection.mean, seen.unit * selection.deviation])
     effects = {terms[n]: Effect(*table[n].tolist()) for n in found}
     normal = rng.normal(size=(DRAWS, len(terms)))
     normal[0] = 0  # the first draw is the best guess
     if pool and pool == pooling.heights(effects, history.modules):
-        samples = pooling.draws(
-            pool, terms, selection.weights, gram / variance, hyper.TEMPER * normal
-        )
+        samples = np.array([pooling.weights(pool, terms, selection.weights, gram / variance)] * 2)
     else:
         families = {term.family for term in effects}  # chance findings must not disturb the turns
         chances *= [term in known or term.family in families for term in terms]
@@ -181,7 +178,7 @@ def _prior(
             choices = len(FAMILIES[term.family]) * (modules if term.modules else 1)
         log_odds = np.log(min(len(kin) + boldness, choices / 2) / choices)
         if effect := known.get(term):
-            log_odds = max(log_odds, logit(min(effect.chance, 0.9)))
+            log_odds = max(log_odds, np.log(effect.chance / (1.1 - effect.chance) + TINY))
             spread = np.hypot(effect.deviation, effect.mean / 2)
             rows.append((log_odds, effect.mean / seen.unit, spread / seen.unit + TINY, False))
         else:

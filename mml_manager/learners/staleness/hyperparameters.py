@@ -24,12 +24,9 @@ SURPRISE = 3.5  # standard deviations of the smoothed reward that bring the next
 # Exploration
 DOUBT = 0.5  # standard errors of the mean reward by which a round's wait raises the index
 JITTER = 1.5  # steps: the standard deviation of a round's wait, at first
-HOLDS = 16  # a run of one module begins in HOLDS / (steps + PATIENCE) of the steps
+HOLDS = 16  # a run of one module begins in about HOLDS / steps of the steps, in the long term
 PATIENCE = 1000  # steps without any reward, after which exploration begins
-
-TEMPER = 0.3
-POOL_LOSSY = 1.5
-DEAR = 2.0
+DEAR = 2.0  # standard deviations of reward that a step of a run may lose before runs get rarer
 
 # Ends of episodes
 FADES = (1, 3, 10, 30)  # steps, in which what a grant brought falls to 1/e

@@ -17,6 +17,7 @@ from mml_manager.learners.staleness.priors import Priors
 from mml_manager.learners.staleness.regression import Regression
 
 OTHER_TASKS = "(other tasks)"
+URGENT = 3**2  # the index of a wait of three rounds, from which an episode comes before exploration
 
 
 class StalenessLearner(Learner):
@@ -63,11 +64,9 @@ class StalenessLearner(Learner):
             earned += self.hazards.stake * staleness
             index *= hyper.DOUBT * self.regression.task.posterior.error + 1e-300
             index += earned if costs is None else earned * costs.mean() / costs
-        best, held = (
-            int(np.where(situation.activity > 0, index, -np.inf).argmax()),
-            self._exploration.held,
-        )
-        if self.frozen or held is None or not situation.activity[held]:
+        best = int(np.where(situation.activity > 0, index, -np.inf).argmax())
+        held, is_urgent = self._exploration.held, self.hazards.stake and staleness[best] > URGENT
+        if self.frozen or held is None or not situation.activity[held] or is_urgent:
             return best
         if earned is not None and (spread := self.regression.task.posterior.spread):
             self._exploration.charge((index[best] - index[held]) / spread)

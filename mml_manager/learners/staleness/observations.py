@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtbtrs
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness.history import History
@@ -43,13 +42,14 @@ class Noise(NamedTuple):
         """e from n, along the last axis."""
         if transposed:
             return self.whiten(series[::-1])[::-1]
-        if self.ar:
-            series, raw = series.copy(), series
-            series[..., 1:] -= self.ar * raw[..., :-1]
-            series[..., 0] *= np.sqrt(1 - (self.ar - self.ma) ** 2)
-        if self.ma:
-            bands = np.full((2, series.shape[-1]), -self.ma, order="F")
-            series = dtbtrs(bands, series.T, uplo="L", diag="U")[0].T.reshape(series.shape)
+        if self == Noise():
+            return series
+        series, raw, lag = series.copy(), series, 1
+        series[..., 1:] -= self.ar * raw[..., :-1]
+        series[..., 0] *= np.sqrt(1 - (self.ar - self.ma) ** 2)
+        while self.ma**lag > 1e-3:  # 1 / (1 − x) = (1 + x)(1 + x²)(1 + x⁴)…
+            series[..., lag:] += self.ma**lag * series[..., :-lag]
+            lag *= 2
         return series
 
 

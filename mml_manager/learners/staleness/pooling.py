@@ -11,7 +11,7 @@ from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness.terms import AGE_UNIT, FAMILIES, SMOOTH, Effects, Term
 
-ITERATIONS = 60
+ITERATIONS = 100
 Heights = dict[tuple[str, int], float]  # by family and parameter
 
 
@@ -29,17 +29,15 @@ def heights(found: Effects, modules: int) -> Heights:
     line = max(hyper.TIME_CONSTANTS) / AGE_UNIT
     curves = {(family, c.parameter): 1.0 if c.parameter else line for c in FAMILIES[family]}
     if family == "staleness":
-        curves["lossy", 0] = hyper.POOL_LOSSY * line / (1 - hyper.MISS)
+        curves["lossy", 0] = line / (1 - hyper.MISS)
     return curves | {("grant", 0): 1.0}
 
 
-def draws(
-    curves: Heights, terms: list[Term], sparse: Floats, gram: Floats, normal: Floats
-) -> Floats:
-    """Samples of all weights, each the optimum of a posterior that `normal` perturbs.
+def weights(curves: Heights, terms: list[Term], sparse: Floats, gram: Floats) -> Floats:
+    """The most probable weights of all terms.
 
     `gram` holds the products of the terms and of the reward, in units of the noise, and `sparse`
-    the weights that `Selection` chose. The optima are found by the alternating direction method
+    the weights that `Selection` chose. The optimum is found by the alternating direction method
     of multipliers (Boyd and others 2011).
     """
     height = np.array([curves.get(term[:2], 0.0) for term in terms])
@@ -52,13 +50,13 @@ def draws(
     unlike = (mixes - mixes.mean(axis=0)) / np.hypot(totals.std(), hyper.LIKENESS * totals.mean())
     ridge = own * height**2 / np.mean(totals**2) + 1e-6
     precision = (gram[:-1, :-1] + unlike.T @ unlike + np.diag(ridge))[np.ix_(used, used)]
-    targets = gram[-1, :-1][used] + normal[:, used] @ np.linalg.cholesky(precision).T
+    targets = gram[-1, :-1][used]
     penalty, floor = precision.diagonal() / 30 * own[used], np.where(own[used], 0, -np.inf)
     inverse = np.linalg.inv(precision + np.diag(penalty))
     free, pull, point = targets @ inverse, penalty[:, None] * inverse, np.zeros_like(targets)
     for _ in range(ITERATIONS):
         allowed = np.maximum(point, floor)
         point += free + (2 * allowed - point) @ pull - allowed
-    samples = np.zeros_like(normal)
-    samples[:, used] = np.maximum(point, floor)
-    return samples
+    best = np.zeros_like(sparse)
+    best[used] = np.maximum(point, floor)
+    return best

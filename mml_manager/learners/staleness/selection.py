@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
@@ -72,8 +71,9 @@ class Selection:
         z = self.mean / self.deviation
         self.cost = np.log(prior.deviation / self.deviation) - prior.log_odds
         fit = (z**2 - (prior.mean / prior.deviation) ** 2) / 2
-        self.normal_log_odds = fit - self.cost + prior.positive * (log_ndtr(z) + np.log(2))
-        self.normal_log_odds[prior.positive & (z < 0)] -= 10
+        self.normal_log_odds = (
+            fit - self.cost + prior.positive * np.where(z > 0, np.log(2), -10 - fit)
+        )
         # Bennett's bound (1962) in place of the normal's: a few outliers are little evidence.
         u = self._tail * abs(self.mean) + 1e-4
         doubted = fit.clip(min=0) * (1 - 2 * ((1 + u) * np.log1p(u) - u) / u**2)

@@ -13,10 +13,11 @@ from mml_bench.benches import noise, sequence
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.terms import Effect, Term
 
 NAMES = list("abcde")
 EVERYONE = dict.fromkeys(NAMES, 1.0)
-unbounded = partial(Arbiter, learner="staleness", max_wait_factor=None)
+unbounded = partial(Arbiter, max_wait_factor=None)
 
 
 def train(arbiter, pay, steps, sigma=0.2, seed=0, **known):
@@ -94,7 +95,7 @@ def test_a_run_is_found_though_round_robin_never_earns_anything():
 
 def test_a_hidden_order_is_learned_in_tens_of_episodes(monkeypatch):
     monkeypatch.setattr(sequence, "EPOCHS_PER_GOAL", 100)
-    firsts = [sequence._rewards("staleness", seed, 4)[0] for seed in range(4)]
+    firsts = [sequence._rewards("default", seed, 4)[0] for seed in range(4)]
     assert np.mean([sequence.epochs_to_learn(rewards > 0) for rewards in firsts]) < 65
 
 
@@ -117,7 +118,7 @@ def test_a_request_that_foretells_reward_is_not_taken_for_its_cause():
 
 
 def test_drift_is_no_evidence():
-    assert noise.play("staleness", 0, 0.95, 2000) == {
+    assert noise.play("default", 0, 0.95, 2000) == {
         "runs_with_a_finding": 0,
         "share_error": pytest.approx(0, abs=10),
     }
@@ -147,16 +148,28 @@ def test_it_follows_a_change_and_a_module_that_joins():
     assert granted[-100:].count("f") > 75
 
 
-def test_a_returning_situation_is_restored_from_the_library():
-    def successes_on_return(use_library):
+def test_what_held_before_a_change_goes_into_the_library():
+    def shelved(use_library):
         arbiter = unbounded(NAMES, use_library=use_library)
-        for goal, steps in (("cadb", 300), ("ebca", 300)):
-            for step, name in enumerate(("".join(NAMES) + goal + "aceb") * (steps // 13)):
+        rng, granted = np.random.default_rng(0), ""
+        for goal in ["cadb"] * 60 + ["ebca"] * 100:  # another's grants, which often make the order
+            for name in [*rng.choice(NAMES, 4).tolist(), *rng.choice(["cadb", "ebca"])]:
+                granted += name
                 arbiter.record(arbiter.situation(EVERYONE), name)
-                arbiter.reward(4.0 * (step % 13 == 8))
-        return train(arbiter, lambda g: 4.0 * g.endswith("cadb"), 250).count("cadb")
+                arbiter.reward(4.0 * granted.endswith(goal))
+        return set(arbiter.learner.regression.library)
 
-    assert successes_on_return(True) > 10 + successes_on_return(False)
+    assert (0, 3, 1) in [term.modules[-3:] for term in shelved(True)]
+    assert not shelved(False)
+
+
+def test_an_effect_from_the_library_is_tried_again_and_restored():
+    def successes(library):
+        arbiter = unbounded(NAMES)
+        arbiter.learner.regression.library = library
+        return train(arbiter, lambda g: 4.0 * g.endswith("dbca"), 250).count("dbca")
+
+    assert successes({Term("order", 0, (3, 1, 2, 0)): Effect(0.25, 4, 0.1)}) > 5 + successes({})
 
 
 def test_each_task_has_its_own_needs_and_a_new_one_starts_from_what_they_share():
@@ -256,10 +269,10 @@ def test_frozen_it_keeps_what_it_learned():
     arbiter = unbounded(NAMES)
     train(arbiter, pays("b"), 300)
     arbiter.learner.frozen = True
-    before = arbiter.strategy().state
+    before = arbiter.strategy().state["regression"]
     assert train(arbiter, pays("e"), 300).count("b") > 280
     train(arbiter, pays("e"), 20, task="new")
-    assert arbiter.strategy().state == before
+    assert arbiter.strategy().state["regression"] == before
 
 
 @pytest.mark.parametrize(

@@ -108,8 +108,7 @@ def test_pooled_curves_are_never_negative_and_agree_with_exact_least_squares():
     columns = 100 * rng.normal(size=(len(own) + 1, 200))
     rewards = rng.normal(size=len(own)) @ columns[1:]
     both = np.vstack([columns, rewards])
-    sparse, normal = np.eye(len(columns))[0], np.zeros((1, len(columns)))
-    weights = pooling.draws(curves, [shared, *own], sparse, both @ both.T, normal)[0]
+    weights = pooling.weights(curves, [shared, *own], np.eye(len(columns))[0], both @ both.T)
     assert weights == pytest.approx([0, *nnls(columns[1:].T, rewards)[0]], abs=0.06)
 
 
