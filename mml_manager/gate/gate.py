@@ -89,6 +89,8 @@ class Gate:
             for resource in self.resources.values():
                 resource.restart_clock()
                 resource.adviser.end_episode()
+                # An empty step, so that the next reward is not credited to the ended episode.
+                resource.adviser.record(resource.adviser.situation({}), None)
             self.in_memory(self.memory.forget, ignore)
         return self.latest_time
 
