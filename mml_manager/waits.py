@@ -74,6 +74,10 @@ class Waits:
             if name not in turns:
                 wait.firm_deadline = None
         everyone = sum(turns.values())
+        if self._own_turn:  # a round that was only guessed may turn out shorter
+            for wait in self._waits.values():
+                if not wait.stated and wait.paused_at is None:
+                    wait.deadline = min(wait.deadline, wait.began + self.factor * everyone)
         for name, turn in turns.items():
             if name != holder and (name not in self._waits or not self._waits[name].firm_deadline):
                 one_round = everyone if self._own_turn else everyone - turn or turn

@@ -19,7 +19,7 @@ class Budget:
     def __init__(self, rate: float, window: float) -> None:
         self.rate, self.window = rate, window
         self.allowance = rate * window * (1 + TOLERANCE)
-        self._paid_off_at = -math.inf
+        self._clear_at = -math.inf
         self._charges: deque[Charge] = deque()
         self._spent = 0.0
         self.total = 0.0  # of all charges so far
@@ -27,8 +27,8 @@ class Budget:
 
     def set_rate(self, rate: float, now: float) -> None:
         """What is still owed is paid off at the new rate. A window allows what its rates did."""
-        if self._paid_off_at > now:
-            self._paid_off_at = now + (self._paid_off_at - now) * self.rate / rate
+        if self._clear_at > now:
+            self._clear_at = now + (self._clear_at - now) * self.rate / rate
         self.rate = rate
         self._rates.append((now, rate))
         while self._rates[0][0] < now - self.window:
@@ -39,14 +39,18 @@ class Budget:
     @property
     def ready_at(self) -> float:
         """When the even pace allows another run."""
-        return self._paid_off_at - TOLERANCE * self.window
+        return self._clear_at - TOLERANCE * self.window
 
-    def is_paid_off(self, now: float) -> bool:
-        return now >= self._paid_off_at
+    def is_clear(self, now: float) -> bool:
+        return now >= self._clear_at
 
     def affords_at(self, cost: float, now: float) -> float:
-        """When a run of this cost may start. One over the allowance waits for an empty window."""
-        excess, when = self.spent(now) + cost - self.allowance, self.ready_at
+        """When a run of this cost may start."""
+        return max(self.ready_at, self.fits_at(cost, now))
+
+    def fits_at(self, cost: float, now: float) -> float:
+        """When the window has room for a run. One over the allowance waits for an empty window."""
+        excess, when = self.spent(now) + cost - self.allowance, -math.inf
         for charge in self._charges:
             if excess <= 1e-12 * self.allowance:
                 break
@@ -74,20 +78,20 @@ class Budget:
         return max(0.0, self._spent)
 
     def charge(self, cost: float, now: float) -> Charge:
-        self._paid_off_at = max(self._paid_off_at, now) + cost / self.rate
+        self._clear_at = max(self._clear_at, now) + cost / self.rate
         self.total += cost
         return self._count(cost, now)
 
     def correct(self, charge: Charge, cost: float, now: float) -> Charge:
         """The run has ended and its cost is known. It stays in the window from its end."""
         self._uncount(charge)
-        self._paid_off_at += (cost - charge.cost) / self.rate
+        self._clear_at += (cost - charge.cost) / self.rate
         self.total += cost - charge.cost
         return self._count(cost, now)
 
     def forgive(self, now: float) -> None:
         """An override may spend without limit, and must not starve the others long after it."""
-        self._paid_off_at = min(self._paid_off_at, now + self.window)
+        self._clear_at = min(self._clear_at, now + self.window)
 
     def _count(self, cost: float, now: float) -> Charge:
         self._spent = self.spent(now) + cost

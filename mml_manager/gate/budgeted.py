@@ -267,7 +267,7 @@ class BudgetedResource(Resource):
             return None
         # A module that has stopped answering may be switched off. It gets what its wait bound
         # demands, and what nobody else uses.
-        is_idle = self.budget.is_paid_off(now) or all(self.runs[n].is_quiet for n in self._costs)
+        is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
         wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
         if unpaid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
             wanted = [name for name in wanted if name not in unpaid]
@@ -297,7 +297,7 @@ class BudgetedResource(Resource):
 
     def _within_bound(self, able: list[str], choice: str | None, now: float) -> str | None:
         self._follow(now)
-        # Where the window is tight, a run waits for room in it, and then is paid off.
+        # Where the window is tight, a run waits for room in it, and then keeps to the pace.
         seconds_per_cost = (2 if self._floors.go_ahead else 1) / self.budget.rate
         turns = {
             name: self._costs[name] * seconds_per_cost
@@ -307,7 +307,12 @@ class BudgetedResource(Resource):
         dearest = self._dearest_known()
         cost = dearest if choice is None else self._likely_cost(choice, dearest)
         out_of_turn = sum(self._costs[name] for name in self._floors.carried if name not in turns)
-        return self.waits.overrule(turns, choice, (cost + out_of_turn) * seconds_per_cost)
+        at_pace = (cost + out_of_turn) * seconds_per_cost
+        # After a burst the window is full, and holds the next run up for longer than the pace does.
+        next_cost = max(turns.values(), default=0.0) / seconds_per_cost
+        for_room = self.budget.fits_at(cost + out_of_turn + next_cost, now) - now
+        turn = at_pace if self._floors.go_ahead else max(at_pace, for_room)
+        return self.waits.overrule(turns, choice, turn)
 
     def _situation(self, asking: list[str], now: float) -> Any:
         requests = {name: self._activity.get(name, 1.0) for name in asking}

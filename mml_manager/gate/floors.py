@@ -30,13 +30,16 @@ class Floors:
         self._reserve = sum(costs[n] * (budget.window // p + 1) for n, p in periods.items())
         dearest = max((costs[name] for name in costs if name not in periods), default=0.0)
         queue = 2 * (dearest + sum(costs[name] for name in periods)) / budget.rate
-        is_tight = self._reserve + max(costs.values(), default=0.0) > budget.allowance
-        self.go_ahead = is_tight and queue <= min(self.carried.values(), default=0.0) + 1e-9
+        self._is_tight = self._reserve + max(costs.values(), default=0.0) > budget.allowance
+        self.go_ahead = self._is_tight and queue <= min(self.carried.values(), default=0.0) + 1e-9
         self._periods = {} if self.go_ahead else periods
 
     def due(self, slack: Callable[[str], float], now: float) -> dict[str, float]:
         """When each module's next run out of turn is, the first first."""
         times = {n: now + slack(n) - PUNCTUALITY * self.carried[n] for n in self._periods}
+        # No room was left for a module that has just joined, or whose input came late.
+        for name in () if self._is_tight else [name for name in times if times[name] <= now + 1e-9]:
+            times[name] = max(times[name], self._budget.fits_at(self._costs[name], now))
         return dict(sorted(times.items(), key=lambda each: each[1]))
 
     def affords_at(self, name: str, cost: float, due: Mapping[str, float], now: float) -> float:

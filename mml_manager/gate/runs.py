@@ -152,9 +152,10 @@ class Runs:
             return
         self._doubts_to_listen = max(FEW_DOUBTS, 2 * self._doubts)
         rest = min(LISTENING_MARGIN * longest_run, self._doubts * self._budget.window)
-        # Answers from a backlog do not follow the inputs, so their times seem to scatter.
+        # Answers from a backlog do not follow the inputs, so they seem to scatter, or to be late.
         scatters = max(self._durations) > SCATTER * min(self._durations)
-        if self._worker.max_wait and not (scatters and self._doubts >= MOST_DOUBTS):
+        is_suspect = scatters or min(self._durations) > self._worker.timeout
+        if self._worker.max_wait and not (is_suspect and self._doubts >= MOST_DOUBTS):
             rest = min(rest, (1 - TOLERANCE) * self._worker.max_wait - (now - self._sent_at))
         self.rests_until = now + rest
         self._may_lag = rest < LISTENING_MARGIN * longest_run

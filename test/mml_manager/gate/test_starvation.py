@@ -175,7 +175,7 @@ lives = st.sampled_from([[(0, 60)], [(0, 60)], [(21.3, 60)], [(0, 17.2), (26.9, 
         min_size=2,
         max_size=5,
     ),
-    fastest=st.sampled_from([10, 200]),
+    fastest=st.sampled_from([10, 10, 10, 200]),
     learner=learners,
 )
 def test_every_publisher_is_served_in_time(rig, gaze, nodes, fastest, learner):
@@ -203,6 +203,8 @@ def test_every_publisher_is_served_in_time(rig, gaze, nodes, fastest, learner):
     for name, (hertz, phase, life, max_wait) in nodes.items():
         limit = max_wait or 4 * step * (len(nodes) - 1)
         # A slow publisher that is due is served at its next message, before that is old.
+        # A stated max_wait goes first, and a slow publisher's then takes half its timeout.
+        limit += 0.25 * (not max_wait and any(n[3] and n[0] < 2.1 for n in nodes.values()))
         limit += 0.1 if hertz > 2.1 else 1 / hertz + 0.5
         for start, stop in life:
             assert longest_gap(held, name, start + phase, stop) <= limit, name
@@ -247,7 +249,6 @@ def test_every_detector_is_served_in_time_within_the_budget(rig, cpu, nodes, bud
     for name, (_, kind, life, max_wait) in nodes.items():
         # Round robin, too, waits for the timeout of a run that is not answered.
         limit = max_wait or 4 * max(one_round, 0.05 if kind == "answers" else 0.5)
-        assert all(
-            longest_gap(r.runs, name, start + 2, stop) <= limit + 0.05 for start, stop in life
-        )
+        for start, stop in life:
+            assert longest_gap(r.runs, name, start + 2, stop) <= limit + 0.05, name
     assert max(load(busy, start, start + 5) for start in range(55)) <= 1.1 * budget
