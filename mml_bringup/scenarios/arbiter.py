@@ -17,7 +17,7 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.conflicts import conflicts
 from mml_manager.gate.in_step import InStepArbiter
 from mml_manager.gate.learning import Learning
-from mml_manager.gate.loading import _explained
+from mml_manager.gate.loading import explained
 from mml_manager.gate.store import Store
 from mml_manager.gate_part import GatePart
 
@@ -105,7 +105,7 @@ def _config(settings: Settings, modules: Sequence[str], arbiter: Arbiter, period
     try:
         config = Config.model_validate({**keys, "resources": {resource: wired}})
     except ValidationError as error:
-        raise MmlError("\n".join(f"arbiter: {each}" for each in _explained(error))) from error
+        raise MmlError("\n".join(f"arbiter: {each}" for each in explained(error))) from error
     for mistake in conflicts(config, "/arbiter") if listed else ():
         raise MmlError(f"arbiter: {mistake}")
     gaze = config.resources[resource]

@@ -65,7 +65,7 @@ def load_config(path: str | Path, ros_arguments: Sequence[str] = ()) -> ConfigFi
     except (MmlError, RuntimeError) as error:  # the second: a ~user who does not exist
         mistakes = [str(error)]
     except ValidationError as error:
-        mistakes = _explained(error)
+        mistakes = explained(error)
     if mistakes:
         lines = [f"{path}: {mistake}" for mistake in mistakes[:MOST_MISTAKES_LISTED]]
         more = [f"and {len(mistakes) - len(lines)} more"] if len(mistakes) > len(lines) else []
@@ -115,7 +115,7 @@ def _with_paths_from(folder: Path, config: Config) -> Config:
     return anchored(config, "state_dir", resources=resources)
 
 
-def _explained(error: ValidationError) -> list[str]:
+def explained(error: ValidationError) -> list[str]:
     mistakes: dict[Key, str] = {}
     meant: set[Key] = set()
     for finding in error.errors():

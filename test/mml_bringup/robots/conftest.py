@@ -1,14 +1,20 @@
+import re
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import pairwise
+from statistics import median
 
 import psutil
 import pytest
 import rclpy
+import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from mml_ros.spinning import ros_context
@@ -84,6 +90,27 @@ class Operator:
             finally:
                 run.send_signal(signal.SIGINT)
                 self.until(lambda: run.poll() is not None)
+
+    def keeps_max_wait(self, scenario, neglected, *arguments):
+        """Under a learner that never chooses it, a module is served and shows in `mml watch`."""
+        arbiter = {"resources": {"gaze": {"modules": {neglected: {"max_wait": 2.5}}}}}
+        keys = {"scenario": scenario, "learner": "fixed", "learner_options": {"schedule": [0]}}
+        (self.folder / "run.yaml").write_text(yaml.dump(keys | {"arbiter": arbiter}))
+        grants = []
+
+        def note(grant):
+            grants.append((time.monotonic(), grant.data))
+
+        self.node.create_subscription(String, "/mml/grant", note, 50)
+        watch = [sys.executable, "-m", "mml_bringup.cli", "watch", "--once"]
+        with self.mml("run", "run.yaml", "--out=out", *arguments), ThreadPoolExecutor() as pool:
+            self.until(lambda: grants)
+            screen = pool.submit(subprocess.check_output, watch, text=True)
+            self.until(lambda: len(grants) >= 18 and screen.done())
+        assert re.search(rf"/mml/arbiter: gaze.*{neglected} +\d+%", screen.result(), re.DOTALL)
+        served = "".join("x" if name == neglected else "." for _, name in grants if name)
+        step = median(after[0] - before[0] for before, after in pairwise(grants))
+        assert 0 < max(map(len, served.split("x"))) * step <= 2.5
 
     def process_of(self, node):
         (process,) = (p for p in psutil.Process(self.run.pid).children() if node in p.cmdline())

@@ -62,6 +62,10 @@ def test_without_motion_enabled_it_decides_but_nothing_reaches_the_base(operator
     assert not base.commands
 
 
+def test_max_wait_holds_and_the_run_can_be_watched(operator, base, tmp_path):
+    operator.keeps_max_wait("navigation", "locate_blue", "--world=base", robot_file(tmp_path))
+
+
 def test_it_drives_to_a_target_that_it_truly_reaches(operator, base, tmp_path):
     fast = robot_file(tmp_path, max_speed=0.4, max_turn_rate=1.6)
     with operator.mml(*RUN, fast, "--enable-motion"):

@@ -257,6 +257,11 @@ def moving(tmp_path, **changes):
     return *RUN, "--robot=robot.yaml", "--enable-motion"
 
 
+def test_max_wait_holds_and_the_run_can_be_watched(operator, icub, tmp_path):
+    (tmp_path / "robot.yaml").write_text(yaml.dump(load_yaml(SHIPPED) | {"step_seconds": 0.5}))
+    operator.keeps_max_wait("reaching", "explore", "--world=yarp", "--robot=robot.yaml")
+
+
 def test_the_guard_stops_it_each_time_that_the_world_node_is_suspended(operator, icub, tmp_path):
     faults, seconds = Faults(operator, icub), []
     with operator.mml(*moving(tmp_path, judge="operator"), *WANDERING):
