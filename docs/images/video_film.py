@@ -18,7 +18,8 @@ from mml_bench.benches._video_scores import Judge
 from mml_bench.benches.video import COST
 
 PLAYED, FILMED = slice(0, 300), range(175, 255)
-INTERVAL, SIZE = 10, (320, 180)
+INTERVAL = 3  # the budget of a site of five cameras that may each run in one frame of 15
+SIZE = (320, 180)
 COLOURS = {"throttle": (0, 140, 255), "mml_attention": (80, 255, 0)}
 
 clip, model, target = map(Path, sys.argv[1:])

@@ -30,7 +30,7 @@ class Account:
 class Debts:
     """Ranks modules by debt / cost, where debt is the memory's doubt summed since the last run.
 
-    If doubt grows in proportion to time, this is the square of the time since the run, and so
+    If doubt grows in proportion to time, debt grows with the square of time. Then
     each module's rate goes with √(growth / cost).
 
     Where the budget is a ceiling, a run must also be worth a price:
