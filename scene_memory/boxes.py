@@ -14,6 +14,7 @@ LOST = 45.0  # the mean difference in grey levels at which a box no longer shows
 RIM = 2.0  # pixels of the grey image, within which a box touches the frame's border
 INWARD = np.array([1.0, 1.0, -1.0, -1.0])
 ENTERING = 0.4  # the part of its motion by which an edge leaves the border
+SURPRISE = 1.0  # box sizes a second, by which steady boxes may stray from their speeds
 NO_BOXES = np.zeros((0, 4))
 
 
@@ -79,7 +80,9 @@ class Boxes:
 
 def follow_a_step(view: View, followed: Sequence[Boxes], with_own_motion: bool) -> bool:
     """Moves all the boxes of a camera in one call of the optical flow. False if nothing moved."""
-    if (before := view.step()) is None:
+    before = view.step()
+    view.is_steady = before is not None
+    if before is None:
         for each in followed:
             each.speeds[:] = 0
         return False
@@ -90,6 +93,10 @@ def follow_a_step(view: View, followed: Sequence[Boxes], with_own_motion: bool) 
         motion = view.motion_with_own(before, edges, expected)
     else:
         motion = view.motion(before, view.frame, edges, expected) if followed else edges
+    if followed and view.is_steady:
+        sizes = np.abs(edges[:, 2:] - edges[:, :2]) + 1
+        surprise = (np.abs(motion - expected)[:, :2] / sizes).sum() / len(edges)
+        view.is_steady = surprise < SURPRISE * seconds
     for each in followed:
         each.move(motion[: len(each.edges)], seconds)
         motion = motion[len(each.edges) :]

@@ -192,6 +192,7 @@ class TrackMemory:
         if answer.sent:
             view = self._views[self._cameras[module]]
             answer.boxes = Boxes([d.box for d in detections if d.box], view, answer.sent.frame)
+            view.is_steady = False  # new boxes have no speeds yet
             answer.boxes.catch_up(module in self._tracked)
             moved = iter(answer.boxes.edges.tolist())
             now = [d._replace(box=tuple(next(moved))) if d.box else d for d in detections]
@@ -210,6 +211,7 @@ class TrackMemory:
             meter, runs = self._meters.get(module), self._sent[module]
             if meter and moved:
                 meter.follow(view.frame)
+            view.is_steady &= module in self._tracked and (not meter or meter.changed)
             # The longer ago a run was, the less one more frame can tell.
             compared = self._compared.get(module)
             pause = min(PAUSE * (view.time - runs[-1].time), LONGEST_PAUSE) if runs else 0.0

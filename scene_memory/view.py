@@ -14,8 +14,9 @@ __all__ = ["Frame", "Pixels", "View", "reduced"]
 SIDE = 320  # the longer side of the grey image in which boxes are followed
 COARSER = 4  # the thumbnail, in which change is looked for, is this many times smaller
 NOISE = 8  # grey levels by which a still thumbnail may differ
-WIDE_CHANGE = 0.05  # the least part of a thumbnail that changes when the camera moves
-LEAST_STEP, MOST_SKIPPED = 0.08, 2  # seconds and frames, between two steps of a fast camera
+WIDE_CHANGE = 0.2  # the least part of a thumbnail that changes when the camera moves
+STEP, STEADY_STEP = (0.08, 3), (0.18, 6)  # the seconds or frames after which a step is due
+OWN_SURPRISE = 6.0  # pixels of the grey image
 STEPS_KEPT, MOST_STEPS_TO_CATCH_UP = 50, 12
 
 
@@ -68,6 +69,7 @@ class View:
     Attributes:
         frame: That of the last step.
         time: Of the latest frame, whether or not a step was taken to it.
+        is_steady: Whether the boxes' speeds foretold the last step, so the next may be longer.
         limits: The width and height of the full frame, twice, as the upper limits of a box.
         scale: Takes a box from the full frame to the grey image.
     """
@@ -78,6 +80,7 @@ class View:
         self.scale = np.array(grey.shape[::-1] * 2) / self.limits
         self.frame = Frame(grey, thumbnail_of(grey), time, 0)
         self.skipped: list[Pixels] = []  # frames that came too soon after the last step
+        self.is_steady = False
         self._steps = deque([self.frame], maxlen=STEPS_KEPT)
         self._compared_at = time
         self._changed_part = 0.0
@@ -88,7 +91,8 @@ class View:
         """Takes a frame. False if the boxes' speeds will do for it, as on a fast camera."""
         self.time = time
         self.skipped.append(grey)
-        return time - self._compared_at >= LEAST_STEP or len(self.skipped) > MOST_SKIPPED
+        seconds, frames = STEADY_STEP if self.is_steady else STEP
+        return time - self._compared_at >= seconds or len(self.skipped) >= frames
 
     def step(self) -> Frame | None:
         """Goes on to the latest frame. Returns the one that it left, or None if nothing moved."""
@@ -116,6 +120,7 @@ class View:
         boxes = np.concatenate([boxes * self.scale, self._whole])
         expected = np.concatenate([expected * self.scale, self._own_motion])
         motion = box_motion(before.grey, self.frame.grey, boxes, expected)
+        self.is_steady &= np.abs(motion[-1] - self._own_motion).max() < OWN_SURPRISE
         self._own_motion = motion[-1:]
         (left, top, right, _), (dx, dy, dx_right, _) = self._whole[0].tolist(), motion[-1].tolist()
         growth = (dx_right - dx) / (right - left)

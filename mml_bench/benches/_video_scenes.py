@@ -53,22 +53,20 @@ def scenes_of(clip: Path, detect: Detector) -> list[Scene]:
     size = frames[0].shape[1], frames[0].shape[0]
     shots = [shot_of(frame, detect) for frame in frames]
     played = _to_and_fro(range(len(frames)), max(FRAMES, len(frames)))
+    count = min(MOST_SCENES, len(played) // FRAMES)
+    starts = np.linspace(0, len(played) - FRAMES, count).astype(int)
+    as_filmed = [[shots[n] for n in played[start : start + FRAMES]] for start in starts]
     if camera_moves([shot.grey for shot in shots]):
-        kinds = {"moving": [shots[n] for n in played]}
+        kinds = {"moving": as_filmed}
     else:
         panned = _panned([frames[n] for n in played[:FRAMES]], clip.name)
-        kinds = {
-            "fixed": [shots[n] for n in played],
-            **idle_cuts(shots),
-            "panned": [shot_of(frame, detect) for frame in panned],
-        }
-    scenes = []
-    for kind, cut in kinds.items():
-        count = min(MOST_SCENES, len(cut) // FRAMES)
-        for number, start in enumerate(np.linspace(0, len(cut) - FRAMES, count).astype(int)):
-            name = f"{clip.name}, {kind} {number + 1}"
-            scenes.append(Scene(name, clip.name, kind, size, cut[start : start + FRAMES]))
-    return scenes
+        kinds = {"fixed": as_filmed, "panned": [[shot_of(frame, detect) for frame in panned]]}
+        kinds |= idle_cuts(shots, clip.name)
+    return [
+        Scene(f"{clip.name}, {kind} {number}", clip.name, kind, size, cut)
+        for kind, cuts in kinds.items()
+        for number, cut in enumerate(cuts[:MOST_SCENES], start=1)
+    ]
 
 
 def camera_moves(greys: Sequence[Pixels]) -> bool:
@@ -81,8 +79,8 @@ def camera_moves(greys: Sequence[Pixels]) -> bool:
     return sum(moves) > len(moves) / 2
 
 
-def idle_cuts(shots: Sequence[Shot]) -> dict[str, list[Shot]]:
-    """`quiet` draws out every still spell, and `empty` those in which nothing is detected."""
+def idle_cuts(shots: Sequence[Shot], name: str) -> dict[str, list[list[Shot]]]:
+    """`quiet` scenes are made of any still spell, and `empty` ones of those with no detection."""
     still, empty = np.zeros((2, len(shots)), bool)
     for first in range(len(shots) - RATE):
         spell = shots[first : first + RATE + 1]
@@ -90,21 +88,25 @@ def idle_cuts(shots: Sequence[Shot]) -> dict[str, list[Shot]]:
         if all(change.mean() < 0.001 for change in changes):
             still[first : first + RATE + 1] = True
             empty[first : first + RATE + 1] |= not any(shot.answer for shot in spell)
-    spells = {"quiet": still, "empty": empty}
-    return {kind: [shots[n] for n in mostly_idle(idle)] for kind, idle in spells.items()}
+    return {
+        kind: [[shots[n] for n in order] for order in mostly_idle(idle, name)]
+        for kind, idle in {"quiet": still, "empty": empty}.items()
+    }
 
 
-def mostly_idle(still: np.ndarray) -> list[int]:
-    """The frames in order, with the still spells played to and fro. Empty if there are none."""
-    if not still.any():
-        return []
-    stretch = max(1.0, IDLE / (1 - IDLE) * np.sum(~still) / np.sum(still))
-    order: list[int] = []
+def mostly_idle(still: np.ndarray, name: str) -> Iterator[list[int]]:
+    """For each still spell, a scene in which what follows it plays once, forward and then back.
+
+    Before and after that, the spell plays to and fro.
+    """
+    rng, event = stream(0, name), round(FRAMES * (1 - IDLE) / 2)
     for is_still, group in groupby(range(len(still)), still.__getitem__):
-        spell = list(group)
-        rounds = round((stretch - 1) / 2) if is_still else 0
-        order += _to_and_fro(spell, len(spell) + 2 * rounds * (len(spell) - 1))
-    return _to_and_fro(order, max(FRAMES, len(order)))
+        spell = list(group)[::-1]
+        if is_still and spell[0] + event < len(still):
+            there = range(spell[0] + 1, spell[0] + event + 1)
+            before = int(rng.integers(2 * event, FRAMES - 3 * event))
+            order = [*_to_and_fro(spell, before)[::-1], *there, *there[-2::-1]]
+            yield order + _to_and_fro(spell, FRAMES - len(order))
 
 
 def frames_of(clip: Path) -> Iterator[Pixels]:

@@ -79,9 +79,11 @@ def test_cpu_is_read_off_between_the_two_settings_around_the_quality():
 
 def test_a_quiet_scene_is_idle_for_four_fifths_and_never_jumps():
     still = np.arange(400) % 100 < 25
-    order = mostly_idle(still)
-    assert still[order].mean() == pytest.approx(0.8, abs=0.03)
-    assert set(np.abs(np.diff(order))) == {1}
+    orders = list(mostly_idle(still, "clip"))
+    assert len({still[order].argmin() for order in orders}) == 4  # each at a time of its own
+    for order in orders:
+        assert (len(order), still[order].mean()) == (FRAMES, pytest.approx(0.8, abs=0.01))
+        assert set(np.abs(np.diff(order))) == {1}
 
 
 @pytest.mark.parametrize(("pan", "kinds"), [(0, ["fixed", "panned"]), (3, ["moving"])])

@@ -149,6 +149,20 @@ def test_with_task_reward_or_hints_the_learners_choice_weighs_on_doubt(advice):
     assert ratio == pytest.approx(1, abs=0.15) if advice == "none" else ratio > 2
 
 
+def test_the_default_learner_follows_a_hint():
+    site = Site(0.08, dict.fromkeys("abc", (lit(200), SKIPS)))
+    site.gate.hint("cpu", "b", 1.0)
+    runs = site.play(15).runs
+    assert len(runs["b"]) > 1.3 * max(len(runs["a"]), len(runs["c"]))
+
+
+def test_the_default_learner_finds_the_camera_that_earns_task_reward():
+    site = Site(0.1, dict.fromkeys("abc", (lit(200), SKIPS)))
+    site.found = lambda name, time: site.gate.reward(float(name == "b")) or []
+    late = {name: sum(time > 20 for time in runs) for name, runs in site.play(40).runs.items()}
+    assert late["b"] > 1.5 * max(late["a"], late["c"])
+
+
 def test_another_learner_decides_for_itself():
     site = Site(0.06, {"calm": (still, {}), "busy": (lit(200), {})}, learner="round-robin").play(8)
     assert len(site.runs["calm"]) == pytest.approx(len(site.runs["busy"]), abs=1)
