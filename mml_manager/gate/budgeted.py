@@ -335,7 +335,7 @@ class BudgetedResource(Resource):
         self.relay(name, message)
         self.on_run(name, stamp)
         runs = self.runs[name]
-        self.debts.ran(name, runs.known_cost or 0.0, now)
+        self.debts.ran(name, self._costs.values(), now)
         runs.start(stamp, now)
         if runs.current:
             self._deadlines[name] = now + runs.current.patience

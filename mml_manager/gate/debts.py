@@ -1,7 +1,7 @@
 """Serves the modules that read images by their doubt, for its cost."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from mml_manager.gate.budget import Budget
@@ -42,7 +42,7 @@ class Debts:
 
     def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
         self.orders = True  # if not, the learner chooses among all the modules whose runs pay
-        self._budget, self._last_turn = budget, 0.0
+        self._budget, self._queue = budget, 0.0
         self._accounts = {name: Account() for name in workers}
         self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
         self._may_rest = {name for name in self._ceilings if not workers[name].promised_wait}
@@ -60,8 +60,10 @@ class Debts:
         if account.unseen >= UNSEEN_INPUTS and now > account.noticed + UNSEEN_SECONDS:
             account.is_readable = False
 
-    def ran(self, name: str, cost: float, now: float) -> None:
-        self._last_turn = cost / self._budget.rate
+    def ran(self, name: str, costs: Collection[float], now: float) -> None:
+        """`costs` are those of all the modules that compete for the budget."""
+        # A run that falls due may wait for a round, a run that is under way, and a full window.
+        self._queue = (sum(costs) + 2 * max(costs, default=0.0)) / self._budget.rate
         account = self._accounts[name]
         account.doubt, account.runs, account.ran = None, account.runs + 1, now
 
@@ -109,6 +111,5 @@ class Debts:
         return name in self._ceilings and 0 < due_in < min(account.period / 2, WORTH_WAITING)
 
     def _is_overdue(self, name: str, now: float) -> bool:
-        """It is early by three turns, for a run that is under way, a full window and a rival."""
-        early = PUNCTUALITY + min(3 * self._last_turn, LONGEST_REST / 4)
+        early = PUNCTUALITY + min(self._queue, LONGEST_REST / 3)
         return now >= self._accounts[name].ran + LONGEST_REST - early

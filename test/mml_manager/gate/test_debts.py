@@ -86,11 +86,12 @@ def test_a_still_scene_runs_every_ten_seconds_and_what_enters_at_once(keys):
     assert 9 < site.longest_gap("b") <= 10
 
 
-def test_still_scenes_keep_their_ten_seconds_beside_busy_ones_on_a_tight_budget():
-    modules = {f"m{n}": (still if n < 4 else lit(300), SKIPS) for n in range(6)}
-    site = Site(0.03, modules).play(35)
+@pytest.mark.parametrize(("resting", "busy", "budget"), [(4, 2, 0.03), (1, 4, 0.04), (8, 1, 0.07)])
+def test_still_scenes_keep_their_ten_seconds_beside_busy_ones(resting, busy, budget):
+    modules = {f"m{n}": (still if n < resting else lit(300), SKIPS) for n in range(resting + busy)}
+    site = Site(budget, modules).play(35)
     assert max(site.longest_gap(name) for name in modules) <= 10
-    assert sum(map(len, site.runs.values())) * COST <= 1.06 * 0.03 * 35
+    assert sum(map(len, site.runs.values())) * COST <= 1.06 * budget * 35
 
 
 def test_without_those_keys_the_budget_is_spent_and_the_ordinary_bound_holds():
