@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
-from mml_bringup.tapping import tapped
+from mml_bringup.tapping import Tap, without_recorder
 from mml_core.graph import Finished, Node, delayed_inputs
+from mml_core.topics import RECORDED
 from mml_ros.lockstep import LockStepNode
 from mml_ros.spinning import ros_context, spin
 
@@ -16,7 +17,8 @@ def run_nodes(
     only: str | None = None,
     shell: Callable[..., LockStepNode] = LockStepNode,
 ) -> None:
-    graph = graph if only else tapped(graph)
+    recorder = None if only else next((node for node in graph if RECORDED in node.outputs), None)
+    graph = without_recorder(graph) if recorder else graph
     with ros_context(), ExitStack() as running, suppress(Finished):
         shells = []
         for node in graph:
@@ -27,6 +29,11 @@ def run_nodes(
                 running.callback(shells[-1].destroy_node)
                 if node.serve:
                     running.enter_context(node.serve(shells[-1], part))
+        if recorder:
+            tap = Tap(recorder)
+            running.callback(tap.part.close)
+            for started in shells:
+                started.on_answer = tap.take
         for started in shells:
             started.step_while_ready()
         spin(shells, lambda: should_stop() or any(started.ending for started in shells))

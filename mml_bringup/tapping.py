@@ -1,75 +1,36 @@
-"""Records a graph whose nodes share one process, without a recorder node."""
+"""Records a graph whose nodes share one process, without a recorder node.
 
-from collections.abc import Callable, Sequence
+As a ROS node, the recorder would receive and decode every message of the run once more.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from mml_core.graph import Node, Part, Topic
+from mml_core.graph import Node, Topic
 from mml_core.topics import RECORDED
 
 
-def tapped(graph: Sequence[Node]) -> list[Node]:
-    """The same graph for one process: parts hand their answers straight to the recorder.
+def without_recorder(graph: Sequence[Node]) -> list[Node]:
+    """The other nodes, of which none waits for the recorder's answer."""
 
-    As a ROS node, the recorder would receive and decode every message of the run once more.
-    """
-    recorder = next((node for node in graph if RECORDED in node.outputs), None)
-    if recorder is None:
-        return list(graph)
-    collector = _Collector(recorder)
-    return [
-        replace(node, build=partial(_Tap, node, collector))
-        if not collector.wanted.keys().isdisjoint(node.outputs)
-        else replace(node, inputs=[_without_recorder(entry) for entry in node.inputs])
-        for node in graph
-        if node is not recorder
-    ]
+    def rest_of(entry: Topic | list[Topic]) -> Topic | list[Topic]:
+        return [topic for topic in entry if topic != RECORDED] if isinstance(entry, list) else entry
+
+    others = (node for node in graph if RECORDED not in node.outputs)
+    return [replace(node, inputs=list(map(rest_of, node.inputs))) for node in others]
 
 
-def _without_recorder(entry: Topic | list[Topic]) -> Topic | list[Topic]:
-    return [topic for topic in entry if topic != RECORDED] if isinstance(entry, list) else entry
-
-
-class _Collector:
-    """Steps the recorder once each of its topics has a new value."""
+class Tap:
+    """Takes the other nodes' answers, and steps the recorder once it has a whole step's."""
 
     def __init__(self, recorder: Node) -> None:
-        self.wanted = {topic: place for place, topic in enumerate(recorder.subscriptions())}
-        self._build: Callable[[], Part] = recorder.build
-        self._values: list[Any] = [None] * len(self.wanted)
-        self._arrived = 0
-        self._recorder: Part | None = None
+        self.part = recorder.build()
+        self._wanted = dict.fromkeys(recorder.subscriptions())
+        self._arrived: dict[Topic, Any] = {}
 
-    def open(self) -> None:
-        self._recorder = self._recorder or self._build()
-
-    def take(self, first: int, answers: Sequence[Any]) -> None:
-        self._values[first : first + len(answers)] = answers
-        self._arrived = (self._arrived + len(answers)) % len(self._values)
-        if self._arrived == 0 and self._recorder:
-            self._recorder.step(self._values)
-
-    def close(self) -> None:
-        if self._recorder:
-            self._recorder.close()
-        self._recorder = None
-
-
-class _Tap(Part):
-    def __init__(self, node: Node, collector: _Collector) -> None:
-        self._part = node.build()
-        self._first = collector.wanted[node.outputs[0]]
-        self._collector = collector
-        collector.open()
-
-    def step(self, *inputs: Any) -> Sequence[Any]:
-        answers = self._part.step(*inputs)
-        self._collector.take(self._first, answers)
-        return answers
-
-    def close(self) -> None:
-        try:
-            self._part.close()
-        finally:
-            self._collector.close()
+    def take(self, outputs: Sequence[Topic], answers: Sequence[Any]) -> None:
+        if not self._wanted.keys().isdisjoint(outputs):
+            self._arrived.update(zip(outputs, answers, strict=True))
+        if len(self._arrived) == len(self._wanted):
+            self.part.step([self._arrived.pop(topic) for topic in self._wanted])

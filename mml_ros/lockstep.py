@@ -1,7 +1,7 @@
 """The shell that makes a part a ROS 2 node, in lock-step with the others."""
 
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -57,6 +57,8 @@ class LockStepNode(rclpy.node.Node):
         )
         self.part = part
         self.ending: Exception | None = None  # what the part raised, for whoever spins the node
+        self.on_answer: Callable[[Sequence[Topic], Sequence[Any]], None] = lambda *_: None
+        self._answered_topics = node.outputs
         self._stamp = to_stamp(0.0)
         inputs = list(dict.fromkeys(node.subscriptions()))
         self._read_arguments = node.argument_reader({t: slot for slot, t in enumerate(inputs)})
@@ -88,6 +90,7 @@ class LockStepNode(rclpy.node.Node):
             for (decode, _), messages in zip(self._inputs, arrived, strict=True)
         ]
         answers = self.part.step(*self._read_arguments(values))
+        self.on_answer(self._answered_topics, answers)
         tick = answers[0] if self._tick_input is None else values[self._tick_input]
         if isinstance(tick, Tick):
             self._stamp = to_stamp(tick.time)
