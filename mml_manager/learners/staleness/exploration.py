@@ -22,20 +22,22 @@ class Exploration:
             return turns
         return turns * self._rng.lognormal(0, self._jitter, len(turns))
 
+    def try_next(self, module: int) -> None:
+        self._to_hold, self._credit = [module, *self._to_hold], 1.0
+
     def charge(self, regret: float) -> None:
         """Puts the next run off, if a step of this one costs many standard deviations of reward."""
         self._credit -= min(max(regret / hyper.DEAR - 1, 0), 10) / hyper.LONGEST_ORDER
 
     def advance(self, task: Task, activity: Floats) -> None:
-        """Both fade as the history grows and as episodes go well, but not while nearly all fail."""
-        steps, headroom = task.history.length, task.headroom
-        self._jitter, self._steps = task.jitter(), max(self._steps + 1, steps)
-        if headroom is None:  # commoner effects are looked for first
-            rate = self._steps / (self._steps + hyper.PATIENCE) / (steps + hyper.PATIENCE)
-        else:
-            rate = headroom / 2 / (steps * (headroom < 0.85) + hyper.PATIENCE)
-        is_stuck = not task.posterior.effects and (headroom or steps > hyper.PATIENCE / 2)
-        self._credit += hyper.HOLDS * rate * (4 if is_stuck else 1)
+        """Runs get rarer as the history grows, and commoner effects are looked for first."""
+        self._jitter, self._steps = task.jitter(), max(self._steps + 1, task.history.length)
+        rate = self._steps / (self._steps + hyper.PATIENCE) / (task.history.length + hyper.PATIENCE)
+        if task.headroom is not None:
+            rate = 4 / hyper.PATIENCE
+        elif not task.posterior.effects and task.history.length > hyper.PATIENCE / 2:
+            rate *= 4
+        self._credit += hyper.HOLDS * rate * task.explores
         self._steps_left -= 1
         if self._steps_left > 0:
             return

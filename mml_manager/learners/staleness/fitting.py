@@ -36,10 +36,10 @@ class Posterior:
     timing: Timing = field(default_factory=Timing)
     noise: Noise = field(default_factory=Noise)
     error: float = 0.0  # the standard error of the mean reward
+    unexplained: float = 1.0  # the part of the reward's standard deviation that is noise
     # The rest is not stored, since the next fit renews it.
     draws: list[Weights] = field(default_factory=list)
     spread: float = 0.0  # the standard deviation of the whitened reward
-    unexplained: float = 0.0  # the part of the reward's standard deviation that is noise
     evidence: float = 0.0  # nats, against a reward that owes nothing to the grants
     change: int = 0  # the step of the history at which the world changed, if it did
 
@@ -52,9 +52,10 @@ def fit(history: History, last: Posterior, known: Effects, rng: np.random.Genera
     payments, terminal = history.steps["paid"].sum(), history.is_terminal()
     if (payments if terminal else history.length) < FEWEST_OBSERVATIONS:
         return last
-    is_sampled = terminal or (payments >= FEWEST_OBSERVATIONS and history.is_sampled())
-    timings = [Timing(0, width, True) for width in (1, 0) if is_sampled]
+    timings = [Timing(), Timing(0, 0, True)] if terminal else []
     if not terminal:
+        if payments >= FEWEST_OBSERVATIONS and history.is_sampled():
+            timings += [Timing(0, 1, True), Timing(0, 0, True)]
         timings.append(Timing() if last.timing.paid_only else last.timing)
         if last.evidence < 30 or rng.random() < 0.3:
             timings += [Timing(), proposals.likeliest_delay(history)]
@@ -84,7 +85,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     yield
 
     by_step = seen.by_step(noise.whiten(residuals, transposed=True))
-    proposed, pool = [*known, *proposals.order_terms(seen, by_step)], {}
+    proposed, pool = [*known, *proposals.order_terms(history, by_step)], {}
     if not (seen.timing.width and history.is_terminal()):  # the hazards explain how episodes end
         proposed += yield from proposals.curve_terms(history, by_step, rng)
         proposed += proposals.neighbours(last.effects)
@@ -134,8 +135,9 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
 
     baseline = seen.rewards - _least_squares(seen.fixed, seen.rewards) @ seen.fixed
     total, left = Noise.fitted(baseline)[1] + TINY, float(residuals @ residuals)
-    evidence = rows / 2 * np.log(total / (left + 1e-3 * total)) - selection.cost[found].sum()
-    error = seen.unit * np.sqrt(variance / rows) * ((1 - noise.ma) / (1 - noise.ar))
+    counted = history.steps["ended"].sum() if history.is_terminal() else rows
+    evidence = counted / 2 * np.log(total / (left + 1e-3 * total)) - selection.cost[found].sum()
+    error = seen.unit * np.sqrt(variance / rows) * min((1 - noise.ma) / (1 - noise.ar), 10)
     error *= 1 if seen.timing.width else rows / history.length
     watched = [n for n, term in enumerate(terms) if term in last.effects or term.family == "grant"]
     watched += [0] * bool(last.effects)  # the offset
@@ -146,7 +148,7 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
         seen.timing,
         noise,
         float(error),
-        draws,
+        draws=draws,
         spread=float(seen.unit * rewards.std()),
         unexplained=float(np.sqrt(min(left / total, 1))),
         evidence=float(evidence) if found else 0.0,

@@ -17,6 +17,7 @@ from mml_manager.learners.staleness.priors import Priors
 from mml_manager.learners.staleness.regression import Regression
 
 OTHER_TASKS = "(other tasks)"
+HOPELESS = 0.85  # the headroom from which exploration starts from round robin
 URGENT = 3**2  # the index of a wait of three rounds, from which an episode comes before exploration
 
 
@@ -50,9 +51,13 @@ class StalenessLearner(Learner):
     def choose(self, situation: Situation) -> int:
         situation = self._as_heard(situation)
         earned = self.regression.index(situation, self.frozen)
+        task = self.regression.task
+        explores = task.explores and not self.frozen
         staleness = self.hazards.index(situation, self.priors.weights(situation))
+        if explores and (task.headroom or 0) > HOPELESS:
+            staleness = (self.regression.inputs.ages[0] / self.modules) ** 2
         index = np.sqrt(staleness)
-        if not self.frozen:
+        if explores:
             index = self._exploration.jittered(index)
         costs = situation.costs
         if costs is not None and self.regression.is_paid and (dearest := costs.max()):
@@ -61,14 +66,16 @@ class StalenessLearner(Learner):
         else:
             costs = None
         if earned is not None:
-            earned += self.hazards.stake * staleness
-            index *= hyper.DOUBT * self.regression.task.posterior.error + 1e-300
+            # Terminal reward that the regression explains must not count twice.
+            left = 1.0 if task.headroom is None else task.posterior.unexplained**2
+            earned += left * self.hazards.stake * staleness
+            index *= hyper.DOUBT * task.posterior.error + 1e-300
             index += earned if costs is None else earned * costs.mean() / costs
         best = int(np.where(situation.activity > 0, index, -np.inf).argmax())
         held, is_urgent = self._exploration.held, self.hazards.stake and staleness[best] > URGENT
-        if self.frozen or held is None or not situation.activity[held] or is_urgent:
+        if not explores or held is None or not situation.activity[held] or is_urgent:
             return best
-        if earned is not None and (spread := self.regression.task.posterior.spread):
+        if earned is not None and (spread := task.posterior.spread):
             self._exploration.charge((index[best] - index[held]) / spread)
         return held
 
@@ -97,6 +104,8 @@ class StalenessLearner(Learner):
         self.priors.add_module()
         self.hazards.add_module()
         self.regression.add_module()
+        if self.regression.task.posterior.effects:  # or it would wait long behind what is known
+            self._exploration.try_next(self.modules - 1)
 
     def add_evidence(self, other: Self) -> None:
         self.hazards.add(other.hazards)

@@ -59,7 +59,9 @@ class Observations:
     def __init__(self, history: History, timing: Timing) -> None:
         self.history, self.timing = history, timing
         steps, numbers = history.steps, np.arange(history.length)
-        self.steps = numbers[steps["paid"]] if timing.paid_only else numbers
+        # The first rewards are for steps that came before the history.
+        first = min(timing.delay + timing.width - 1, history.length // 2)
+        self.steps = numbers[steps["paid"]] if timing.paid_only else numbers[max(first, 0) :]
         starts = np.maximum.accumulate(numbers * np.append(True, steps["ended"][:-1]))[self.steps]
         self._stops = np.maximum(self.steps + 1 - timing.delay, starts)
         firsts = self._stops - timing.width if timing.width else np.append(0, self._stops[:-1])
@@ -73,7 +75,7 @@ class Observations:
         scale = float(abs(rewards).max()) or 1.0
         self.rewards, self.mean = rewards / scale, float(median + rewards.mean())
         # A weight counts for each step, though only some steps may have been observed.
-        self.unit = scale * (len(rewards) / history.length if timing.width else 1)
+        self.unit = scale * (steps["paid"].mean() if timing.paid_only and timing.width else 1)
         self.means: dict[Term, float] = {}  # of the terms whose columns were made
         # Whatever is granted, there is an offset, and episodes end and have a length.
         others = [steps["ended"][self.steps], (self._stops - self._firsts) * (not timing.width)]
@@ -84,14 +86,12 @@ class Observations:
         columns = np.empty((len(terms), self.history.length))
         for row, term in enumerate(terms):
             columns[row] = self.history.column(term)
-        means = columns.mean(axis=1)
-        self.means.update(zip(terms, means.tolist(), strict=True))
-        columns -= means[:, None]
-        if self.timing == Timing():
-            return columns
-        sums = np.zeros((len(terms), self.history.length + 1))
-        np.cumsum(columns, axis=1, out=sums[:, 1:])
-        return (sums.take(self._stops, 1) - sums.take(self._firsts, 1)) / (self.timing.width or 1)
+        self.means.update(zip(terms, columns.mean(axis=1).tolist(), strict=True))
+        if self.timing != Timing():
+            sums = np.zeros((len(terms), self.history.length + 1))
+            np.cumsum(columns / (self.timing.width or 1), axis=1, out=sums[:, 1:])
+            columns = sums.take(self._stops, 1) - sums.take(self._firsts, 1)
+        return columns - columns.mean(axis=1, keepdims=True)
 
     def by_step(self, values: Floats) -> Floats:
         """The transpose of `columns`: hands each observation's value to the steps it is for."""

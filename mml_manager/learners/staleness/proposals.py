@@ -78,20 +78,17 @@ def neighbours(terms: Iterable[Term]) -> list[Term]:
     return found
 
 
-def order_terms(seen: Observations, residuals: Floats) -> list[Term]:
+def order_terms(history: History, residuals: Floats) -> list[Term]:
     """For each length, the order and the run whose completions go best with the residuals."""
-    granted = seen.history.steps["granted"].astype(np.int64)
-    steps = seen.steps if seen.timing.paid_only and seen.timing.width else np.arange(len(granted))
-    residuals = residuals[steps]
+    granted = history.steps["granted"].astype(np.int64)
     terms, codes, runs = [], granted + 1, granted != NOBODY
     for length in range(2, min(hyper.LONGEST_ORDER, len(granted)) + 1):
         earlier = np.append(np.full(length - 1, NOBODY), granted[: 1 - length])
         codes, runs = (codes * 1009 + earlier + 1) % 16381, runs & (earlier == granted)
-        cells = codes[steps]
-        z = (np.bincount(cells, residuals) / np.sqrt(np.bincount(cells) + 1))[cells]
-        for among in (z, z * runs[steps]):
+        z = (np.bincount(codes, residuals) / np.sqrt(np.bincount(codes) + 1))[codes]
+        for among in (z, z * runs):
             if among.max() > 0:
-                last = steps[among.argmax()]
+                last = int(among.argmax())
                 order = tuple(granted[max(last + 1 - length, 0) : last + 1].tolist())
                 if len(order) == length and NOBODY not in order:
                     terms.append(Term(ORDER, 0, order))

@@ -27,12 +27,13 @@ class Task:
     inherited: Effects = field(default_factory=dict)  # from steps that the history has dropped
     headroom: float | None = None  # if only episodes are paid: 1 while all go worst, 0 if best
     unfitted: int = 0  # steps since the last fit began
+    explores: bool = True  # false during an episode in which nothing is tried out
 
     def jitter(self) -> float:
         """The standard deviation of the logarithm of an age. A fixed cycle would tell nothing."""
         first = min(hyper.JITTER / max(self.history.modules, 1), 0.5)
         if self.headroom is not None:
-            return 2 * first * self.headroom**4
+            return 2 * first
         return first * (300 / (self.history.length + 300)) ** 0.2
 
 
@@ -81,6 +82,10 @@ class Regression:
         if self._is_open and not frozen:
             self.task.history.steps[-1]["ended"] = True
             self.reward(0.0)
+            # Some episodes are always left alone, since exploration itself may make them fail.
+            headroom = self.task.headroom
+            self.task.explores = headroom is None or self._rng.random() < 0.7 * headroom**2
+            self._draw()
 
     def add_module(self) -> None:
         self.inputs.add_module()
@@ -154,7 +159,7 @@ class Regression:
         interval = hyper.REFIT_GROWTH * task.history.length
         if task.headroom is None:
             interval = min(interval, 2 * calm + 12)
-        elif task.history.headroom() > task.headroom + 0.2:
+        elif abs(task.history.headroom() - task.headroom) > 0.2:
             interval = 0
         if not self._fit and task.unfitted >= max(interval, SHORTEST_INTERVAL):
             self._fit, task.unfitted = self._fitting(task), 0
@@ -177,6 +182,7 @@ class Regression:
             task.unfitted = task.history.length
         task.posterior, posterior.change = posterior, 0
         task.headroom = task.history.headroom() if history.is_terminal() else None
+        task.explores |= task.headroom is None
         self._draw()
 
     def _forget(self) -> None:
@@ -210,13 +216,9 @@ class Regression:
 
     def _draw(self) -> None:
         """Thompson sampling: the plan follows one draw from the posterior for about a round."""
-        posterior, headroom, self._since_draw = self.task.posterior, self.task.headroom, 0
+        posterior, self._since_draw = self.task.posterior, 0
         weights, jitter = posterior.weights, 0.0
-        if (
-            posterior.draws
-            and not self._is_frozen
-            and self._rng.random() < (headroom is None or headroom)
-        ):
+        if posterior.draws and self.task.explores and not self._is_frozen:
             weights = posterior.draws[int(self._rng.random() * len(posterior.draws))]
             jitter = self.task.jitter() * posterior.unexplained
         paces = np.exp(jitter * self._rng.normal(size=self.inputs.deliveries.shape))

@@ -32,6 +32,7 @@ class StoredTask(BaseModel):
     timing: tuple[Steps, Steps, bool] = (0, 1, False)
     noise: tuple[Share, Share] = (0.0, 0.0)
     error: Size = 0.0
+    unexplained: Share = 1.0
     headroom: Share | None = None
     steps: Steps = 0
     unfitted: NonNegativeInt = 0
@@ -49,7 +50,10 @@ class Stored(BaseModel):
 def state(regression: Regression) -> dict[str, Any]:
     tasks = [
         dict(
-            {key: getattr(task.posterior, key) for key in ("timing", "noise", "error")},
+            {
+                key: getattr(task.posterior, key)
+                for key in ("timing", "noise", "error", "unexplained")
+            },
             name=name,
             effects=list(task.posterior.effects.items()),
             inherited=list(task.inherited.items()),
@@ -86,7 +90,7 @@ def restore(regression: Regression, state: dict[str, Any]) -> None:
     for t in stored.tasks:
         weights = {checked(term): weight for term, weight in t.weights}
         posterior = Posterior(
-            effects(t.effects), weights, Timing(*t.timing), Noise(*t.noise), t.error
+            effects(t.effects), weights, Timing(*t.timing), Noise(*t.noise), t.error, t.unexplained
         )
         history = _unpacked(t.history, t.steps, modules) if t.steps else History.empty(modules)
         regression.tasks[t.name] = Task(

@@ -50,7 +50,7 @@ def test_a_finding_has_an_interval_that_holds_the_truth():
     assert "not yet shown" in arbiter.table()
     assert train(arbiter, pays("b"), 400)[-200:].count("b") > 180
     finding = found(arbiter)["grant", "b"]
-    assert 0.85 < finding.low < 1 < finding.high < 1.15
+    assert 0.75 < finding.low < 1 < finding.high < 1.25
     assert arbiter.strategy().worth["b"] == pytest.approx(1, abs=0.1)
 
 

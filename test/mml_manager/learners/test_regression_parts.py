@@ -47,8 +47,9 @@ def test_residuals_go_back_to_the_steps_that_they_are_for(timing):
     history = history_of(rng.integers(3, size=60), ends=[9, 30, 41, 59])
     seen = Observations(history, timing)
     values, column = rng.normal(size=len(seen.steps)), history.column(term)
+    values -= values.mean()
     expected = seen.columns([term])[0] @ values * (timing.width or 1)
-    assert seen.by_step(values) @ (column - column.mean()) == pytest.approx(expected)
+    assert seen.by_step(values) @ column == pytest.approx(expected)
 
 
 def test_drift_under_white_noise_is_whitened():

@@ -1,0 +1,157 @@
+"""The default learner with one ingredient of its regression taken out, where that one matters."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from mml_analysis.results import Row
+from mml_bench.benches import noise, published, synthetic
+from mml_bench.benches._published_problems import PROBLEMS, Problem, Tasks
+from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_core.sampling import stream
+from mml_manager.learners.base import Floats
+from mml_manager.learners.staleness import fitting, pooling, proposals, regression, terms
+from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.history import History
+from mml_manager.learners.staleness.inputs import Inputs
+from mml_manager.learners.staleness.observations import Noise, Timing
+from mml_manager.learners.staleness.selection import Selection
+
+STEPS = 4000
+
+
+class Returning(Problem):
+    """Two hidden orders of three grants take turns, for 400 steps each."""
+
+    modules = 6
+    recent: tuple[int, ...] = ()
+
+    def _goal(self) -> tuple[int, ...]:
+        return tuple(self.order.reshape(2, 3)[self.steps // 400 % 2].tolist())
+
+    def rewards(self, granted: int) -> tuple[float, float]:
+        self.recent = (*self.recent[-2:], granted)
+        return (float(self.recent == self._goal()),) * 2
+
+    def reference(self) -> int:
+        return self._goal()[self.steps % 3]
+
+
+class ManyTasks(Tasks):
+    """Forty tasks of 100 steps, in all of which the same arm is best."""
+
+    def means(self) -> Floats:
+        return np.where(self.order == 0, 0.8, 0.2)
+
+    def move_on(self) -> None:
+        self.task = str(self.steps // 100)
+
+
+def _without_families(*families: str) -> AbstractContextManager[Any]:
+    column = History.column
+    return patch.object(History, "column", lambda h, t: column(h, t) * (t.family not in families))
+
+
+def _returning(owner: Any, name: str, value: Any) -> AbstractContextManager[Any]:
+    return patch.object(owner, name, lambda *arguments: value)
+
+
+def _setting(name: str, value: float) -> AbstractContextManager[Any]:
+    return patch.object(hyper, name, value)
+
+
+def _without_bennett() -> AbstractContextManager[Any]:
+    return patch.object(fitting, "Selection", lambda g, p, v, tail: Selection(g, p, v, 0.0))
+
+
+def _without_whitening() -> AbstractContextManager[Any]:
+    return patch.object(Noise, "fitted", lambda noise: (Noise(), noise @ noise))
+
+
+def _without_draws() -> AbstractContextManager[Any]:
+    draws = Selection.draws
+    return patch.object(Selection, "draws", lambda s, n, e: draws(s, 0 * n, e & False))
+
+
+def _without_deliveries() -> AbstractContextManager[Any]:
+    return patch.object(Inputs, "advance", _frozen(Inputs.advance))
+
+
+def _frozen(advance: Callable[..., None]) -> Callable[..., None]:
+    return lambda inputs, situation, granted, frozen: advance(inputs, situation, granted, True)
+
+
+# What takes each ingredient out, and the problems on which it is measured.
+INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[str, ...]]] = {
+    "whitening": (_without_whitening, ("age-blind", "drift")),
+    "bennett": (_without_bennett, ("fading-sparse", "earners-sparse")),
+    "pooling": (partial(_returning, pooling, "heights", {}), ("crawl",)),
+    "neighbours": (partial(_returning, proposals, "neighbours", []), ("kalman", "fading-dense")),
+    "delay": (partial(_returning, proposals, "likeliest_delay", Timing()), ("earners-late",)),
+    "sampled-reward": (partial(_returning, History, "is_sampled", False), ("fading-sparse",)),
+    "recharge": (partial(_without_families, "recharge"), ("ripening-dense",)),
+    "staleness": (partial(_without_families, "staleness", "lossy"), ("kalman",)),
+    "lossy": (partial(_without_families, "lossy"), ("age-blind", "crawl")),
+    "observation": (partial(_without_families, "observation"), ("age",)),
+    "deliveries": (_without_deliveries, ("age",)),
+    "deadline": (partial(_without_families, *terms.SHARP), ("deadlines-dense",)),
+    "alarm": (partial(_without_families, "alarm"), ("alarms-dense",)),
+    "activity": (partial(_without_families, "activity"), ("graded-dense",)),
+    "sign": (partial(_without_families, "activity sign"), ("brief-dense",)),
+    "order": (partial(_without_families, terms.ORDER), ("slow-dense",)),
+    "change": (partial(_setting, "CHANGE_EVIDENCE", np.inf), ("switching",)),
+    "surprise": (partial(_setting, "SURPRISE", np.inf), ("switching",)),
+    "library": (partial(_returning, regression.Regression, "_shelve", None), ("returning",)),
+    "sharing": (partial(_returning, regression.Regression, "_known", {}), ("many-tasks",)),
+    "draws": (_without_draws, ("bernoulli", "sleeping")),
+    "doubt": (partial(_setting, "DOUBT", 1e-9), ("switching", "bernoulli")),
+    "jitter": (partial(_setting, "JITTER", 0.0), ("crawl", "age-blind")),
+    "holds": (partial(_setting, "HOLDS", 0.0), ("slow-dense",)),
+    "dear-holds": (partial(_setting, "DEAR", np.inf), ("kalman", "deadlines-dense")),
+}
+KINDS = PROBLEMS | {"returning": Returning, "many-tasks": ManyTasks}
+PEERS = ("round-robin", published.REFERENCE)
+
+
+def score(problem: str, method: str, seed: int) -> float:
+    if problem == "drift":
+        return noise.play(method, seed, 0.95, STEPS)["share_error"] if method == "default" else 0.0
+    if problem in KINDS:
+        return published.play(KINDS[problem](stream(seed, problem), STEPS), method, seed).mean()
+    return synthetic.play(problem, method.replace(published.REFERENCE, synthetic.EXPERT), seed)[0]
+
+
+def run(method: str, seed: int) -> Measured:
+    every = dict.fromkeys(problem for _, problems in INGREDIENTS.values() for problem in problems)
+    removal, problems = INGREDIENTS.get(method.removeprefix("no-"), (nullcontext, tuple(every)))
+    with removal():
+        learner = method if method in PEERS else "default"
+        return Measured([], {problem: float(score(problem, learner, seed)) for problem in problems})
+
+
+def compare(trials: Trials) -> list[Row]:
+    rows = []
+    for (method, seed), trial in trials.items():
+        plain, best = (trials.get((peer, seed)) for peer in PEERS)
+        for problem, value in (
+            trial.details.items() if plain and best and method not in PEERS else ()
+        ):
+            if plain and best and problem != "drift":
+                low, high = plain.details[problem], best.details[problem]
+                value = 100 * (value - low) / (high - low)
+            rows += rows_of("regression-ablation", method, seed, {problem: value})
+    return rows
+
+
+EXPERIMENT = Experiment(
+    about=f"The % of the way from round-robin to the reference in {STEPS} steps from the start, "
+    "with no wait bound. drift is the share_error of the bench noise, so there less is better.",
+    run=run,
+    methods=(*PEERS, "default", *(f"no-{name}" for name in INGREDIENTS)),
+    seeds=range(100, 106),
+    compare=compare,
+)
