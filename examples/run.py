@@ -1,4 +1,4 @@
-"""Starts an example's nodes, the arbiter in front of them, and `mml watch`. Ctrl-C ends them all.
+"""Starts an example's nodes, and the arbiter in front of them. Ctrl-C ends them all.
 
 Each node is an ordinary rclpy program in a process of its own, which knows nothing of the arbiter.
 """
@@ -19,7 +19,11 @@ from mml_ros.network import PROFILE_VARIABLE, private_environment
 
 NODES = {
     "pan_tilt": [["head.py"], *(["requester.py", name] for name in ("faces", "sounds", "explore"))],
-    "video": [["camera.py"], *(["detector.py", name] for name in ("far", "mid", "near", "faces"))],
+    "video": [
+        ["camera.py"],
+        ["viewer.py"],
+        *(["detector.py", name] for name in ("far", "mid", "near", "faces")),
+    ],
 }
 
 
@@ -37,7 +41,9 @@ def main() -> None:
     commands = {" ".join(node): [sys.executable, *node] for node in NODES[options.example]}
     if not options.nodes_only:
         commands["arbiter"] = [*MML, "arbitrate", "arbiter.yaml"]
-        commands |= {"watch": [*MML, "watch"]} if sys.stdout.isatty() else {}
+        # The video's viewer prints lines of its own, which a live table would write over.
+        if sys.stdout.isatty() and options.example != "video":
+            commands["watch"] = [*MML, "watch"]
     folder = Path(__file__).resolve().with_name(options.example)
     # Each run starts from nothing, so that there is learning to see.
     with stop_requests() as stop, tempfile.TemporaryDirectory() as home:

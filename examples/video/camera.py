@@ -32,7 +32,8 @@ class Camera(Node):
         image = Image(height=height, width=width, encoding="bgr8", step=3 * width)
         image.header.frame_id, image.header.stamp = "camera", self.get_clock().now().to_msg()
         image.data = array("B", pixels.tobytes())
-        self.images.publish(image)
+        if rclpy.ok():  # a signal may have come meanwhile
+            self.images.publish(image)
 
 
 if __name__ == "__main__":

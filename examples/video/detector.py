@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import rclpy
-from geometry_msgs.msg import Point, Pose, PoseArray
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from sensor_msgs.msg import Image
+from visualization_msgs.msg import Marker, MarkerArray
 
 BANDS = {"far": (0.0, 0.42), "mid": (0.25, 0.72), "near": (0.58, 1.0), "faces": (0.0, 1.0)}
 ZOOM = 1.6
@@ -24,7 +24,7 @@ class Detector(Node):
         self.hog.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
         folder = next(folder for folder in CASCADES if folder.is_dir())
         self.cascade = cv2.CascadeClassifier(str(folder / "haarcascade_frontalface_default.xml"))
-        self.detections = self.create_publisher(PoseArray, "~/detections", 10)
+        self.detections = self.create_publisher(MarkerArray, "~/detections", 10)
         self.create_subscription(Image, "~/image", self.detect, 1)
 
     def boxes(self, grey: np.ndarray) -> np.ndarray:
@@ -37,9 +37,14 @@ class Detector(Node):
         pixels = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
         top, bottom = (int(share * image.height) for share in BANDS[self.get_name()])
         boxes = self.boxes(cv2.cvtColor(pixels[top:bottom], cv2.COLOR_BGR2GRAY))
-        centres = [Point(x=float(x + w / 2), y=float(top + y + h / 2)) for x, y, w, h in boxes]
-        poses = [Pose(position=centre) for centre in centres]
-        self.detections.publish(PoseArray(header=image.header, poses=poses))
+        answer = MarkerArray()
+        for number, (x, y, width, height) in enumerate(np.asarray(boxes, float).tolist()):
+            marker = Marker(header=image.header, ns=self.get_name(), id=number, type=Marker.CUBE)
+            marker.pose.position.x, marker.pose.position.y = x + width / 2, top + y + height / 2
+            marker.scale.x, marker.scale.y = width, height
+            answer.markers.append(marker)
+        if rclpy.ok():  # a signal may have come during the run
+            self.detections.publish(answer)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ Cameras = list[Tally]
 Crossing = tuple[Cameras, Cameras]  # at the settings just under the quality, and just over it
 
 
-def _folder() -> Path:
+def clips_folder() -> Path:
     return Path(os.getenv("MML_CLIPS", OPENCV_CLIPS))
 
 
@@ -54,8 +54,8 @@ def _folder() -> Path:
 def _scenes() -> dict[str, Scene]:
     model = os.getenv("MML_DETECTOR")
     detect, scenes = detector_from(Path(model) if model else None), dict[str, Scene]()
-    print(f"Running {model or 'HOG'} once on each frame of the clips in {_folder()}")
-    for clip in clips_in(_folder()):
+    print(f"Running {model or 'HOG'} once on each frame of the clips in {clips_folder()}")
+    for clip in clips_in(clips_folder()):
         found = scenes_of(clip, detect)
         kinds = ", ".join(dict.fromkeys(scene.kind for scene in found))
         print(f"  {clip.name}: {kinds or 'left out, as unreadable, tiny or under 1 s'}", flush=True)
@@ -162,7 +162,7 @@ def run(method: str, seed: int) -> Measured:
             rows += rows_of(f"video-{kind}", method, seed, metrics)
             cameras += f1s
     if not rows:
-        raise MmlError(f"The detector finds nothing in the clips of {_folder()}")
+        raise MmlError(f"The detector finds nothing in the clips of {clips_folder()}")
     source = [os.getenv("MML_DETECTOR"), *_scenes()]
     return Measured(rows, {"cameras": cameras, "source": source})
 
@@ -197,10 +197,10 @@ def sections(trials: Trials) -> list["Section"]:
 
 
 def problem() -> str | None:
-    if clips_in(_folder()):
+    if clips_in(clips_folder()):
         return None
     return (
-        f"{_folder()} holds no video ({', '.join(SUFFIXES)}). "
+        f"{clips_folder()} holds no video ({', '.join(SUFFIXES)}). "
         "Give --clips a folder of videos, or install opencv-doc."
     )
 

@@ -67,8 +67,8 @@ def command(
 
     allow(name)
     for variable, path in {"MML_CLIPS": clips, "MML_DETECTOR": detector}.items():
-        if path and name not in ("video", "all"):
-            raise MmlError(f"--clips and --detector are for the bench video, not for {shown(name)}")
+        if path and name not in ("video", "video-live", "all"):
+            raise MmlError(f"--clips and --detector are for the video benches, not {shown(name)}")
         if path:
             os.environ[variable] = str(path.expanduser().resolve())
     runnable = []

@@ -17,8 +17,8 @@ def command(
     budget: Annotated[float | None, Option(help="For footage: cores. [default: 0.25]")] = None,
 ) -> None:
     """Run modules, arbiter and memory on a recording, and write a report with CSV tables."""
-    from mml_replay.session import replay
     from mml_core.plugins import allow
+    from mml_replay.session import replay
 
     allow(learner)
     replay(bag, out, camera, rate, seconds, config, learner, budget)

@@ -16,8 +16,8 @@ def command(
     seconds: Annotated[float | None, Option(help="Only this much of the recording.")] = None,
 ) -> None:
     """Run a recording again under other learners, budgets or configs, side by side."""
-    from mml_replay.session import compare
     from mml_core.plugins import allow
+    from mml_replay.session import compare
 
     allow(*learner or [])
     compare(bag, out, camera, seconds, config or [], learner or [], budget or [])

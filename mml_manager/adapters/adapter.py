@@ -13,7 +13,7 @@ import numpy as np
 
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
-from mml_manager.adapters.fields import Fields, explain_path, field_names, getter
+from mml_manager.adapters.fields import Fields, explain_path, getter
 from scene_memory.detections import Box, Detection, Place, Track
 from scene_memory.track_memory import MOST_DETECTIONS
 
@@ -228,7 +228,8 @@ def in_space(place: Place, frame: str, camera: Camera | None, size: float = 0.0)
 
 def restamp(message: Any, name: str, stamp: Any) -> None:
     """With a header of its own, since detections may share the one that it has."""
-    if name in field_names(message) and hasattr(header := getattr(message, name), "stamp"):
+    header: Any = getattr(message, name, None)
+    if hasattr(header, "stamp"):
         setattr(message, name, type(header)(stamp=stamp, frame_id=header.frame_id))
 
 

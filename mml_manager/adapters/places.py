@@ -18,7 +18,6 @@ from mml_manager.adapters.adapter import (
     frame_of,
     in_space,
     moving_points,
-    restamp,
 )
 from mml_manager.adapters.fields import Fields
 from scene_memory.detections import Place
@@ -101,12 +100,13 @@ class Markers(Adapter):
             kept.setdefault(id(mark.marker), []).append(mark)
         shown: dict[tuple[str, int], Any] = {}
         for marks in kept.values():
-            marker = copy(marks[0].marker)
+            marker = marks[0].marker
             if marks[0].index is not None:
+                marker = copy(marker)
                 for name in ("points", "colors"):
                     if len(values := getattr(marker, name)) == len(marks[0].marker.points):
                         setattr(marker, name, [values[mark.index] for mark in marks])
-            while (marker.ns, marker.id) in shown:  # it was kept from an earlier answer
+            while (marker.ns, marker.id) in shown:  # it came in another message
                 marker.id = (marker.id + 1) % 2**31
             shown[marker.ns, marker.id] = marker
         gone = [copy(marker) for key, marker in self._shown.items() if key not in shown]
@@ -117,7 +117,7 @@ class Markers(Adapter):
 
     def _restamp(self, message: Any, stamp: Any) -> None:
         for marker in message.markers:
-            restamp(marker, "header", stamp)
+            marker.header.stamp = stamp
 
 
 class Cloud(Adapter):

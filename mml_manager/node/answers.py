@@ -65,9 +65,13 @@ class Answers:
         self.has_unmoved_places = any(t.detection.place and not t.box for t in tracks)
         try:
             if self.tracked.is_heard():
-                message = self._adapter(kind).write(tracks, self._latest[1], frame_header.stamp)
-                if message is not None:
-                    self.tracked.send((kind, serialize_message(message)))
+                adapter = self._adapter(kind)
+                # A type that holds one thing takes a message for each, as the detector's did.
+                apart = [] if adapter.fields.list else [[track] for track in tracks]
+                for some in apart or [list(tracks)]:
+                    message = adapter.write(some, self._latest[1], frame_header.stamp)
+                    if message is not None:
+                        self.tracked.send((kind, serialize_message(message)))
             if self.tracks.is_heard():
                 self.tracks.send((CLOUD, serialize_message(_cloud_of(tracks, frame_header))))
             self.unwritable = None

@@ -1,6 +1,7 @@
 """One image input: each frame is decoded once, for all the modules that read it."""
 
 import time
+from collections import deque
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from scene_memory.view import SIDE
 MOST_FRAMES_WAITING = 30
 SECONDS_OF_PATIENCE = 0.05  # a frame that has waited longer gives way to a newer one
 SECONDS_OF_A_WARNING = 5.0
+FEW_SKIPS = 10  # fewer in that time are a hiccup, as at the start
 
 
 class CameraInput:
@@ -33,6 +35,7 @@ class CameraInput:
         self.lens: Lens | None = None
         self._gate, self._thread, self._read = gate, thread, read
         self._heard = self._taken = 0
+        self._skips = deque[float](maxlen=FEW_SKIPS)
         self._warnings: dict[str, tuple[str, float]] = {}
 
     def hear(self, data: bytes) -> None:
@@ -51,7 +54,7 @@ class CameraInput:
         try:
             frame = self._read(kind, data)
             if self._heard > self._taken and time.monotonic() - arrived > SECONDS_OF_PATIENCE:
-                self._warn("slow", "come faster than they can be tracked, so some are skipped")
+                self._note_skip(arrived)
             else:
                 doubts = self._see(frame, arrived)
         except MmlError as error:
@@ -70,6 +73,11 @@ class CameraInput:
         for name in self.names:
             doubts |= self._gate.memory.see(name, pixels, arrived, size)
         return doubts
+
+    def _note_skip(self, arrived: float) -> None:
+        self._skips.append(arrived)
+        if len(self._skips) == FEW_SKIPS and arrived - self._skips[0] < SECONDS_OF_A_WARNING:
+            self._warn("slow", "come faster than they can be tracked, so some are skipped")
 
     def _warn(self, cause: str, text: str) -> None:
         """The first text of a cause stands while it lasts, so that the log gets it once."""

@@ -130,6 +130,15 @@ def test_what_if_compares_budgets_and_explains_what_it_cannot(footage, tmp_path)
     assert "/walker/seen has 100 for 100 inputs" in page
 
 
+def test_answers_are_read_by_the_fields_that_the_file_names(footage, tmp_path):
+    keys = {"cost": "delay", "fields": {"x": "point.y", "y": "point.x"}}
+    _, moments, _ = played(footage, config_file(tmp_path / "a.yaml", ["statue"], keys))
+    assert {(thing.x, thing.y) for moment in moments for thing in moment.memory} == {(0, -50)}
+    with pytest.raises(MmlError, match="/statue/seen cannot be read: Unknown field 'w'"):
+        keys["fields"]["y"] = "point.w"
+        played(footage, config_file(tmp_path / "b.yaml", ["statue"], keys))
+
+
 def test_keys_that_need_a_live_robot_are_named(footage, tmp_path):
     config = config_file(tmp_path / "a.yaml", extra={"hint": "/hint"}, resources=GAZE)
     verdict = played(footage, config)[0].verdict()

@@ -8,6 +8,7 @@ import pytest
 from geometry_msgs.msg import PointStamped, PoseArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, String
+from visualization_msgs.msg import MarkerArray
 
 ROOT = Path(__file__).parents[3]
 VIDEO = Path("/usr/share/doc/opencv-doc/examples/data/vtest.avi")
@@ -41,9 +42,10 @@ def test_the_pan_tilt_example_runs(graph):
 def test_the_video_example_runs(graph):
     start_nodes(graph, "video")
     start_shipped(graph, "examples/video/arbiter.yaml")
-    graph.shows("", "message", "learning")
+    graph.more(graph.listen("mid/tracked", MarkerArray), 1, lambda each: bool(each.markers))
+    graph.more(graph.listen("viewer/image", Image), 1)
     for name in ("far", "mid", "near", "faces"):
-        graph.until(lambda name=name: f"{name}.cost" in graph.statuses["cpu"])
+        graph.shows("cpu", f"{name}.measure", "CPU time")
 
 
 def test_the_commented_file_runs_in_shadow_mode_and_changes_nothing(graph):
