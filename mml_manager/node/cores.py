@@ -12,7 +12,7 @@ from mml_manager.gate.gate import Gate
 from mml_manager.gate.keep_free import KeepFree
 from mml_manager.node.processes import Endpoints, Processes, Topics, endpoints_of, pid_of
 
-SECONDS_BETWEEN_SEARCHES = 3.0
+SECONDS_BETWEEN_SEARCHES = 30.0  # while no node seems to come or go
 LEAST_SECONDS_OF_LOAD = 0.3  # the kernel counts idle time in steps of 10 ms
 NOTABLE_CORES = 0.05
 Module = tuple[str, str]  # resource and name
@@ -35,6 +35,7 @@ class Cores:
         self._processes: dict[Module, bytes] = {}
         self._obstacles = dict.fromkeys(self._metered, "its node is not found")
         self._searched_at, self._present = 0.0, dict[Module, tuple[int, int]]()
+        self._nodes = 0
         self._keepers = {
             name: KeepFree(budgeted, budgeted.config.keep_free, time.monotonic())
             for name, budgeted in gate.budgeted.items()
@@ -52,14 +53,16 @@ class Cores:
                 keeper.follow(free, time.monotonic())
 
     def follow_graph(self) -> Iterator[None]:
-        """Searches when a module's node has come or gone, and now and then for nodes beside it."""
+        """Searches seldom, since on a large graph that takes milliseconds."""
         count_done, count_output = self._node.count_publishers, self._node.count_subscribers
         topics = ((module, self._topics[module]) for module in self._metered)
         present = {m: (count_done(t.done), count_output(t.output)) for m, t in topics}
-        is_due = time.monotonic() > self._searched_at + SECONDS_BETWEEN_SEARCHES
+        nodes = self._node.count_publishers("/rosout")
+        is_old = time.monotonic() > self._searched_at + SECONDS_BETWEEN_SEARCHES
+        is_due = is_old or nodes != self._nodes
         if present == self._present and not (is_due and any(map(all, present.values()))):
             return
-        self._searched_at, self._present = time.monotonic(), present
+        self._searched_at, self._present, self._nodes = time.monotonic(), present, nodes
         endpoints: dict[Module, Endpoints] = {}
         for module, own in self._topics.items():
             endpoints[module] = endpoints_of(self._node, own)
