@@ -47,7 +47,7 @@ class History:
     def is_terminal(self) -> bool:
         """Whether reward comes at the ends of episodes alone."""
         ended = self.steps["ended"]
-        return bool(ended.any() and not self.steps["reward"][:-1][~ended[:-1]].any())
+        return bool(ended.any() and not self.steps["reward"][~ended].any())
 
     def is_sampled(self) -> bool:
         """Whether payments are rare, and come by the clock or regardless of who is granted."""
@@ -59,7 +59,7 @@ class History:
 
     def headroom(self) -> float:
         """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
-        outcomes = self.steps["reward"][self.steps["ended"]]
+        outcomes = self.steps["reward"][:-1][self.steps["ended"][:-1]]
         span = float(np.ptp(outcomes)) if len(outcomes) else 0.0
         return float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
 

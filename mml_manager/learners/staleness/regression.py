@@ -171,9 +171,7 @@ class Regression:
             self._draw()
 
     def _fitting(self, task: Task, may_change: bool = True) -> Iterator[None]:
-        history = task.history[:]
-        if history.length and not history.steps[-1]["ended"]:  # more reward may yet come for it
-            history = history[:-1]
+        history = task.history[:-1]  # more reward may yet come for the last step
         posterior = yield from fit(history, task.posterior, self._known(task), self._rng)
         if posterior.change and may_change:
             self._shelve(task.posterior.effects if self._use_library else {})

@@ -322,3 +322,17 @@ def test_any_stream_of_calls_leaves_a_strategy_that_loads(seed, tmp_path):
             arbiter.add_module(str(step))
     arbiter.save(tmp_path / "s.json")
     assert Arbiter.load(tmp_path / "s.json").strategy() == arbiter.strategy()
+
+
+def test_a_reward_counts_the_same_just_before_and_just_after_the_end():
+    def grants(is_after):
+        arbiter, granted = unbounded(NAMES), ""
+        for _ in range(40):
+            granted += "".join(arbiter.grant(EVERYONE) for _ in range(12))
+            calls = [partial(arbiter.reward, granted[-12:].count("b")), arbiter.end_episode]
+            for call in calls[:: -1 if is_after else 1]:
+                call()
+        return granted
+
+    assert grants(True) == grants(False)
+    assert grants(True)[-120:].count("b") > 80
