@@ -9,13 +9,12 @@ import rclpy.node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
-from visualization_msgs.msg import MarkerArray
 
 from mml_core import topics
-from mml_core.graph import Carries, Node, Part, Topic
+from mml_core.graph import Node, Part, Topic
 from mml_core.records import Tick
 from mml_ros.codecs import CODECS, to_stamp, wires_of
-from mml_ros.markers import memory_markers
+from mml_ros.publishing import TopicPublisher
 
 # Reliable and latched, so that nodes may start in any order. No node is ever two steps ahead.
 LOCK_STEP_QOS = QoSProfile(depth=4, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -67,12 +66,7 @@ class LockStepNode(rclpy.node.Node):
             (self._decoder(topic), self._subscribe(topic, topic in delayed)) for topic in inputs
         ]
         self._empty_queues = sum(not queue for queue in self._queues)
-        self.outputs = [(CODECS[topic.carries](), self._advertise(topic)) for topic in node.outputs]
-        self._marker_outputs = [
-            (place, self.create_publisher(MarkerArray, f"{topics.ros_name(topic.name)}/markers", 1))
-            for place, topic in enumerate(node.outputs)
-            if topic.carries is Carries.MEMORY
-        ]
+        self.outputs = [TopicPublisher(self, topic, LOCK_STEP_QOS) for topic in node.outputs]
         self._tick_input = inputs.index(topics.TICK) if topics.TICK in inputs else None
 
     def step_while_ready(self) -> None:
@@ -94,15 +88,8 @@ class LockStepNode(rclpy.node.Node):
         tick = answers[0] if self._tick_input is None else values[self._tick_input]
         if isinstance(tick, Tick):
             self._stamp = to_stamp(tick.time)
-        for (codec, publishers), value in zip(self.outputs, answers, strict=True):
-            for publisher, message in zip(
-                publishers, codec.encode(value, self._stamp), strict=True
-            ):
-                publisher.publish(message)
-        for place, publisher in self._marker_outputs:
-            if publisher.get_subscription_count():
-                frame = self.outputs[place][0].fixed_frame
-                publisher.publish(memory_markers(answers[place], self._stamp, frame))
+        for output, value in zip(self.outputs, answers, strict=True):
+            output.publish(value, self._stamp)
 
     def _decoder(self, topic: Topic) -> Callable[..., Any]:
         """From what `_subscribe` receives to the topic's value."""
@@ -116,12 +103,6 @@ class LockStepNode(rclpy.node.Node):
             self.create_subscription(kind, topics.ros_name(name), receive, LOCK_STEP_QOS, raw=True)
         self._queues += queues
         return queues
-
-    def _advertise(self, topic: Topic) -> list[Any]:
-        return [
-            self.create_publisher(kind, topics.ros_name(name), LOCK_STEP_QOS)
-            for name, kind in wires_of(topic)
-        ]
 
     def _receive(self, queue: deque[Any], message: bytes) -> None:
         queue.append(message)

@@ -86,8 +86,8 @@ class RealTimeNode(LockStepNode):
         super().destroy_node()
 
     def _name_frame(self, name: String) -> None:
-        for codec, _ in self.outputs:
-            codec.fixed_frame = name.data
+        for output in self.outputs:
+            output.codec.fixed_frame = name.data
 
     def _answer_on(self, topic: Topic, ticked_at: float, overdue: bool) -> list[Any] | None:
         arrivals, messages = zip(*self._latest[topic], strict=True)

@@ -121,9 +121,9 @@ def _ros_cycle(seed: int, empty: bool) -> float:
             if self.get_name() == "world":
                 times.append(time.process_time())
             if empty and self.has_answered:
-                for codec, publishers in self.outputs:
-                    for publisher, message in zip(publishers, codec.messages, strict=True):
-                        publisher.publish(message)
+                for output in self.outputs:
+                    for wire, message in zip(output.wires, output.codec.messages, strict=True):
+                        wire.publish(message)
             else:
                 super().answer(arrived)
                 self.has_answered = True

@@ -9,7 +9,7 @@ from mml_core.geometry import Lens
 from mml_core.graph import Carries
 from mml_core.records import Drive, Frame, Observation, Odometry, ProtoObject, Request, Tick
 from mml_ros.codecs import CODECS, to_stamp
-from mml_ros.markers import memory_markers
+from mml_ros.publishing import memory_markers
 
 real = st.floats(-1e6, 1e6) | st.integers(-9, 9)
 whole = st.integers(-1, 2**31 - 1)

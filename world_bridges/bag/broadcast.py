@@ -11,13 +11,11 @@ from threading import Event
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
-from visualization_msgs.msg import MarkerArray
 
 from mml_core import topics
-from mml_core.graph import Carries
-from mml_ros.codecs import CODECS, to_stamp, wires_of
-from mml_ros.markers import memory_markers
+from mml_ros.codecs import to_stamp
 from mml_ros.network import make_room_for_large_frames
+from mml_ros.publishing import TopicPublisher
 from mml_ros.spinning import ros_node
 from world_bridges.world import Signals
 
@@ -33,12 +31,7 @@ class Broadcast:
     def __init__(self, node: Node, rate: float, stop: Event) -> None:
         self._rate, self._stop = rate, stop
         self._clock = node.create_publisher(Clock, "/clock", QOS)
-        self._markers = node.create_publisher(MarkerArray, f"{topics.MEMORY.name}/markers", QOS)
-        self._outputs = [
-            (topic, CODECS[topic.carries]().encode, node.create_publisher(kind, name, QOS))
-            for topic in SHOWN
-            for name, kind in wires_of(topic)
-        ]
+        self._outputs = [TopicPublisher(node, topic, QOS) for topic in SHOWN]
         self._due = time.monotonic() + SECONDS_FOR_DISCOVERY
         self._shown: float | None = None
 
@@ -49,12 +42,10 @@ class Broadcast:
         self._stop.wait(self._due - time.monotonic())
         stamp = to_stamp(seconds)
         self._clock.publish(Clock(clock=stamp))
-        for topic, encode, publisher in self._outputs:
-            unwatched = topic.carries is Carries.FRAME and not publisher.get_subscription_count()
-            if values[topic] is not None and not unwatched:
-                publisher.publish(*encode(values[topic], stamp))
-        if self._markers.get_subscription_count():
-            self._markers.publish(memory_markers(values[topics.MEMORY], stamp))
+        for output in self._outputs:
+            wanted = output.topic != topics.FRAME or output.wires[0].get_subscription_count()
+            if wanted and values[output.topic] is not None:
+                output.publish(values[output.topic], stamp)
 
 
 @contextmanager

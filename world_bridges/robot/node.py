@@ -18,6 +18,7 @@ from mml_core.graph import Topic
 from mml_core.records import SUCCESS, Tick
 from mml_ros.codecs import CODECS, FIXED_FRAME, to_stamp, wires_of
 from mml_ros.lockstep import LOCK_STEP_QOS
+from mml_ros.publishing import TopicPublisher
 from mml_ros.realtime import FIXED_FRAME_NAME, HEARTBEAT, QUEUE
 from world_bridges.robot.conductor import Conductor, State, Wiring
 from world_bridges.robot.lock import Lock
@@ -50,13 +51,7 @@ class RobotNode:
         self._conductor = conductor = Conductor(
             robot, settings, wiring, self._publish, may_move, restarted
         )
-        self._outputs = {
-            topic: (
-                CODECS[topic.carries](),
-                [node.create_publisher(kind, n, LOCK_STEP_QOS) for n, kind in wires_of(topic)],
-            )
-            for topic in outputs
-        }
+        self._outputs = [TopicPublisher(node, topic, LOCK_STEP_QOS) for topic in outputs]
         self._stamp = to_stamp(0.0)
         self._robot, self._fixed_frame = robot, FIXED_FRAME
         self._frame_names = node.create_publisher(String, FIXED_FRAME_NAME, LOCK_STEP_QOS)
@@ -95,17 +90,15 @@ class RobotNode:
         tick = Tick(round(time.time(), 3), starts_epoch)
         self._stamp = to_stamp(tick.time)
         senses = {**self._correct(senses), topics.TICK: tick}
-        for topic, (codec, publishers) in self._outputs.items():
-            messages = codec.encode(senses.get(topic), self._stamp)
-            for publisher, message in zip(publishers, messages, strict=True):
-                publisher.publish(message)
+        for output in self._outputs:
+            output.publish(senses.get(output.topic), self._stamp)
 
     def _follow_fixed_frame(self) -> None:
         if (name := self._robot.fixed_frame()) and name != self._fixed_frame:
             self._fixed_frame = name
             self._frame_names.publish(String(data=name))
-            for codec, _ in self._outputs.values():
-                codec.fixed_frame = name
+            for output in self._outputs:
+                output.codec.fixed_frame = name
 
     def _update(self) -> None:
         self._follow_fixed_frame()
