@@ -72,10 +72,7 @@ class LockStepNode(rclpy.node.Node):
     def step_while_ready(self) -> None:
         """Call once at the start: the world's first step waits for nothing."""
         while not (self._empty_queues or self.ending):
-            try:
-                self.answer([[queue.popleft() for queue in queues] for _, queues in self._inputs])
-            except Exception as ending:  # the executor would log even `Finished` as a crash
-                self.ending = ending
+            self._answer_or_end([[queue.popleft() for queue in each] for _, each in self._inputs])
             self._empty_queues = sum(not queue for queue in self._queues)
 
     def answer(self, arrived: list[list[Any]]) -> None:
@@ -90,6 +87,12 @@ class LockStepNode(rclpy.node.Node):
             self._stamp = to_stamp(tick.time)
         for output, value in zip(self.outputs, answers, strict=True):
             output.publish(value, self._stamp)
+
+    def _answer_or_end(self, arrived: list[list[Any]]) -> None:
+        try:
+            self.answer(arrived)
+        except Exception as ending:  # the executor would log even `Finished` as a crash
+            self.ending = ending
 
     def _decoder(self, topic: Topic) -> Callable[..., Any]:
         """From what `_subscribe` receives to the topic's value."""

@@ -75,10 +75,7 @@ class RealTimeNode(LockStepNode):
             self._has_stepped, self._latest[topics.TICK][0][1].frame_id = True, EPOCH_START
         for topic, wires in self._latest.items():
             self._latest[topic] = [(-math.inf, None)] * len(wires)
-        try:
-            self.answer([messages for messages in arrived if messages])
-        except Exception as ending:
-            self.ending = ending
+        self._answer_or_end([messages for messages in arrived if messages])
 
     def destroy_node(self) -> None:
         self._ended.set()

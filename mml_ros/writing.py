@@ -109,10 +109,7 @@ class WritingNode(RealTimeNode):
             for topic in self._topics
         ]
         self._writing_since = time.monotonic()
-        try:
-            self.answer(arrived)
-        except Exception as ending:
-            self.ending = ending
+        self._answer_or_end(arrived)
         self._writing_since = math.inf
 
     def _is_well(self) -> bool:
