@@ -14,6 +14,7 @@ from mml_bringup.settings import Settings, validated
 from mml_core import topics
 from mml_core.errors import MmlError, unknown
 from mml_core.graph import DirectLoop
+from mml_core.plugins import reference_to
 from mml_manager import Learner, Situation
 
 SETTINGS = ("parameters", "modules", "world", "policy", "policy_file", "memory", "gui")
@@ -22,7 +23,7 @@ STEPS_TO_HALF = 5.0  # counts of steps n are observed as n / (n + 5)
 
 
 class _Agent(Learner):
-    """Stands in the arbiter's learner's place, and grants what the environment was told to."""
+    """The arbiter's learner, which grants what the environment was told to."""
 
     action = 0
 
@@ -50,7 +51,7 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
     def __init__(self, scenario: str, render_mode: None = None, **settings: Any) -> None:
         for key in settings.keys() - set(SETTINGS):
             raise unknown("setting", key, SETTINGS)
-        fixed = {"scenario": scenario, "learner": "round-robin", "epochs": ENDLESS}
+        fixed = {"scenario": scenario, "learner": reference_to(_Agent), "epochs": ENDLESS}
         self._settings = validated(Settings, {**settings, **fixed}, "setting")
         described = describe(self._settings)
         self.modules = described.module_names
@@ -116,7 +117,7 @@ class AttentionEnv(gymnasium.Env[Any, Any]):
         self._loop = DirectLoop(graph)
         self._arbiter_place = [node.name for node in graph].index("arbiter")
         part: Any = self._loop.parts["arbiter"]
-        self._agent = part.arbiter.learner = _Agent(len(self.modules), self.np_random)
+        self._agent = part.arbiter.learner
         self._loop.step(stop=self._arbiter_place)
 
     def _advance(self) -> DirectLoop:
