@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from operator import methodcaller
@@ -13,7 +12,6 @@ from typing import Any
 from mml_core.errors import MmlError
 
 MOST_JSON_BYTES = 256 * 2**20
-SECONDS_BETWEEN_SAVES = 10.0
 # Of the formats that one package writes and another reads.
 RUN_VERSION = 1
 STRATEGY_VERSION = 3
@@ -70,19 +68,6 @@ def write_atomically(path: Path, text: str) -> None:
         raise MmlError(f"Cannot write {path}: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)
-
-
-class Autosave:
-    """Calls `save` when asked to and enough time has passed, so that a crash loses little."""
-
-    def __init__(self, save: Callable[[], None]) -> None:
-        self._save = save
-        self._saved_at = time.monotonic()
-
-    def if_due(self) -> None:
-        if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
-            self._save()
-            self._saved_at = time.monotonic()
 
 
 def read_limited(path: str | Path, most_bytes: int, kind: str) -> bytes:

@@ -62,6 +62,19 @@ class Part(ABC):
         """Save results and release what was started. Called once, however the run ends."""
 
 
+class Wrapper(Part):
+    """A part that changes what another `part` is given or answers. Write its `step`."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+
+    def freeze(self) -> None:
+        self.part.freeze()
+
+    def close(self) -> None:
+        self.part.close()
+
+
 @dataclass(frozen=True)
 class Node:
     """Describes one ROS node of a scenario: a part and its wiring.

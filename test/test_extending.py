@@ -127,7 +127,7 @@ def test_a_module_replaces_the_one_of_its_name(tmp_path, monkeypatch):
     result = run_direct(
         Settings(scenario="navigation", modules={"locate_red": "my_lab:Redness"}, epochs=10)
     )
-    assert isinstance(result.parts["locate_red"].module, Redness)
+    assert isinstance(result.parts["locate_red"].part, Redness)
     assert "locate_red" not in result.parts["arbiter"].arbiter.strategy().run_times
     assert result.percent() >= 60
 
@@ -202,3 +202,18 @@ def test_wiring_that_would_hang_is_refused(change, cause):
     nodes = describe(settings).nodes(settings)
     with pytest.raises(MmlError, match=cause):
         check_wiring([*nodes, replace(replace(nodes[1], name="mine", outputs=[]), **change)])
+
+
+def test_a_users_module_is_frozen_with_the_rest():
+    class Adaptive(GazeModule):
+        frozen = False
+
+        def step(self, tick, frame, camera):
+            return Request(0.0), []
+
+        def freeze(self):
+            self.frozen = True
+
+    wrapped = module_node("adaptive", Adaptive).build()
+    wrapped.freeze()
+    assert wrapped.part.frozen

@@ -8,7 +8,7 @@ from mml_bench.experiment import Experiment, Measured, rows_of
 from mml_bringup.direct import RunResult
 from mml_bringup.scenarios import graph_of
 from mml_core import topics
-from mml_core.graph import DirectLoop, Part
+from mml_core.graph import DirectLoop, Part, Wrapper
 from mml_core.records import NO_REQUEST
 from mml_core.sampling import stream
 
@@ -17,17 +17,17 @@ ARBITERS = ("mml", "mml-tuned", "round-robin", "best-fixed", "default")
 MORTAL = ("red", "green", "blue", "motion", "explore")
 
 
-class Mortal(Part):
+class Mortal(Wrapper):
     """Runs a module until the journal, its last input, has counted `epochs`."""
 
     def __init__(self, module: Part, epochs: int) -> None:
-        self._module = module
+        super().__init__(module)
         self._epochs = epochs
 
     def step(self, *inputs: Any) -> Any:
         *senses, epochs_done = inputs
         dead = (epochs_done or 0) >= self._epochs
-        return (NO_REQUEST, []) if dead else self._module.step(*senses)
+        return (NO_REQUEST, []) if dead else self.part.step(*senses)
 
 
 def run(method: str, seed: int) -> Measured:

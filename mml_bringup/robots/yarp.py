@@ -16,7 +16,7 @@ from mml_bringup.worlds import require_world
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.geometry import Vector
-from mml_core.graph import Part
+from mml_core.graph import Part, Wrapper
 from mml_core.icub import LEFT_SHOULDER
 from mml_core.records import ProtoObject, Tick
 from perception_modules.faces import FaceFinder
@@ -28,24 +28,18 @@ from world_bridges.yarp.frames import Workspace
 from world_bridges.yarp.settings import ICubSettings
 
 
-class FromShoulder(Part):
+class FromShoulder(Wrapper):
     """Shows a policy the scene as the simulated left arm would have it, wherever `shoulder` is."""
 
     def __init__(self, policy: Part, shoulder: Vector) -> None:
-        self._policy = policy
+        super().__init__(policy)
         self._side, self._rise = math.copysign(1, shoulder[1]), LEFT_SHOULDER[2] - shoulder[2]
 
     def step(self, tick: Tick, memory: list[ProtoObject], hand: Vector, *rest: Any) -> list[Any]:
         side, rise = self._side, self._rise
         shown = [it._replace(y=side * it.y, z=it.z + rise, vy=side * it.vy) for it in memory]
-        target, *hints = self._policy.step(tick, shown, self._moved(hand, rise), *rest)
+        target, *hints = self.part.step(tick, shown, self._moved(hand, rise), *rest)
         return [target and self._moved(target, -rise), *hints]
-
-    def freeze(self) -> None:
-        self._policy.freeze()
-
-    def close(self) -> None:
-        self._policy.close()
 
     def _moved(self, point: Sequence[float], rise: float) -> Vector:
         return point[0], self._side * point[1], point[2] + rise

@@ -11,7 +11,7 @@ from mml_bringup.scenarios.assembly import Scenario, compute_node, gaze_node
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.errors import MmlError, shown
-from mml_core.graph import Node, Part
+from mml_core.graph import Node, Wrapper
 from mml_core.plugins import Registry
 from mml_core.records import Frame, Observation, Request
 from perception_modules.compute_module import ComputeModule, Result
@@ -37,7 +37,7 @@ def parse_modules(typed: Iterable[str]) -> dict[str, str]:
     return modules
 
 
-class Checked(Part):
+class Checked(Wrapper):
     """Makes a user's module act alike under every runner, and names it if its answer is wrong.
 
     By direct calls the modules share one frame, and answers pass unconverted.
@@ -48,11 +48,12 @@ class Checked(Part):
             signature(kind).bind(*arguments)
         except TypeError as error:
             raise MmlError(f"Cannot build {kind.__name__}{arguments or '()'}: {error}") from error
-        self.module, self._name = kind(*arguments), name
+        super().__init__(kind(*arguments))
+        self._name = name
 
     def step(self, *inputs: Any) -> tuple[Request, Result]:
         *first, frame, camera = inputs
-        answer = self.module.step(*first, Frame(lambda: frame.pixels.copy()), camera)
+        answer = self.part.step(*first, Frame(lambda: frame.pixels.copy()), camera)
         try:
             return _plain(*answer)
         except (AttributeError, TypeError, ValueError) as error:
@@ -60,9 +61,6 @@ class Checked(Part):
                 f"Module '{self._name}' must answer with a Request and a list of Observations, "
                 f"all of finite numbers, not {shown(answer, 300)}"
             ) from error
-
-    def close(self) -> None:
-        self.module.close()
 
 
 def _plain(request: Request, seen: Result) -> tuple[Request, Result]:
