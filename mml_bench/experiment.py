@@ -43,6 +43,17 @@ def rows_of(bench: str, method: str, seed: int, metrics: Mapping[str, float]) ->
     return [Row(bench, method, seed, metric, float(value)) for metric, value in metrics.items()]
 
 
+def published_table(
+    bench: str, metrics: Sequence[str], table: Mapping[str, Sequence[float]]
+) -> dict[tuple[str, str, str], float]:
+    """From a row of figures for each method, in the order of `metrics`. A row may stop early."""
+    return {
+        (bench, method, metric): figure
+        for method, figures in table.items()
+        for metric, figure in zip(metrics, figures, strict=False)
+    }
+
+
 def leads_over(baseline: str, trials: Trials, metric: str = "") -> list[Row]:
     """For each seed, by how many points each method's success exceeds the baseline's."""
     rows = (row for trial in trials.values() for row in trial.rows)

@@ -1,10 +1,11 @@
 """Runs a scenario by direct calls, with no ROS."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mml_bringup.scenarios import graph_of
 from mml_bringup.settings import Settings
-from mml_core.graph import DirectLoop
+from mml_core.graph import DirectLoop, Node
 from mml_core.records import SUCCESS, EpochResult, percent
 
 
@@ -27,7 +28,11 @@ def open_loop(settings: Settings) -> DirectLoop:
     return DirectLoop(graph_of(settings))
 
 
-def run_direct(settings: Settings) -> RunResult:
-    with open_loop(settings) as loop:
+def run_graph(graph: Sequence[Node]) -> RunResult:
+    with DirectLoop(graph) as loop:
         loop.run()
     return RunResult.of(loop)
+
+
+def run_direct(settings: Settings) -> RunResult:
+    return run_graph(graph_of(settings))

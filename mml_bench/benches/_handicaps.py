@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mml_bringup.direct import RunResult
+from mml_bringup.direct import RunResult, run_graph
 from mml_bringup.scenarios import describe, graph_of
 from mml_bringup.scenarios.arbiter import gate_part
 from mml_bringup.settings import Settings
-from mml_core.graph import DirectLoop, Part
+from mml_core.graph import Part
 
 EPOCHS_BETWEEN_RESTARTS = 15
 
@@ -57,6 +57,4 @@ def _run_with(settings: Settings, arbiter: Callable[[], Part]) -> RunResult:
         replace(node, build=arbiter) if node.name == "arbiter" else node
         for node in graph_of(settings)
     ]
-    with DirectLoop(graph) as loop:
-        loop.run()
-    return RunResult.of(loop)
+    return run_graph(graph)

@@ -13,7 +13,7 @@ from mml_analysis.page import Section, colours_of, legend_beside, new_figure
 from mml_analysis.results import Row
 from mml_bench.benches._methods import share_metrics
 from mml_bench.benches._rail import FARTHEST, NEAREST, Look, Place, places
-from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_bench.experiment import Experiment, Measured, Trials, published_table, rows_of
 from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 from mml_core.records import Observation, Tick
@@ -53,7 +53,7 @@ def _active_looks(seed: int) -> list[tuple[Place, list[Look]]]:
 
 
 @lru_cache(maxsize=1)
-def _lessons(seed: int) -> tuple[list[Readings], list[float]]:
+def _training_looks(seed: int) -> tuple[list[Readings], list[float]]:
     """Looks at ten other objects, with their true distances."""
     looks = [(p, look) for p in places(seed, "training objects") for look in p.active_looks(2)]
     return [look.readings for _, look in looks], [p.distance(look.seen) for p, look in looks]
@@ -62,7 +62,7 @@ def _lessons(seed: int) -> tuple[list[Readings], list[float]]:
 def _estimator(method: str, seed: int) -> Callable[[Readings], Range | None]:
     if method in (*CUES, *STATIC):
         return lambda readings: Range(metres, 1.0) if (metres := readings[method]) else None
-    fusion = Fusion(*_lessons(seed), removes_bias=method != "weights-only")
+    fusion = Fusion(*_training_looks(seed), removes_bias=method != "weights-only")
     if method.endswith(CALIBRATED):
         cue = method.removesuffix(CALIBRATED)
         return lambda readings: fusion({cue: readings[cue]})
@@ -191,11 +191,7 @@ EXPERIMENT = Experiment(
     methods=(*CUES, *STATIC, "fused", "weights-only", *(cue + CALIBRATED for cue in CUES)),
     other_methods=tuple(REACHING),
     seeds=range(10),
-    published={
-        (BENCH, method, f"error_{label}"): figure
-        for method, figures in TABLE_4_1.items()
-        for label, figure in zip(RANGES, figures, strict=True)
-    },
+    published=published_table(BENCH, [f"error_{label}" for label in RANGES], TABLE_4_1),
     compare=compare,
     sections=sections,
 )

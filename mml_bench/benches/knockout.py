@@ -5,10 +5,10 @@ from typing import Any
 
 from mml_bench.benches._methods import PLANNER, arbiter_and_policy, settings_for, success_curve
 from mml_bench.experiment import Experiment, Measured, rows_of
-from mml_bringup.direct import RunResult
+from mml_bringup.direct import run_graph
 from mml_bringup.scenarios import graph_of
 from mml_core import topics
-from mml_core.graph import DirectLoop, Part, Wrapper
+from mml_core.graph import Part, Wrapper
 from mml_core.records import NO_REQUEST
 from mml_core.sampling import stream
 
@@ -38,9 +38,7 @@ def run(method: str, seed: int) -> Measured:
     graph[place] = replace(
         node, build=lambda: Mortal(node.build(), DEATH), inputs=[*node.inputs, topics.EPOCHS_DONE]
     )
-    with DirectLoop(graph) as loop:
-        loop.run()
-    result = RunResult.of(loop)
+    result = run_graph(graph)
     metrics = {
         "success": result.percent(first=EPOCHS - 100),
         "success_before_loss": result.percent(first=DEATH - 100, stop=DEATH),

@@ -3,7 +3,7 @@
 from itertools import product
 
 from mml_bench.benches._navigation import EPOCHS, OUTCOMES, driving_metrics
-from mml_bench.experiment import Experiment, Measured, rows_of
+from mml_bench.experiment import Experiment, Measured, published_table, rows_of
 from mml_bringup.direct import run_direct
 from mml_bringup.settings import Settings
 
@@ -12,13 +12,11 @@ EARLY_EPOCHS = 200
 DRIVERS = {
     "modular": {"policy": "thesis", "learner": "unconstrained"},
     "non-modular": {"policy": "non-modular", "learner": "unconstrained"},
-    "random": {
-        "policy": "random",
-        "learner": "perfect",
-    },  # it reads nothing; this spares the vision
+    # It reads nothing, so `perfect` only spares the vision.
+    "random": {"policy": "random", "learner": "perfect"},
 }
 
-# After learning, then before; each as success, collision and time-out.
+PUBLISHED_METRICS = (*OUTCOMES, *(f"early_{outcome}" for outcome in OUTCOMES))
 TABLE_5_3 = {
     "modular-A": (81, 4, 15, 57, 18, 26),
     "non-modular-A": (74, 6, 20, 57, 13, 30),
@@ -48,11 +46,5 @@ EXPERIMENT = Experiment(
     run=run,
     methods=[f"{driver}-{setting}" for setting, driver in product("ABC", DRIVERS)],
     seeds=range(10),
-    published={
-        (BENCH, method, metric): figure
-        for method, figures in TABLE_5_3.items()
-        for metric, figure in zip(
-            (*OUTCOMES, *(f"early_{outcome}" for outcome in OUTCOMES)), figures, strict=True
-        )
-    },
+    published=published_table(BENCH, PUBLISHED_METRICS, TABLE_5_3),
 )

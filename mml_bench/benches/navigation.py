@@ -14,7 +14,7 @@ from mml_bench.benches._methods import (
     share_metrics,
 )
 from mml_bench.benches._navigation import EPOCHS, FIRST_LATE, driving_metrics
-from mml_bench.experiment import Experiment, Measured, Trials, rows_of
+from mml_bench.experiment import Experiment, Measured, Trials, published_table, rows_of
 from mml_bringup.direct import RunResult, run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
@@ -106,11 +106,7 @@ EXPERIMENT = Experiment(
     methods=(*TABLE_5_4, *ARBITERS, f"{PLANNER}default"),
     other_methods=["target-only", *(PLANNER + m for m in PLANNED if m != "default")],
     seeds=range(10),
-    published={
-        (BENCH, method, metric): figure
-        for method, figures in TABLE_5_4.items()
-        for metric, figure in zip(PUBLISHED_METRICS, figures, strict=False)
-    },
+    published=published_table(BENCH, PUBLISHED_METRICS, TABLE_5_4),
     compare=compare,
     sections=sections,
 )

@@ -13,7 +13,7 @@ from mml_bench.benches._methods import (
     share_metrics,
     success_curve,
 )
-from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
+from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, published_table, rows_of
 from mml_bringup.direct import RunResult, open_loop, run_direct
 from mml_bringup.settings import Settings
 from mml_core import topics
@@ -26,7 +26,7 @@ OUTCOMES = (SUCCESS, TIME_OUT, BORED)
 COLOURS = ("red", "green", "blue")
 
 
-# After learning, then before; each as success, time-out and bored.
+PUBLISHED_METRICS = (*OUTCOMES, *(f"early_{outcome}" for outcome in OUTCOMES))
 TABLE_4_3 = {
     "perfect": (93.4, 6.5, 0.0, 91.8, 8.1, 0.0),
     "random": (53.8, 9.4, 36.6, 46.1, 11.8, 42.0),
@@ -35,6 +35,7 @@ TABLE_4_3 = {
     "mml": (81.2, 14.9, 3.7, 48.6, 20.8, 30.4),
     "mml-programmed": (67.5, 25.6, 6.7, 44.3, 20.4, 35.2),
 }
+EYE_HAND_METRICS = [f"eye_hand_{colour}_correlation" for colour in COLOURS]
 EYE_HAND_CORRELATIONS = {
     "mml": (0.67, 0.85, 0.80),
     "saliency": (0.25, 0.34, 0.11),
@@ -129,18 +130,8 @@ EXPERIMENT = Experiment(
     methods=(*TABLE_4_3, "mml-tuned", "round-robin", "best-fixed", "default"),
     seeds=range(20),
     published={
-        **{
-            (BENCH, method, metric): figure
-            for method, figures in TABLE_4_3.items()
-            for metric, figure in zip(
-                (*OUTCOMES, *(f"early_{o}" for o in OUTCOMES)), figures, strict=True
-            )
-        },
-        **{
-            (BENCH, method, f"eye_hand_{colour}_correlation"): figure
-            for method, figures in EYE_HAND_CORRELATIONS.items()
-            for colour, figure in zip(COLOURS, figures, strict=True)
-        },
+        **published_table(BENCH, PUBLISHED_METRICS, TABLE_4_3),
+        **published_table(BENCH, EYE_HAND_METRICS, EYE_HAND_CORRELATIONS),
     },
     compare=compare,
     sections=sections,
