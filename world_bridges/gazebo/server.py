@@ -15,6 +15,7 @@ from typing import Any
 
 from mml_core.errors import MmlError
 from mml_core.interrupts import on_stop_signals
+from mml_core.supervisor import PYTHON, node_environment
 from world_bridges.gazebo.availability import HOW_TO_RENDER, require_display
 from world_bridges.gazebo.protocol import Motion, Reading, Start
 
@@ -30,7 +31,6 @@ def _environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith(("GZ_RELAY", "GZ_DISCOVERY", "GZ_TRANSPORT"))
     }
-    paths = [str(Path(__file__).resolve().parents[2]), os.getenv("PYTHONPATH", "")]
     return {
         # conda sets this only on activation.
         "OGRE2_RESOURCE_PATH": str(Path(sys.prefix, "lib", "OGRE-Next")),
@@ -39,8 +39,7 @@ def _environment() -> dict[str, str]:
         **inherited,
         "GZ_IP": "127.0.0.1",
         "GZ_PARTITION": f"mml_{secrets.token_hex(8)}",
-        "OPENBLAS_NUM_THREADS": "1",
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        **node_environment(),
     }
 
 
@@ -58,10 +57,9 @@ class GazeboServer:
             require_display()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._connection, far_end = Pipe()
-        command = [sys.executable, "-P", "-m", f"{__package__}.server_process"]
         with far_end:
             self.process = subprocess.Popen(
-                [*command, str(far_end.fileno())],
+                [*PYTHON, f"{__package__}.server_process", str(far_end.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
