@@ -29,8 +29,8 @@ METHODS = {
     "stereo": Method(CUES, 3),
 }
 WIDTH = 2 * OBJECT_RADIUS
-LESSONS = 60
-LESSON_SEED = 2**40  # no run's
+TRAINING_LOOKS = 60
+TRAINING_SEED = 2**40  # no run's
 
 
 class Parameters(reaching.Parameters):
@@ -49,10 +49,10 @@ class Parameters(reaching.Parameters):
 def learned_fusion(setup: TabletopSetup, highest: float) -> Fusion:
     """From looks at a still object in the embedded world, whose true place is given."""
     alone = replace(setup, hues=setup.hues[:1], move_chances=(0.0,))
-    scene = RaisedTabletop(alone, LESSON_SEED, highest)
-    world = WithEncoders(StereoICub(scene), stream(LESSON_SEED, "encoders"))
+    scene = RaisedTabletop(alone, TRAINING_SEED, highest)
+    world = WithEncoders(StereoICub(scene), stream(TRAINING_SEED, "encoders"))
     finder, looks, distances = HueFinder(alone.hues[0]), [], []
-    for _ in range(LESSONS):
+    for _ in range(TRAINING_LOOKS):
         world.reset()
         senses = world.step({topics.GAZE: scene.objects[0], topics.HAND_TARGET: None})
         if left := sight(finder, senses[topics.FRAME], senses[topics.CAMERA]):

@@ -11,7 +11,7 @@ from perception_modules.perceivers.default import Perceivers
 from perception_modules.perceivers.tree import Indices
 
 GRID_ROWS, GRID_COLUMNS = 12, 16
-FEWEST_NEW_COLLISIONS, NEW_SHARE = 3, 0.1  # between two lessons
+FEWEST_NEW_COLLISIONS, NEW_SHARE = 3, 0.1  # between two fits
 MOST_COLLISIONS, MOST_SAFE_MOVES = 300, 500
 STATES = 64
 

@@ -66,10 +66,10 @@ def test_a_reading_that_is_no_distance_counts_as_missing(fusion, nothing):
 
 
 @pytest.mark.parametrize("blunder", [2.0, 15.0])
-def test_one_blunder_among_the_lessons_does_not_discredit_a_cue(fusion, blunder):
-    lessons, truth = looks(0)
-    lessons[np.abs(truth - 0.35).argmin()]["near"] = blunder
-    assert Fusion(lessons, truth).trust(0.35) == pytest.approx(fusion.trust(0.35), abs=0.05)
+def test_one_blunder_among_the_training_looks_does_not_discredit_a_cue(fusion, blunder):
+    training, truth = looks(0)
+    training[np.abs(truth - 0.35).argmin()]["near"] = blunder
+    assert Fusion(training, truth).trust(0.35) == pytest.approx(fusion.trust(0.35), abs=0.05)
 
 
 @pytest.mark.parametrize("look", [{"fine": 0.5, "coarse": 1.2}, {"fine": 1.4, "coarse": 0.6}])
