@@ -24,6 +24,7 @@ from mml_manager.waits import ROUNDING
 from scene_memory.detections import Doubt
 
 FIRST_RUN_MARGIN = 2.0
+RESTING = "(resting)"
 BY_DOUBT = "its view has changed most, for its cost"
 
 
@@ -135,7 +136,7 @@ class BudgetedResource(Resource):
     def warnings(self, now: float) -> list[str]:
         found = []
         # Costs may have grown since a wait began, and a first run may take longer than a round.
-        bound = self.waits.factor * sum(self._costs.values()) / self.budget.rate
+        bound = self.waits.factor * sum(self.debts.everyone.values()) / self.budget.rate
         first_run = max((runs.cost for runs in self.runs.values()), default=0.0) / self.budget.rate
         for name, runs in self.runs.items():
             late = min(self.waits.lateness(name), now - self._able_since.get(name, now))
@@ -158,7 +159,9 @@ class BudgetedResource(Resource):
         return found
 
     def _join(self, name: str, now: float) -> None:
-        if name not in self._costs and self._competes(name, now):
+        if name in self._costs or self.debts.is_resting(name, now):
+            return
+        if self._competes(name, now):
             self._follow(now)
 
     def _give_up(self, name: str, now: float) -> None:
@@ -192,7 +195,6 @@ class BudgetedResource(Resource):
             name in self.absent
             or name in self._overrides
             or self._excuse(name)
-            or self.debts.is_resting(name, now)
             or (self.runs[name].is_unknown and name not in self._promised)
         )
 
@@ -200,14 +202,17 @@ class BudgetedResource(Resource):
         """Sets the waiting clocks going. A module waits from the start of its last run."""
         untried = self._dearest_known()
         rivals = (name for name in self._heard if self._competes(name, now))
-        costs = {name: self._likely_cost(name, untried) for name in rivals}
+        everyone = self.debts.everyone = {name: self._likely_cost(name, untried) for name in rivals}
+        costs = {n: cost for n, cost in everyone.items() if not self.debts.is_resting(n, now)}
         if self._promised and costs != self._costs:
             self._floors = Floors(self._promised, costs, self.budget)
             too_dear = (self._promised.keys() & costs.keys()) - self._floors.carried.keys()
             self.waits.limits = {n: wait for n, wait in self._stated.items() if n not in too_dear}
         self._costs = costs
         self.waits.advance(now)
-        self.waits.follow({name: cost / self.budget.rate for name, cost in costs.items()})
+        # Resting modules do not wait, but round robin would serve them too.
+        round_of = {**costs, RESTING: sum(everyone[n] for n in everyone.keys() - costs.keys())}
+        self.waits.follow({n: cost / self.budget.rate for n, cost in round_of.items()}, RESTING)
 
     def _spend(self, now: float) -> float:
         for name in self._overrides:

@@ -10,7 +10,7 @@ from scene_memory.detections import Doubt
 
 LONGEST_REST = 10.0  # seconds between the runs of a module whose view does not change
 PUNCTUALITY = 0.2  # seconds by which such a run is early, since it waits for a frame
-PRICE = 4.0  # things a second: see `Debts`
+PRICE = 1.0  # things a second: see `Debts`
 FAVOUR = 9.0  # the weight of the learner's choice. Rates go with the root of the weights.
 WORTH_WAITING = 0.05  # seconds, for a fresher frame
 UNSEEN_INPUTS, UNSEEN_SECONDS = 3, 1.0  # after both, a module's frames count as unreadable
@@ -35,13 +35,16 @@ class Debts:
 
     Where the budget is a ceiling, a run must also be worth a price:
 
-        debt / cost ≥ PRICE · mean cost / budget²
+        debt / cost ≥ PRICE · round² / mean cost
 
-    So a larger budget buys smaller corrections, and a still scene buys none.
+    A round is the time in which the budget pays for one run of each module. A usual busy view
+    reaches that in about a round, and what calmer views leave is free for sudden changes.
+    A larger budget buys smaller corrections, and a still scene buys none.
     """
 
     def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
         self.orders = True  # if not, the learner chooses among all the modules whose runs pay
+        self.everyone: Mapping[str, float] = {}  # the costs of all who share the budget
         self._budget, self._queue = budget, 0.0
         self._accounts = {name: Account() for name in workers}
         self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
@@ -91,7 +94,7 @@ class Debts:
         now: float,
     ) -> list[str]:
         """Of the modules in `costs`, the one whose run pays most, if it should start now."""
-        price = PRICE * sum(costs.values()) / len(costs) / self._budget.rate**2
+        price = PRICE * len(self.everyone) * sum(self.everyone.values()) / self._budget.rate**2
         ranked = []
         for name, cost in costs.items():
             account, is_ceiling = self._accounts[name], name in self._ceilings
