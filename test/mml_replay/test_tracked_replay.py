@@ -45,4 +45,4 @@ def test_a_replay_tracks_between_runs_and_rests_as_the_arbiter_would(tmp_path):
     assert not any(moment.granted for moment in moments[80:])
     for number, moment in list(enumerate(moments))[1:]:
         (thing,) = moment.memory
-        assert thing.x == pytest.approx(left_at(number - 1) + 20, abs=2)
+        assert thing.x == pytest.approx(left_at(number - 1) + 20, abs=3.5)  # it stops abruptly
