@@ -79,9 +79,12 @@ class Waits:
                 if not wait.stated and wait.paused_at is None:
                     wait.deadline = min(wait.deadline, wait.began + self.factor * everyone)
         for name, turn in turns.items():
-            if name != holder and (name not in self._waits or not self._waits[name].firm_deadline):
-                one_round = everyone if self._own_turn else everyone - turn or turn
-                limit = self.limits.get(name, self.factor * one_round)
+            one_round = everyone if self._own_turn else everyone - turn or turn
+            limit = self.limits.get(name, self.factor * one_round)
+            if (old := self._waits.get(name)) and old.stated and name not in self.limits:
+                end = old.began + limit  # its own limit was withdrawn during this wait
+                self._waits[name] = Wait(old.began, limit, False, end, end)
+            elif name != holder and not (old and old.firm_deadline):
                 end = self._time + limit
                 anew = Wait(self._time, limit, name in self.limits, end)
                 wait = self._waits.setdefault(name, anew)

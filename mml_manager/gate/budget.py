@@ -4,15 +4,34 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 TOLERANCE = 0.05  # by which a window may exceed the budget; the long run never does
+INSTANT = 1e-9
+
+
+class Planned(NamedTuple):
+    start: float
+    seconds: float
+    cost: float
+
+
+def part_within(overlap: float, seconds: float) -> float:
+    """Of a run of `seconds`, whose last `overlap` seconds lie in a window."""
+    return overlap / seconds if overlap < seconds else 1.0
 
 
 @dataclass(slots=True)
 class Charge:
     cost: float
     expires: float
+    began: float
     counted: bool = True
+
+    def as_planned(self, window: float) -> Planned:
+        return Planned(self.began, max(0.0, self.expires - window - self.began), self.cost)
 
 
 class Budget:
@@ -58,18 +77,26 @@ class Budget:
                 excess, when = excess - charge.cost, max(when, charge.expires)
         return when
 
-    def has_room_at(self, cost: float, later: Iterable[tuple[float, float]], now: float) -> float:
-        """`now`, if a run leaves room for `later` ones, by time and cost. Else when to ask anew."""
-        spent, charges = self.spent(now) + cost, iter(self._charges)
-        oldest = next(charges, None)
-        for when, later_cost in later:
-            while oldest and oldest.expires <= when:
-                spent -= oldest.cost * oldest.counted
-                oldest = next(charges, None)
-            spent += later_cost
-            if spent > self.allowance * (1 + 1e-12) and self._charges:
-                return self._charges[0].expires
-        return now
+    def has_room_at(self, cost: float, later: Iterable[Planned], now: float, whole: bool) -> float:
+        """`now`, if a run fits and leaves room for `later` ones. Else when to ask anew.
+
+        A past run that lies partly within a window counts `whole`, or else by that part.
+        """
+        most = self.allowance * (1 + 1e-12) - cost
+        runs = list(later)
+        if self.spent(now) + sum(run.cost for run in runs) <= most or not self._charges:
+            return now
+        past = [each.as_planned(self.window) for each in self._charges if each.counted]
+        if whole:
+            past = [Planned(run.start + run.seconds, 0.0, run.cost) for run in past]
+        starts, seconds, costs = np.array([*past, *runs]).reshape(-1, 3).T
+        # The fullest windows end as a run does.
+        ends = np.array([now, *(run.start + run.seconds for run in runs)])[:, None]
+        seconds = np.maximum(seconds, INSTANT)
+        done, gone = ((t - starts + INSTANT) / seconds for t in (ends, ends - self.window))
+        if ((done.clip(0, 1) - gone.clip(0, 1)) @ costs <= most).all():
+            return now
+        return min(self._charges[0].expires, now + TOLERANCE * self.window)
 
     def spent(self, now: float) -> float:
         """In the last window."""
@@ -77,25 +104,34 @@ class Budget:
             self._uncount(self._charges.popleft())
         return max(0.0, self._spent)
 
+    def used(self, now: float, unfinished: Iterable[Charge] = ()) -> float:
+        """Like `spent`, but of a run that began before the last window, only the part within it."""
+        guesses = {id(charge) for charge in unfinished}
+        return sum(
+            each.cost * part_within(each.expires - now, each.as_planned(self.window).seconds)
+            for each in self._charges
+            if each.counted and each.expires > now and id(each) not in guesses
+        )
+
     def charge(self, cost: float, now: float) -> Charge:
         self._clear_at = max(self._clear_at, now) + cost / self.rate
         self.total += cost
-        return self._count(cost, now)
+        return self._count(cost, now, now)
 
     def correct(self, charge: Charge, cost: float, now: float) -> Charge:
         """The run has ended and its cost is known. It stays in the window from its end."""
         self._uncount(charge)
         self._clear_at += (cost - charge.cost) / self.rate
         self.total += cost - charge.cost
-        return self._count(cost, now)
+        return self._count(cost, charge.began, now)
 
     def forgive(self, now: float) -> None:
         """An override may spend without limit, and must not starve the others long after it."""
         self._clear_at = min(self._clear_at, now + self.window)
 
-    def _count(self, cost: float, now: float) -> Charge:
+    def _count(self, cost: float, began: float, now: float) -> Charge:
         self._spent = self.spent(now) + cost
-        self._charges.append(Charge(cost, now + self.window))
+        self._charges.append(Charge(cost, now + self.window, began))
         return self._charges[-1]
 
     def _uncount(self, charge: Charge) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from mml_manager.gate.budget import Budget
+from mml_manager.gate.budget import TOLERANCE, Budget
 from mml_manager.gate.config import Budgeted
 from mml_manager.gate.debts import Debts
 from mml_manager.gate.floors import Floors
@@ -93,6 +93,8 @@ class BudgetedResource(Resource):
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
             self._record(name)
+        if name in self._floors.carried:
+            self._follow(now)  # its floor may have proved too dear
         return answers
 
     def update(self, now: float) -> float:
@@ -156,6 +158,13 @@ class BudgetedResource(Resource):
                 )
             elif runs.cost > self.budget.allowance and runs.known_cost:
                 found.append(f"one run of {name} is over the budget of a window")
+        used = self.budget.used(now, [r.current.charge for r in self.runs.values() if r.current])
+        # A little more is the scatter of measured runs. An override may spend without limit.
+        if used > self.budget.allowance * (1 + TOLERANCE) and now >= self._overridden_until:
+            found.append(
+                f"the last window is over the budget, at {used / self.budget.window:.3g} a second: "
+                "runs took longer than before, or a max_wait left no room for a dear one"
+            )
         return found
 
     def _join(self, name: str, now: float) -> None:
@@ -205,7 +214,8 @@ class BudgetedResource(Resource):
         everyone = self.debts.everyone = {name: self._likely_cost(name, untried) for name in rivals}
         costs = {n: cost for n, cost in everyone.items() if not self.debts.is_resting(n, now)}
         if self._promised and costs != self._costs:
-            self._floors = Floors(self._promised, costs, self.budget)
+            durations = {name: self.runs[name].charged_seconds for name in costs}
+            self._floors = Floors(self._promised, costs, self.budget, durations)
             too_dear = (self._promised.keys() & costs.keys()) - self._floors.carried.keys()
             self.waits.limits = {n: wait for n, wait in self._stated.items() if n not in too_dear}
         self._costs = costs
@@ -268,7 +278,7 @@ class BudgetedResource(Resource):
 
     def _choose(self, now: float) -> Choice | None:
         able = [n for n in self._inputs if self._can_run(n, now) and n not in self._overrides]
-        if not able:
+        if not (able := list(filter(self._floors.has_turns, able))):
             return None
         # A module that has stopped answering may be switched off. It gets what its wait bound
         # demands, and what nobody else uses.

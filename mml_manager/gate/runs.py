@@ -56,6 +56,11 @@ class Runs:
         return self.known_cost or self._worker.timeout
 
     @property
+    def charged_seconds(self) -> float:
+        """Over how long a run is charged. A stated cost is charged at its start."""
+        return 0.0 if self._worker.stated_cost else max(self._durations, default=0.0)
+
+    @property
     def is_unknown(self) -> bool:
         """It has never answered, and its file says nothing of how long a run takes."""
         stated = self.known_cost or "timeout" in self._worker.model_fields_set

@@ -149,7 +149,7 @@ class Status:
         if isinstance(resource, BudgetedResource):
             budget = resource.budget
             values["budget"] = f"{budget.rate:.4g}"
-            values["spent"] = f"{budget.spent(self._gate.now(name)) / budget.window:.3g}"
+            values["spent"] = f"{budget.used(self._gate.now(name)) / budget.window:.3g}"
             costs = {module: runs.known_cost for module, runs in resource.runs.items()}
             values |= {f"{module}.cost": f"{cost:.3g}" for module, cost in costs.items() if cost}
             values |= self._describe(name)

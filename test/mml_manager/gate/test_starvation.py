@@ -252,3 +252,40 @@ def test_every_detector_is_served_in_time_within_the_budget(rig, cpu, nodes, bud
         for start, stop in life:
             assert longest_gap(r.runs, name, start + 2, stop) <= limit + 0.05, name
     assert max(load(busy, start, start + 5) for start in range(55)) <= 1.1 * budget
+
+
+@pytest.mark.parametrize("seconds", [{"a": 0.1, "dear": 1.5}, {"a": 0.1, "b": 1.5, "dear": 1.0}])
+def test_a_floor_that_proves_too_dear_falls_back_to_the_default_bound(rig, cpu, seconds):
+    modules = {name: {"max_wait": 2.0} if name == "dear" else {} for name in seconds}
+    r = rig({"cpu": cpu(0.5, modules)}, **GREEDY)
+    serial_node(r, seconds)
+    r.run(100)
+    for name in seconds:
+        assert longest_gap(r.runs, name, 20, 100) <= 4.1 * sum(seconds.values()) / 0.5, name
+
+
+@pytest.mark.parametrize(("dear", "max_wait"), [(1.5, 5.0), (1.3, 5.0), (0.9, 2.9), (1.2, 6.0)])
+def test_a_floor_whose_runs_fill_most_of_a_window_leaves_the_rest(rig, cpu, dear, max_wait):
+    seconds = {"floor": dear, **dict.fromkeys("abcdef", 0.1), "g": 0.7}
+    modules = {name: {"timeout": 2.0} for name in seconds}
+    modules["floor"]["max_wait"] = max_wait
+    r = rig({"cpu": cpu(0.5, modules)})
+    busy = serial_node(r, seconds)
+    r.run(120)
+    assert longest_gap(r.runs, "floor", 20, 120) <= max_wait
+    for name in "abcdefg":
+        assert longest_gap(r.runs, name, 20, 120) <= 4 * sum(seconds.values()) / 0.5, name
+    assert 0.35 < load(busy, 20, 120) <= 0.51
+    assert max(load(busy, t / 2, t / 2 + 5) for t in range(40, 230)) <= 0.5 * 1.06
+
+
+def test_a_window_that_is_overspent_is_named_while_it_lasts(rig, cpu):
+    r = rig({"cpu": cpu(0.2, {"a": {"timeout": 3.0}})})
+    r.seconds = {"a": 0.1}
+    r.camera()
+    r.at(20, lambda: r.seconds.update(a=0.8))
+    r.at(20.6, lambda: r.seconds.update(a=0.1))
+    warned = []
+    r.run(60, lambda: warned.extend((r.now, w) for w in r.gate.resources["cpu"].warnings(r.now)))
+    assert any("the last window is over the budget" in text for _, text in warned)
+    assert all(20 < time < 27 for time, _ in warned)
