@@ -59,18 +59,38 @@ def keep_off_shared_memory() -> None:
     """
     if os.getenv(PROFILE_VARIABLE) == str(PRIVATE_PROFILE):
         os.environ.update(_naming(PRIVATE_ROBOT_PROFILE))
+    elif _is_localhost_only() and not _has_own_transport() and _is_on_fast_dds():
+        # In that range ROS adds shared memory to any profile, so the profile must keep the range.
+        unranged = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT", "ROS_LOCALHOST_ONLY": ""}
+        os.environ.update(unranged | _naming(PRIVATE_ROBOT_PROFILE))
     _offer(ROBOT_PROFILE)
 
 
 def _offer(profile: Path) -> None:
     """Unless the user has any say of their own in how DDS travels."""
-    if (
-        not any(map(os.getenv, TRANSPORT_SETTINGS))
-        and os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
-        and os.getenv("ROS_LOCALHOST_ONLY") != "1"
-        and not any(Path(name).exists() for name in PROFILES_IN_FOLDER)
-    ):
+    reach = os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE") or "SUBNET"
+    is_open = reach in ("SUBNET", "SYSTEM_DEFAULT") and os.getenv("ROS_LOCALHOST_ONLY") != "1"
+    if is_open and not _has_own_transport():
         os.environ.update(_naming(profile))
+
+
+def _has_own_transport() -> bool:
+    in_folder = any(Path(name).exists() for name in PROFILES_IN_FOLDER)
+    return in_folder or any(map(os.getenv, TRANSPORT_SETTINGS))
+
+
+def _is_localhost_only() -> bool:
+    """A discovery server may be on another computer, whatever the range."""
+    in_range = os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+    has_server = os.getenv("ROS_DISCOVERY_SERVER") or os.getenv("FASTDDS_ENVIRONMENT_FILE")
+    return (in_range or os.getenv("ROS_LOCALHOST_ONLY") == "1") and not has_server
+
+
+def _is_on_fast_dds() -> bool:
+    """Another middleware would ignore the profile, and leave loopback."""
+    from rclpy.utilities import get_rmw_implementation_identifier
+
+    return "fastrtps" in get_rmw_implementation_identifier()
 
 
 def _naming(profile: Path) -> dict[str, str]:

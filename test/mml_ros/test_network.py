@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -9,6 +10,16 @@ import pytest
 from mml_ros import network
 
 NODE = "import rclpy; rclpy.init(); node = rclpy.create_node('n'); print(flush=True); input()"
+BASE = """import sys, rclpy, std_msgs.msg as m
+rclpy.init(); node = rclpy.create_node('base'); out = node.create_publisher(m.Bool, sys.argv[1], 1)
+node.create_timer(0.05, lambda: out.publish(m.Bool()))
+rclpy.spin_until_future_complete(node, rclpy.Future(), timeout_sec=90)"""
+ROBOT = """import sys, rclpy, std_msgs.msg as m, mml_ros.network
+mml_ros.network.keep_off_shared_memory()
+rclpy.init(); node, heard = rclpy.create_node('robot'), rclpy.Future()
+node.create_subscription(m.Bool, sys.argv[1], heard.set_result, 1)
+rclpy.spin_until_future_complete(node, heard, timeout_sec=60)
+print(heard.done(), flush=True); input()"""
 # It has no transport but UDP, and sends its discovery to loopback alone.
 OWN_PROFILE = """<dds xmlns="http://www.eprosima.com"><profiles>
   <participant profile_name="own" is_default_profile="true"><rtps><builtin>
@@ -68,3 +79,25 @@ def test_a_robot_keeps_the_users_own_profile(plain_shell, tmp_path, name):
     (tmp_path / name).write_text(OWN_PROFILE)
     network.keep_off_shared_memory()
     assert not plain_shell.keys() & {*network.PROFILE_VARIABLES}
+
+
+@pytest.mark.parametrize(
+    "only_here", [{"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, {"ROS_LOCALHOST_ONLY": "1"}]
+)
+def test_a_robot_in_the_localhost_range_hears_its_base_without_shared_memory(tmp_path, only_here):
+    users = {k: v for k, v in os.environ.items() if k not in network.PROFILE_VARIABLES} | only_here
+    topic = f"{network.private_namespace()}/odom"
+    start = partial(subprocess.Popen, cwd=tmp_path, env=users, text=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        start([sys.executable, "-c", BASE, topic]) as base,
+        start([sys.executable, "-c", ROBOT, topic], **pipes) as robot,
+    ):
+        heard = robot.stdout.readline()
+        base.terminate()
+        sockets = psutil.Process(robot.pid).net_connections()
+        mapped = [each.path for each in psutil.Process(robot.pid).memory_maps()]
+        robot.communicate("\n")
+    assert heard == "True\n"
+    assert not [path for path in mapped if path.startswith("/dev/shm/fast")]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
