@@ -36,6 +36,7 @@ class ExclusiveResource(Resource):
         self._period = config.step_seconds()
         self._imposed: tuple[str | None, str] | None = None
         self._latest: dict[str, Any] = {}
+        self._ever_heard: set[str] = set()
         self._fresh_until: dict[str, float] = {}
         self._silences: dict[str, float] = {}  # the latest between each slow publisher's messages
         self._ticked: ByModule | None = None  # the requests of the latest `step`
@@ -50,6 +51,7 @@ class ExclusiveResource(Resource):
         asked = self._asks(name, now)
         silence = now - self._fresh_until.get(name, now)
         self._latest[name] = message
+        self._ever_heard.add(name)
         self._fresh_until[name] = now + self.modules[name].timeout
         self._unsent |= name == self.holder
         if not asked:
@@ -131,7 +133,11 @@ class ExclusiveResource(Resource):
             if name not in self._ticked:
                 return "does not ask"
         elif name not in self._fresh_until:
-            return NEVER_HEARD
+            return (
+                "silent since a pause or a jump in time"
+                if name in self._ever_heard
+                else NEVER_HEARD
+            )
         elif now >= self._fresh_until[name]:
             return f"silent for {now - self._fresh_until[name] + self.modules[name].timeout:.1f} s"
         lost = f"lost to {self.holder}: {self.reason}" if self.holder else f"waits: {self.reason}"

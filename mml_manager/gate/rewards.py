@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 # By the status codes of action_msgs/GoalStatus.
-ACTIVE = (1, 2)  # accepted, executing
+ACTIVE = (1, 2, 3)  # accepted, executing, cancelling
 SUCCEEDED = 4
 GOAL_REWARDS = {SUCCEEDED: 1.0, 5: 0.0, 6: -1.0}  # and cancelled, aborted
 

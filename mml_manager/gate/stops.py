@@ -22,7 +22,6 @@ NEVER_VELOCITIES = (
     "geometry_msgs/msg/QuaternionStamped",
     "geometry_msgs/msg/Transform",
     "geometry_msgs/msg/TransformStamped",
-    "nav_msgs/msg/Path",
     "sensor_msgs/msg/CompressedImage",
     "sensor_msgs/msg/Image",
     "sensor_msgs/msg/RegionOfInterest",
@@ -30,7 +29,13 @@ NEVER_VELOCITIES = (
     "std_msgs/msg/Empty",
     "std_msgs/msg/Header",
     "std_msgs/msg/String",
-    "trajectory_msgs/msg/JointTrajectory",  # it has an end
+)
+# A robot follows one of these to its end. No empty one stops it: joint_trajectory_controller
+# rejects that, and goes on.
+ROUTES = (
+    "nav_msgs/msg/Path",
+    "trajectory_msgs/msg/JointTrajectory",
+    "trajectory_msgs/msg/MultiDOFJointTrajectory",
 )
 
 
@@ -38,6 +43,11 @@ def missing_stop(type_name: str | None, stop: Stop) -> str | None:
     """The mistake, if the type's last message might keep a robot moving and `stop` is unstated."""
     if stop is not None or type_name in (None, *VELOCITIES, *NEVER_VELOCITIES):
         return None
+    if type_name in ROUTES:
+        return (
+            f"a robot follows its last {type_name} to the end, even under a lock. State one that "
+            "replaces it as `stop`, or write `stop: none` if it may finish"
+        )
     return (
         f"{type_name} could be a position or a velocity. State the message that stops the robot, "
         "as in `stop: {data: [0.0, 0.0]}`, or write `stop: none` if it rests by itself"

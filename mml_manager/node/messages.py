@@ -41,6 +41,12 @@ def stop_message(type_name: str, fields: Stop) -> Any | None:
         raise MmlError(cause)
     if fields == "none" or (fields is None and type_name not in VELOCITIES):
         return None
+    kinds = message_class(type_name).get_fields_and_field_types()
+    if not fields and (lists := [n for n, kind in kinds.items() if kind.startswith("sequence")]):
+        raise MmlError(
+            f"stop would leave {' and '.join(lists)} empty, and a controller ignores such a "
+            f"{type_name}. State the values, as in `stop: {{data: [0.0, 0.0]}}`"
+        )
     try:
         return _filled(message_class(type_name)(), fields or {})
     except (AssertionError, TypeError, ValueError, OverflowError, AttributeError) as error:

@@ -97,7 +97,9 @@ class Outlet:
             stamp = _nanoseconds(now())
             if self._latest:
                 latest = deserialize_message(self._latest, type(self._stop)).header
-                if not simulated:
+                if not _nanoseconds(latest.stamp):
+                    stamp = 0  # a controller takes that for now, whatever its clock says
+                elif not simulated:
                     # A controller drops what looks old, and its clock may be ahead of ours.
                     age = time.monotonic_ns() - self._latest_at
                     stamp = min(max(stamp, _nanoseconds(latest.stamp) + age), LATEST_STAMP)

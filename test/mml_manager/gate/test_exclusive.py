@@ -99,7 +99,7 @@ def test_when_time_jumps_back_requests_go_and_learning_stays(rig, gaze):
     r.gate.reward(-1.0)  # it owes nothing to the grants before the jump
     r.asks("b", 0.1, 1)
     assert r.run(0.15).heard()[-2:] == ["stop", "b"]
-    assert resource.state_of("a", 0.15) == "never heard"
+    assert resource.state_of("a", 0.15).startswith("silent")
     assert resource.adviser.strategy().state["weights"] == learned["weights"]
     assert learned["weights"][0] < 1
 
@@ -118,3 +118,12 @@ def test_ticks_give_the_guarantees_too(gaze):
     resource = ExclusiveResource(keys, Arbiter(["a", "b"], "fixed", schedule=[0]))
     winners = [resource.decide(step / 2, {"a": 1.0, "b": 1.0}) for step in range(10)]
     assert "".join(winners) == "aaabbaaabb"
+
+
+def test_a_module_that_was_heard_before_a_pause_is_not_called_never_heard(rig, gaze):
+    r = rig({"gaze": gaze({"a": {}, "b": {}})})
+    r.asks("a", stop=1)
+    resource = r.run(2).gate.resources["gaze"]
+    resource.restart_clock()
+    assert resource.state_of("a", r.now).startswith("silent")
+    assert resource.state_of("b", r.now) == "never heard"

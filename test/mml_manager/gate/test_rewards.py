@@ -6,7 +6,7 @@ import pytest
 
 from mml_manager.gate.rewards import GoalOutcomes
 
-EXECUTING, SUCCEEDED, CANCELLED, ABORTED = 2, 4, 5, 6
+EXECUTING, CANCELLING, SUCCEEDED, CANCELLED, ABORTED = 2, 3, 4, 5, 6
 
 
 def test_each_goal_counts_once_and_goals_from_before_not_at_all():
@@ -52,3 +52,34 @@ def test_what_the_operator_earns_is_not_credited_to_a_module(rig, gaze):
     r.asks("joy", 1)
     r.at(2, lambda: r.gate.reward(-1.0))
     assert r.run(3).gate.resources["gaze"].adviser.strategy().worth == {"a": 1.0}
+
+
+def test_a_replaced_goal_is_no_failure_while_its_successor_is_being_cancelled():
+    goals = GoalOutcomes()
+    messages = [(EXECUTING, EXECUTING), (EXECUTING, CANCELLING), (ABORTED, CANCELLING)]
+    messages.append((ABORTED, CANCELLED))
+    assert [v for m in messages for v in goals.rewards(zip((b"a", b"b"), m, strict=True))] == [0.0]
+
+
+@pytest.mark.parametrize("learner", ["default", "mml"])
+@pytest.mark.parametrize("kind", ["gaze", "cpu"])
+def test_a_reward_just_after_the_end_of_an_episode_is_credited(rig, gaze, cpu, learner, kind):
+    def worth(*order):
+        modules = {name: {} for name in "abc"}
+        r = rig({kind: gaze(modules) if kind == "gaze" else cpu(0.2, modules)}, learner=learner)
+        resource, r.seconds = r.gate.resources[kind], dict.fromkeys("abc", 0.1)
+        acts = {
+            "end": r.gate.end_episode,
+            "pay": lambda: r.gate.reward(1.0 if resource.holder == "b" else -1.0),
+        }
+        for name in "abc" if kind == "gaze" else ():
+            r.every(0.4, lambda name=name: r.gate.request("gaze", name, name))
+        if kind == "cpu":
+            r.camera()
+        for act in order:
+            r.every(2.0, acts[act], start=1.93)
+        return r.run(100).gate.resources[kind].adviser.strategy().worth
+
+    late, early = worth("end", "pay"), worth("pay", "end")
+    assert max(late, key=late.get) == max(early, key=early.get)
+    assert late != worth("end")

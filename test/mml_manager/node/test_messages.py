@@ -26,3 +26,16 @@ def test_a_stop_takes_integers_lists_and_nested_messages():
 def test_a_stop_that_does_not_fit_is_refused(fields):
     with pytest.raises(MmlError, match="stop"):
         stop_message("geometry_msgs/msg/PointStamped", fields)
+
+
+@pytest.mark.parametrize("kind", ["trajectory_msgs/msg/JointTrajectory", "nav_msgs/msg/Path"])
+def test_a_route_that_a_lock_would_not_cut_needs_a_stated_stop(kind):
+    with pytest.raises(MmlError, match="to the end, even under a lock"):
+        stop_message(kind, None)
+    assert stop_message(kind, "none") is None
+
+
+@pytest.mark.parametrize("kind", ["sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"])
+def test_a_stop_of_empty_lists_is_refused_since_controllers_ignore_it(kind):
+    with pytest.raises(MmlError, match="empty"):
+        stop_message(kind, {})

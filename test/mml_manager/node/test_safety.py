@@ -123,23 +123,28 @@ def test_stops_go_out_on_ctrl_z_and_ctrl_backslash_and_fit_their_type(graph):
         "wheels": resource("speeds", stop={"data": [0, 0]}),
         "neck": resource("angles", stop="none"),
         "unsure": resource("numbers"),
+        "unstamped": resource("twists"),
     }
     graph.write(resources=resources)
     command = TwistStamped(twist=GO)
     command.header.stamp.sec = graph.node.get_clock().now().to_msg().sec + 3600
     graph.stream("nav/cmd_vel", command)
     base, arrays = graph.listen("cmd_vel", TwistStamped), {}
+    graph.stream("nav/twists", TwistStamped(twist=GO))
+    unstamped = graph.listen("twists", TwistStamped)
     for topic in ("speeds", "angles", "numbers"):
         graph.stream(f"nav/{topic}", Float64MultiArray(data=[1.0, 1.0]))
         arrays[topic] = graph.listen(topic, Float64MultiArray)
     arbiter = graph.arbitrate()
     graph.logs(Log.ERROR, "could be a position or a velocity")
     for key in (signal.SIGTSTP, signal.SIGQUIT):
-        for heard in (base, arrays["speeds"], arrays["angles"]):
+        for heard in (base, unstamped, arrays["speeds"], arrays["angles"]):
             graph.more(heard, 2)
         arbiter.send_signal(key)
         graph.until(lambda: base[-1].twist == STOP and not any(arrays["speeds"][-1].data))
         assert base[-1].header.stamp.sec >= command.header.stamp.sec
+        graph.until(lambda: unstamped[-1].twist == STOP)
+        assert unstamped[-1].header.stamp.sec == 0  # ours might be old by the controller's clock
         if key == signal.SIGTSTP:
             graph.until(lambda: psutil.Process(arbiter.pid).status() == psutil.STATUS_STOPPED)
             arbiter.send_signal(signal.SIGCONT)
