@@ -110,7 +110,7 @@ class Endings:
         mixed += 1 - shares.astype(np.float32)
         likelihood = (counts.astype(np.float32) @ np.log(mixed)).reshape(len(SHARES), size, -1)
         grid = shares * total / exposure[block]
-        spread = hyper.TYPICAL_SHARE[1] * (1 + self.curves.is_deadline)
+        spread = hyper.TYPICAL_SHARE[1] * (1 + self.curves.is_deadline / 2)
         evidence = (likelihood - (np.log(grid / typical) / spread) ** 2 / 2).clip(max=600)
         odds = np.exp(evidence) * WIDTHS / spread * prior[block]
         chances = odds / (1 - prior[block].sum(axis=1) + odds.sum(axis=(0, 2)))[:, None]

@@ -29,7 +29,7 @@ class Hazards:
     def __init__(self, modules: int) -> None:
         self.tasks: dict[str | None, Outcomes] = {None: Outcomes(modules)}
         self.stake = 0.0  # reward a step that one unit of `index` stands for
-        self._ages = np.arange(modules)[::-1].copy()
+        self._ages = self._unfrozen_ages = np.arange(modules)[::-1].copy()
         self._lap = float(modules)  # steps in a round
         self._task: str | None = None
         self._tables: dict[str | None, tuple[float, Floats, Floats]] = {}
@@ -53,6 +53,7 @@ class Hazards:
         self._elapsed += 1
         if not frozen:
             self._buffer.append(self._ages)
+            self._unfrozen_ages = self._ages
 
     def reward(self, value: float) -> None:
         """One that follows the end of an episode, with no step between, belongs to that episode."""
@@ -106,6 +107,7 @@ class Hazards:
     def add_module(self) -> None:
         self._flush()
         self._ages, self._summed = np.append(self._ages, 0), np.append(self._summed, 0)
+        self._unfrozen_ages = np.append(self._unfrozen_ages, 0)
         self._recent = np.pad(self._recent, ((0, 0), (0, 1)), constant_values=UNSEEN)
         self._tables, self._before_ending = {}, None
         if self._ending is not None:
@@ -117,11 +119,12 @@ class Hazards:
     def state(self) -> dict[str, Any]:
         self._flush()
         tasks = [{"task": task, **outcomes.state()} for task, outcomes in self.tasks.items()]
-        return {"ages": self._ages.tolist(), "tasks": tasks}
+        return {"ages": self._unfrozen_ages.tolist(), "tasks": tasks}
 
     def restore(self, state: dict[str, Any]) -> None:
         """An episode that was under way counts as cut short: it has steps, but no ending."""
         self._ages = checked_array(state["ages"], len(self._ages)).clip(0, 1e15).astype(np.intp)
+        self._unfrozen_ages = self._ages
         for stored in state["tasks"][: hyper.MOST_TASKS + 2]:
             self._of(stored["task"]).restore(stored)
         self._tables = {}

@@ -22,7 +22,7 @@ class Weights(NamedTuple):
 
 
 class Priors:
-    """Turns go by importance × the policy's hints × what a module's grants leave in memory.
+    """Turns go by importance × the policy's hints × what a module leaves in memory in a step.
 
     None of this depends on reward, so noise in reward cannot erode it.
     """
@@ -54,9 +54,13 @@ class Priors:
             return weights
         timing: Floats | float = 1.0
         if situation.hints is not None:
-            timing = (situation.hints + hyper.LEAST_TURNS) / (self.sums[HINT] + hyper.LEAST_TURNS)
+            # Hints share out the turns of the modules that the policy speaks of.
+            usual, spoken_of = self.sums[HINT] + hyper.LEAST_TURNS, self.sums[HINT] > 0
+            wanted = situation.hints + hyper.LEAST_TURNS
+            scale = usual @ spoken_of / (wanted @ spoken_of or 1.0)
+            timing = np.where(spoken_of, scale * wanted / usual, 1.0)
         if situation.context is not None:
-            timing = timing * (1 + hyper.LEAST_TURNS - situation.context)
+            timing = timing * (1.5 - situation.context)
         return weights._replace(timing=timing)
 
     def _standing(self) -> Weights:
@@ -65,7 +69,7 @@ class Priors:
         turns = self.importance / self.importance.max(initial=1e-300)
         if fruit.any():
             fruitful = ((fruit / hyper.FRUITFUL + 0.3) / (grants + 0.3)).clip(max=1)
-            turns = turns * np.maximum(fruitful**2, hyper.LEAST_TURNS)
+            turns = turns * np.maximum(fruitful**2, hyper.LEAST_TURNS) / run_times
         turns = turns * np.where(hint > 0, hyper.HINTED_TURNS * (hint + hyper.LEAST_TURNS), 1)
         odds, lap = turns**3 + 1e-12, float(run_times.sum())
         return Weights(
