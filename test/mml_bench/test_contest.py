@@ -7,6 +7,7 @@ from mml_bringup.scenarios import busy_table
 from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_manager import Learner
+from mml_manager.learners.staleness.priors import HINT
 
 
 @pytest.mark.parametrize("scenario", ["crowded", "busy", "crowded-navigation"])
@@ -56,12 +57,10 @@ def test_learning_time_is_when_the_smoothed_curve_reaches_the_level():
     assert epochs_to_reach(curve, 101) == 100
 
 
-def test_misleading_hints_take_turns_from_the_useful_modules():
-    def grants(method):
-        return result_of(method, "crowded-navigation", 0, 3).parts["arbiter"].arbiter.grants
-
-    plain, misled = grants("default"), grants("default-misled")
-    assert misled["idle_20"] > plain["idle_20"]
+def test_misleading_hints_reach_the_arbiter_as_hints_for_useless_modules():
+    arbiter = result_of("default-misled", "crowded", 0, 2).parts["arbiter"].arbiter
+    hinted = arbiter.learner.priors.sums[HINT].nonzero()[0]
+    assert [arbiter.modules[module] for module in hinted] == ["idle_18", "idle_19", "idle_20"]
 
 
 def test_a_restarted_arbiter_is_loaded_from_its_file():

@@ -1,6 +1,7 @@
 """The likelihood of the ends of episodes, and the index of staleness that follows from it."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -117,8 +118,10 @@ class Hazards:
                 kind.add_module()
 
     def state(self) -> dict[str, Any]:
-        self._flush()
-        tasks = [{"task": task, **outcomes.state()} for task, outcomes in self.tasks.items()]
+        twin = copy(self)  # saving must change nothing
+        twin.tasks = {task: outcomes.snapshot() for task, outcomes in self.tasks.items()}
+        twin._flush()
+        tasks = [{"task": task, **outcomes.state()} for task, outcomes in twin.tasks.items()]
         return {"ages": self._unfrozen_ages.tolist(), "tasks": tasks}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -166,7 +169,7 @@ class Hazards:
         outcomes = self.tasks.get(task, self.tasks[None]).snapshot()
         if task is not None and task in self.tasks:
             outcomes.inherit(self.tasks[None])
-        stake, chances = outcomes.stake(), np.zeros(len(self._ages))
+        stake, chances = 0.0 if outcomes.falls_back else outcomes.stake(), np.zeros(len(self._ages))
         tables = np.zeros((3, len(self._ages), READINGS))
         for kind, (chance, costs) in zip(outcomes.kinds, outcomes.beliefs(), strict=True):
             chances = np.maximum(chances, chance.sum(axis=1).clip(max=1))

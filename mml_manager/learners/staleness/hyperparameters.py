@@ -37,6 +37,7 @@ MATTERING = 2.0  # modules that are expected to matter for each kind of ending
 TYPICAL_SHARE = (0.5, 0.6)  # of the endings that one causes: the median, and the spread of its log
 COMMON_SHARES = (0.45, 0.02)  # of failures and of successes, put down to all modules alike
 OVERRULED = 0.05  # the chance that a deadline's last step goes to another module
+FALLBACK = 0.15  # how much lower the prior's rate of failure must be, for its turns to be used
 ENDINGS_REMEMBERED = 100  # of each kind
 ENDINGS_INHERITED = 5  # after which a belief from another task or time counts 1/e as much
 

@@ -23,6 +23,13 @@ class Outcomes:
         self.kinds = [Endings(FAILURE, modules), Endings(SUCCESS, modules)]
         self.episodes = self.returns = self.failures = 0.0  # sums that fade
         self.alarm = self.inherited_stake = 0.0
+        self.record = np.zeros((2, 2))  # recent episodes and failures, by belief and by the prior
+
+    @property
+    def falls_back(self) -> bool:
+        """Whether the prior's turns fail clearly less often, as when no curve fits the task."""
+        by_belief, by_prior = (self.record[:, 1] + hyper.FALLBACK) / (self.record[:, 0] + 1)
+        return bool(by_prior + hyper.FALLBACK < by_belief)
 
     def snapshot(self) -> "Outcomes":
         twin = copy(self)
@@ -34,6 +41,8 @@ class Outcomes:
         kept = 1 - 1 / hyper.ENDINGS_REMEMBERED
         self.episodes, self.returns = kept * self.episodes + 1, kept * self.returns + total
         failed = bool(outcome <= self._divide(outcome))
+        played = [not self.falls_back, self.falls_back or not self.failures]
+        self.record = kept**3 * self.record + np.outer(played, [1, failed])
         # Page's CUSUM test, for a failure's odds having grown fourfold.
         usual = (self.failures + 1) / (self.episodes + 1)
         self.alarm = max(0.0, self.alarm + failed * math.log(4) - math.log1p(3 * usual))
@@ -97,7 +106,11 @@ class Outcomes:
 
     def state(self) -> dict[str, Any]:
         totals = {name: getattr(self, name) for name in TOTALS}
-        return {**totals, "endings": [kind.state() for kind in self.kinds]}
+        return {
+            **totals,
+            "record": self.record.tolist(),
+            "endings": [kind.state() for kind in self.kinds],
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         for name in TOTALS:
@@ -105,6 +118,7 @@ class Outcomes:
             if abs(total) > 1e30 or (total < 0 and name != "returns"):
                 raise ValueError(f"its {name} make no sense")
             setattr(self, name, total)
+        self.record = checked_array(state["record"], 2, 2).clip(0, 1e9)
         for kind, stored in zip(self.kinds, state["endings"], strict=True):
             kind.restore(stored)
 

@@ -221,3 +221,27 @@ def test_the_goals_are_as_hard_as_described():
     assert goals.success(case, goals.EXPERT, 0, 60) == pytest.approx(96, abs=0.6)
     arbiter = Arbiter(goals.names_of(case), "round-robin")
     assert all(0 < risk < 0.25 for risk in islice(goals.pursue(case, arbiter, [0, 1], 0), 5))
+
+
+def test_where_only_equal_turns_succeed_it_falls_back_to_them():
+    robot, late = Robot(), []
+
+    def ending(waits, step):
+        late.append(step > 8 and waits.max() > 8)
+        return not any(late[-20:]) and robot.rng.random() < 0.9 if step == 20 else None
+
+    assert robot.episodes(120, ending) > 0.75
+
+
+def test_looking_at_the_learner_changes_nothing():
+    def run(looks):
+        arbiter, grants = Arbiter(NAMES), []
+        look = (lambda: (arbiter.strategy(), arbiter.learner.reasons(NAMES))) if looks else tuple
+        for episode in range(8):
+            for _ in range(6):
+                grants.append(arbiter.grant(EVERYONE)), look()
+            arbiter.end_episode(), look()
+            arbiter.reward(episode % 3 - 1), look()
+        return grants, arbiter.strategy().state
+
+    assert run(True) == run(False)
