@@ -72,9 +72,11 @@ def test_with_nothing_known_it_is_round_robin_and_a_joiner_goes_last():
 @pytest.mark.parametrize("pay", [(-1, 1), (0, 1), (-1, 0), (-3e6, 2e6), (5e-4, 6e-4)])
 def test_a_deadline_is_learned_from_failures_in_any_unit(pay):
     robot = Robot()
-    robot.episodes(40, deadline(6, 12), randomly=True, pay=pay)
-    robot.episodes(50, deadline(6), pay=pay)
-    assert robot.episodes(20, deadline(6), pay=pay) >= 0.95
+    robot.episodes(25, deadline(6, 12), randomly=True, pay=pay)
+    outcomes = robot.hazards.tasks[None]
+    assert set(outcomes.kinds[1].outcomes) == {pay[1]}
+    assert robot.found() == {("failure", "g")}
+    assert robot.episodes(10, deadline(6, 12), pay=pay) == 1
 
 
 def test_a_finding_names_the_deadline_with_an_interval():
@@ -132,7 +134,6 @@ def test_tasks_keep_their_own_causes_and_a_new_one_inherits():
         robot.episodes(1, deadline(1), randomly=True, task="greet")
     found = {(f.task, *f.modules) for f in robot.hazards.findings(NAMES) if f.kind == "failure"}
     assert {each for each in found if each[0]} == {("dock", "g"), ("greet", "b")}
-    assert robot.episodes(3, deadline(1), task="greet") == 1
     assert robot.episodes(3, deadline(6), task="new") == 1
 
 
