@@ -28,7 +28,7 @@ class Locks:
         self._timeouts = timeouts
         self._heard: dict[str, Heard] = {}
         self._wall: Callable[[], float] = lambda: 0.0
-        self._awaited_until = -math.inf
+        self._awaited_until = self._queued_until = -math.inf
         self._latest_now, self._moved_at = -math.inf, 0.0
 
     def start(self, wall_clock: Callable[[], float]) -> None:
@@ -39,12 +39,19 @@ class Locks:
         self._awaited_until = wall_clock() + SECONDS_TO_BE_HEARD
         self._heard = {name: heard for name, heard in self._heard.items() if heard.engaged}
 
+    def await_queue(self, seconds: float) -> None:
+        """After a hang a `true` may wait behind other messages, so it is closed for this long."""
+        if self._timeouts:
+            self._queued_until = self._wall() + seconds
+
     def hear(self, name: str, engaged: bool, now: float) -> None:
         self._heard[name] = Heard(engaged, now, self._wall())
 
     def closed_by(self, now: float) -> str | None:
         """Why the resource is closed, if it is."""
-        return next(filter(None, (self._why_closed(name, now) for name in self._timeouts)), None)
+        causes = (self._why_closed(name, now) for name in self._timeouts)
+        is_queued = self._wall() < self._queued_until
+        return next(filter(None, causes), "its locks are being read" if is_queued else None)
 
     def is_engaged(self, name: str) -> bool:
         """Whether its last message engaged it."""
@@ -73,6 +80,7 @@ class Locks:
         ends = [heard.at + self._timeouts[name] for name, heard in self._heard.items()]
         if len(ends) < len(self._timeouts):
             ends.append(now + (self._awaited_until - self._wall()))
+        ends.append(now + (self._queued_until - self._wall()))
         return min((end for end in ends if end > now), default=math.inf)
 
     def restart_clock(self) -> None:

@@ -213,7 +213,7 @@ class BudgetedResource(Resource):
         rivals = (name for name in self._heard if self._competes(name, now))
         everyone = self.debts.everyone = {name: self._likely_cost(name, untried) for name in rivals}
         costs = {n: cost for n, cost in everyone.items() if not self.debts.is_resting(n, now)}
-        if self._promised and costs != self._costs:
+        if self._promised and (costs, self.budget.rate) != (self._costs, self._floors.rate):
             durations = {name: self.runs[name].charged_seconds for name in costs}
             self._floors = Floors(self._promised, costs, self.budget, durations)
             too_dear = (self._promised.keys() & costs.keys()) - self._floors.carried.keys()

@@ -25,7 +25,7 @@ class Floors:
         budget: Budget,
         durations: Mapping[str, float] | None = None,
     ) -> None:
-        self._costs, self._budget = costs, budget
+        self._costs, self._budget, self.rate = costs, budget, budget.rate
         self.carried: dict[str, float] = {}
         spare = budget.rate * (1 - TOLERANCE)
         for name in sorted(limits.keys() & costs.keys(), key=lambda n: (costs[n] / limits[n], n)):

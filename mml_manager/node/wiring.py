@@ -103,6 +103,12 @@ class Wiring:
 
     def drop_queued_commands(self) -> None:
         self._caught_up_at = time.monotonic() + SECONDS_TO_EMPTY_QUEUES
+        for resource in self._gate.resources.values():
+            resource.locks.await_queue(SECONDS_TO_EMPTY_QUEUES)
+
+    def _update(self) -> None:
+        self.is_catching_up()  # a hang may end in any callback
+        self._gate.update()
 
     def _has_found_locks(self, survey_began: float) -> bool:
         """A lock that was latched before the start must be heard before anything is relayed."""
@@ -132,9 +138,7 @@ class Wiring:
         topic, latched = self._node.resolve_topic_name(reading.topic), reading.role in LATCHED
         if (topic, latched) not in self._inlets:
             wanted = TYPES.get(reading.role, ())
-            self._inlets[topic, latched] = Inlet(
-                self._node, topic, wanted, latched, self._gate.update
-            )
+            self._inlets[topic, latched] = Inlet(self._node, topic, wanted, latched, self._update)
         inlet = self.inlet_of[reading] = self._inlets[topic, latched]
         if reading.role in RELAYED:
             module = reading.name if reading.role == "input" else ""

@@ -51,3 +51,10 @@ def test_a_damaged_record_of_a_lock_still_locks(tmp_path):
     assert (saved.engaged_at("/a/stop"), saved.engaged_at("/b")) == (5, None)
     next(tmp_path.glob("*/*")).write_bytes(b"\xff")
     assert saved.engaged_at("/a/stop") == 0
+
+
+def test_an_open_lock_closes_while_its_queue_is_read(rig, cpu):
+    r = rig({"cpu": cpu(1, {"b": {"cost": 0.01}}, locks=PAUSE)})
+    r.camera()
+    r.at(1.01, lambda: r.gate.resources["cpu"].locks.await_queue(0.5))
+    assert not r.run(2).ran(1.01, 1.5) and r.ran(1.5, 1.52)

@@ -190,3 +190,20 @@ def test_it_relays_under_a_discovery_server(served_graph):
     sent = served_graph.listen("cmd_vel", Twist)
     served_graph.arbitrate()
     served_graph.more(sent, 5, GO.__eq__)
+
+
+def test_nothing_passes_a_lock_that_was_engaged_while_the_arbiter_hung(graph):
+    worker = {"input": "in", "output": "out", "cost": 0.001}
+    graph.write(resources={"cpu": {"budget": 1, "locks": PAUSE, "modules": {"a": worker}}})
+    button = graph.node.create_publisher(Bool, "pause", LATCHED)
+    button.publish(Bool(data=False))
+    graph.stream("in", Int32())
+    sent, arbiter = graph.listen("out", Int32), graph.arbitrate()
+    graph.more(sent, 3)
+    arbiter.send_signal(signal.SIGSTOP)
+    graph.more(graph.listen("in", Int32), 40)  # over a second
+    button.publish(Bool(data=True))
+    sent.clear()
+    arbiter.send_signal(signal.SIGCONT)
+    graph.shows("cpu", "reason", "lock pause is engaged")
+    assert len(sent) <= 1  # it may have been stopped as it sent one
