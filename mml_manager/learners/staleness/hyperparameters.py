@@ -44,4 +44,4 @@ ENDINGS_INHERITED = 5  # after which a belief from another task or time counts 1
 # Priors
 HINTED_TURNS = 2.0  # of a module with a full hint, where one that no policy speaks of has 1
 LEAST_TURNS = 0.03  # that a hint or the context leaves a module
-FRUITFUL = 0.2  # the mean context after its grants from which a module keeps all its turns
+INFORMATIVE = 0.2  # the mean context after its grants from which a module keeps all its turns

@@ -30,7 +30,7 @@ def upgraded(state: dict[str, Any], version: int, modules: int) -> dict[str, Any
         outcomes.inherited_stake = optimism
         outcomes.kinds[0].inherited = _hazards(list(filter(_is_neglect, rules)), modules)
         rules = [rule for rule in rules if not _is_neglect(rule)]
-    grants, fruit, _, hinted, run_time, *_ = checked_array(state["turns"], 7, modules)
+    grants, context, _, hinted, run_time, *_ = checked_array(state["turns"], 7, modules)
     effects = _effects(rules)
     task = {
         "effects": effects,
@@ -41,7 +41,9 @@ def upgraded(state: dict[str, Any], version: int, modules: int) -> dict[str, Any
     }
     library = _effects([rule for strategy in state["library"] for rule in strategy])
     return {
-        "priors": {"sums": np.array([grants, grants * run_time, grants * fruit, hinted]).tolist()},
+        "priors": {
+            "sums": np.array([grants, grants * run_time, grants * context, hinted]).tolist()
+        },
         "hazards": hazards.state(),
         "regression": {"tasks": [task] if effects else [], "library": library[: hyper.SHORTLIST]},
     }

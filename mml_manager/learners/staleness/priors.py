@@ -9,7 +9,7 @@ from mml_core.arrays import checked_array
 from mml_manager.learners.base import Floats, Situation
 from mml_manager.learners.staleness import hyperparameters as hyper
 
-GRANTS, STEPS, FRUIT, HINT = range(4)  # the rows of `Priors.sums`
+GRANTS, STEPS, CONTEXT, HINT = range(4)  # the rows of `Priors.sums`
 REMEMBERED_GRANTS = 30
 
 
@@ -40,10 +40,10 @@ class Priors:
         if situation.hints is not None:
             np.maximum(0.995 * sums[HINT], situation.hints, out=sums[HINT])
         if last is not None and not held:
-            fruit = hyper.FRUITFUL if situation.context is None else situation.context.item(last)
-            grants, steps, fruits = sums[:HINT, last].tolist()
-            kept = 1 - 1 / REMEMBERED_GRANTS
-            sums[:HINT, last] = kept * grants + 1, kept * steps + self._steps, kept * fruits + fruit
+            grants, steps, contexts = (sums[:HINT, last] * (1 - 1 / REMEMBERED_GRANTS)).tolist()
+            usual = contexts / (grants or 1)
+            context = usual if situation.context is None else situation.context.item(last)
+            sums[:HINT, last] = grants + 1, steps + self._steps, contexts + context
             if self._steps > 1 or situation.context is not None or situation.hints is not None:
                 self._weights = None
         self._holder, self._steps = granted, self._steps * held + 1
@@ -64,12 +64,12 @@ class Priors:
         return weights._replace(timing=timing)
 
     def _standing(self) -> Weights:
-        grants, steps, fruit, hint = self.sums
+        grants, steps, context, hint = self.sums
         run_times = np.where(grants > 0, steps, 1) / np.where(grants > 0, grants, 1)
         turns = self.importance / self.importance.max(initial=1e-300)
-        if fruit.any():
-            fruitful = ((fruit / hyper.FRUITFUL + 0.3) / (grants + 0.3)).clip(max=1)
-            turns = turns * np.maximum(fruitful**2, hyper.LEAST_TURNS) / run_times
+        if context.any():
+            informative = ((context / hyper.INFORMATIVE + 0.3) / (grants + 0.3)).clip(max=1)
+            turns = turns * np.maximum(informative**2, hyper.LEAST_TURNS) / run_times
         turns = turns * np.where(hint > 0, hyper.HINTED_TURNS * (hint + hyper.LEAST_TURNS), 1)
         odds, lap = turns**3 + 1e-12, float(run_times.sum())
         return Weights(

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from mml_bench.benches import goals
+from mml_bench.benches import goals, synthetic
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.learners.base import Situation
@@ -225,13 +225,12 @@ def test_the_goals_are_as_hard_as_described():
 
 
 def test_where_only_equal_turns_succeed_it_falls_back_to_them():
-    robot, late = Robot(), []
+    assert synthetic.play("allneeded-exact", "default", 0, 2400)[1] > 0.5  # round robin has 0.8
 
-    def ending(waits, step):
-        late.append(step > 8 and waits.max() > 8)
-        return not any(late[-20:]) and robot.rng.random() < 0.9 if step == 20 else None
 
-    assert robot.episodes(120, ending) > 0.75
+def test_slow_modules_get_equal_turns_while_nothing_is_known():
+    arbiter = Arbiter(["a", "b", "c"], run_times={"b": 3})
+    assert "".join(arbiter.grant(dict.fromkeys("abc", 1)) for _ in range(50)) == 10 * "abbbc"
 
 
 def test_looking_at_the_learner_changes_nothing():
