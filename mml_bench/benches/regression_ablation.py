@@ -17,7 +17,6 @@ from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import fitting, pooling, proposals, regression, terms
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness.history import History
-from mml_manager.learners.staleness.inputs import Inputs
 from mml_manager.learners.staleness.observations import Noise, Timing
 from mml_manager.learners.staleness.selection import Selection
 
@@ -72,32 +71,16 @@ def _without_whitening() -> AbstractContextManager[Any]:
     return patch.object(Noise, "fitted", lambda noise: (Noise(), noise @ noise))
 
 
-def _without_draws() -> AbstractContextManager[Any]:
-    draws = Selection.draws
-    return patch.object(Selection, "draws", lambda s, n, e: draws(s, 0 * n, e & False))
-
-
-def _without_deliveries() -> AbstractContextManager[Any]:
-    return patch.object(Inputs, "advance", _frozen(Inputs.advance))
-
-
-def _frozen(advance: Callable[..., None]) -> Callable[..., None]:
-    return lambda inputs, situation, granted, frozen: advance(inputs, situation, granted, True)
-
-
 # What takes each ingredient out, and the problems on which it is measured.
 INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[str, ...]]] = {
     "whitening": (_without_whitening, ("age-blind", "drift")),
-    "bennett": (_without_bennett, ("fading-sparse", "earners-sparse")),
+    "bennett": (_without_bennett, ("fading-sparse",)),
     "pooling": (partial(_returning, pooling, "heights", {}), ("crawl",)),
-    "neighbours": (partial(_returning, proposals, "neighbours", []), ("kalman", "fading-dense")),
     "delay": (partial(_returning, proposals, "likeliest_delay", Timing()), ("earners-late",)),
     "sampled-reward": (partial(_returning, History, "is_sampled", False), ("fading-sparse",)),
     "recharge": (partial(_without_families, "recharge"), ("ripening-dense",)),
-    "staleness": (partial(_without_families, "staleness", "lossy"), ("kalman",)),
-    "lossy": (partial(_without_families, "lossy"), ("age-blind", "crawl")),
+    "staleness": (partial(_without_families, "staleness"), ("kalman",)),
     "observation": (partial(_without_families, "observation"), ("age",)),
-    "deliveries": (_without_deliveries, ("age",)),
     "deadline": (partial(_without_families, *terms.SHARP), ("deadlines-dense",)),
     "alarm": (partial(_without_families, "alarm"), ("alarms-dense",)),
     "activity": (partial(_without_families, "activity"), ("graded-dense",)),
@@ -107,11 +90,10 @@ INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[st
     "surprise": (partial(_setting, "SURPRISE", np.inf), ("switching",)),
     "library": (partial(_returning, regression.Regression, "_shelve", None), ("returning",)),
     "sharing": (partial(_returning, regression.Regression, "_known", {}), ("many-tasks",)),
-    "draws": (_without_draws, ("bernoulli", "sleeping")),
-    "doubt": (partial(_setting, "DOUBT", 1e-9), ("switching", "bernoulli")),
-    "jitter": (partial(_setting, "JITTER", 0.0), ("crawl", "age-blind")),
+    "doubt": (partial(_setting, "DOUBT", 1e-9), ("bernoulli",)),
+    "jitter": (partial(_setting, "JITTER", 0.0), ("crawl", "returning")),
     "holds": (partial(_setting, "HOLDS", 0.0), ("slow-dense",)),
-    "dear-holds": (partial(_setting, "DEAR", np.inf), ("kalman", "deadlines-dense")),
+    "dear-holds": (partial(_setting, "DEAR", np.inf), ("kalman",)),
 }
 KINDS = PROBLEMS | {"returning": Returning, "many-tasks": ManyTasks}
 PEERS = ("round-robin", published.REFERENCE)

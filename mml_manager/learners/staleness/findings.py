@@ -15,7 +15,6 @@ PHRASES = {
     ("recharge", True): "for a grant to {who}, building up over about {steps} steps of waiting",
     ("staleness", False): "in each step, for each step that {who} has waited",
     ("staleness", True): "in each step while {who} waits, building up over about {steps} steps",
-    ("lossy", False): "in each step, for each step since {who} probably last succeeded",
     ("observation", False): "in each step, for each step since {who} last reported",
     ("observation", True): "in each step after {who} reports, building up over about {steps} steps",
     ("deadline", True): "for each step in which {who} has had no grant for {steps} steps",
@@ -24,7 +23,7 @@ PHRASES = {
     ("hint sign", False): "while {who} is hinted at, whether or not it is granted",
     (ORDER, False): "for grants to {who}, in that order",
 }
-COSTS = ("staleness", "lossy", "observation", *SHARP)
+COSTS = ("staleness", "observation", *SHARP)
 
 
 def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> list[Finding]:

@@ -23,7 +23,6 @@ from mml_manager.learners.staleness.terms import (
 )
 
 FEWEST_OBSERVATIONS = 6
-DRAWS = 32
 OFFSET = Term("grant", 0, ())  # what every grant earns. It matters only when costs differ
 
 
@@ -38,7 +37,7 @@ class Posterior:
     error: float = 0.0  # the standard error of the mean reward
     unexplained: float = 1.0  # the part of the reward's standard deviation that is noise
     # The rest is not stored, since the next fit renews it.
-    draws: list[Weights] = field(default_factory=list)
+    hunches: Effects = field(default_factory=dict)  # known from elsewhere, or lucky once or twice
     spread: float = 0.0  # the standard deviation of the whitened reward
     evidence: float = 0.0  # nats, against a reward that owes nothing to the grants
     change: int = 0  # the step of the history at which the world changed, if it did
@@ -88,7 +87,6 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     proposed, pool = [*known, *proposals.order_terms(history, by_step)], {}
     if not (seen.timing.width and history.is_terminal()):  # the hazards explain how episodes end
         proposed += yield from proposals.curve_terms(history, by_step, rng)
-        proposed += proposals.neighbours(last.effects)
         some = rng.permutation(history.modules)[: hyper.SHORTLIST // 2].tolist()
         proposed += [Term("grant", 0, (module,)) for module in some]
         pool = pooling.heights(last.effects, history.modules)
@@ -120,17 +118,13 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     found = chosen.nonzero()[0][fixed:].tolist()
     table = np.column_stack([chances, seen.unit * selection.mean, seen.unit * selection.deviation])
     effects = {terms[n]: Effect(*table[n].tolist()) for n in found}
-    normal = rng.normal(size=(DRAWS, len(terms)))
-    normal[0] = 0  # the first draw is the best guess
+    weights = selection.weights
     if pool and pool == pooling.heights(effects, history.modules):
-        samples = np.array([pooling.weights(pool, terms, selection.weights, gram / variance)] * 2)
-    else:
-        families = {term.family for term in effects}  # chance findings must not disturb the turns
-        chances *= [term in known or term.family in families for term in terms]
-        hunches = np.where([term.family == ORDER for term in terms], selection.normal_log_odds, 0)
-        chances[hunches.argmax()] += hyper.RETURN_CHANCE * (hunches.max() > 0)
-        samples = selection.draws(normal, (rng.random(normal.shape) < chances) & (normal != 0))
-    best, *draws = (_weights(terms[fixed:], seen.unit * s[fixed:], seen) for s in samples)
+        weights = pooling.weights(pool, terms, weights, gram / variance)
+    hunches = {term: Effect(*table[n].tolist()) for n, term in enumerate(terms) if term in known}
+    lucky = np.where([term.family == ORDER for term in terms], selection.normal_log_odds, 0)
+    if lucky.max() > 0:
+        hunches[terms[lucky.argmax()]] = Effect(hyper.RETURN_CHANCE, *table[lucky.argmax(), 1:])
     yield
 
     baseline = seen.rewards - _least_squares(seen.fixed, seen.rewards) @ seen.fixed
@@ -144,11 +138,11 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     change = change_point(columns[watched], before, rewards.var(), float(before @ before) - left)
     return Posterior(
         effects,
-        best,
+        _weights(terms[fixed:], seen.unit * weights[fixed:], seen),
         seen.timing,
         noise,
         float(error),
-        draws=draws,
+        hunches=hunches,
         spread=float(seen.unit * rewards.std()),
         unexplained=float(np.sqrt(min(left / total, 1))),
         evidence=float(evidence) if found else 0.0,
@@ -156,8 +150,8 @@ def _fit(seen: Observations, last: Posterior, known: Effects, rng: np.random.Gen
     )
 
 
-def _weights(terms: list[Term], sample: Floats, seen: Observations) -> Weights:
-    weights = {terms[n]: float(sample[n]) for n in sample.nonzero()[0].tolist()}
+def _weights(terms: list[Term], values: Floats, seen: Observations) -> Weights:
+    weights = {terms[n]: float(values[n]) for n in values.nonzero()[0].tolist()}
     # Where nothing goes stale, the reward that no term explains was earned by the grants.
     if weights and not seen.timing.paid_only and all(seen.means[term] >= 0 for term in weights):
         rest = seen.mean - sum(weight * seen.means[term] for term, weight in weights.items())
@@ -170,7 +164,7 @@ def _prior(
 ) -> Prior:
     """A family in which effects were found is likely to have more, and of their size."""
     modules, rows = seen.history.modules, [(np.inf, 0.0, 100.0, False)] * len(seen.fixed)
-    boldness = hyper.BOLDNESS / (seen.history.length + 100)
+    boldness = (hyper.BOLDNESS / (seen.history.length + 100)) ** 1.5
     for term in terms[len(rows) :]:
         kin = [other for other in found if other.family == term.family and other != term]
         if term.family == ORDER:

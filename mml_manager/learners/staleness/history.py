@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness.terms import (
     CURVES,
-    EXPECTED_AGE,
     INPUTS,
     OBSERVATION_AGE,
     ORDER,
@@ -79,7 +78,7 @@ class History:
     def levels_for(self, input: int, when: str, modules: slice) -> Levels:
         """By module and step. An observation's age is the one that the step left behind."""
         levels = self.levels[input, modules]
-        if input in (EXPECTED_AGE, OBSERVATION_AGE):
+        if input == OBSERVATION_AGE:
             return np.hstack([levels[:, 1:], levels[:, -1:]])
         if when == "waiting":
             return levels * (

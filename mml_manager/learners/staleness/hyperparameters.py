@@ -8,12 +8,11 @@ REFIT_GROWTH = 0.15  # by which a history grows between fits
 
 # The terms of the regression
 TIME_CONSTANTS = (2, 6, 18, 54)  # steps, of the curves that level off
-MISS = 0.7  # the chance that a grant to an unreliable module brings nothing
 LONGEST_ORDER = 6  # grants, in an order or a run
 LONGEST_DELAY = 32  # steps from a grant to its reward
 
 # The prior of the regression
-BOLDNESS = 150  # the odds that a family of terms has an effect are this over the steps seen
+BOLDNESS = 400  # steps, up to about which a family of terms is likely to have an effect
 LIKENESS = 0.25  # the least spread between modules of a cost that all share, over its mean
 RETURN_CHANCE = 0.25  # that an effect from before a change, or from one lucky order, is in force
 

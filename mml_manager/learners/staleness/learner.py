@@ -55,7 +55,7 @@ class StalenessLearner(Learner):
         explores = task.explores and not self.frozen
         staleness = self.hazards.index(situation, self.priors.weights(situation))
         if explores and (task.headroom or 0) > HOPELESS:
-            staleness = (self.regression.inputs.ages[0] / self.modules) ** 2
+            staleness = (self.regression.inputs.ages / self.modules) ** 2
         index = np.sqrt(staleness)
         if explores:
             index = self._exploration.jittered(index)

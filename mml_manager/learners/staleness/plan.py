@@ -8,14 +8,10 @@ from mml_manager.learners.staleness.history import Levels
 
 
 class Plan:
-    """Tabulates the index by input, module and level.
+    """Tabulates the index. `paces` stretch each module's age, except where it has a deadline."""
 
-    `deliveries` has each module's chance that a grant renews its observation. `paces` stretch
-    each module's age, except where it has a deadline.
-    """
-
-    def __init__(self, weights: terms.Weights, deliveries: Floats, paces: Floats) -> None:
-        modules = len(deliveries)
+    def __init__(self, weights: terms.Weights, paces: Floats) -> None:
+        modules = len(paces)
         tables = np.zeros((len(terms.INPUTS), modules, terms.LEVELS))
         sharp, self._orders = np.zeros_like(tables[0]), []
         for term, weight in weights.items():
@@ -26,9 +22,7 @@ class Plan:
                 self._orders.append((term.modules, weight))
         ages = (paces[:, None] * terms.AGES + 0.5).astype(int)
         levels = terms.LEVEL_OF_AGE[1:].take(ages - 1, mode="clip")
-        tables[: terms.OBSERVATION_AGE] = tables[:2, np.arange(modules)[:, None], levels]
-        tables[terms.AGE] += sharp
-        tables[terms.OBSERVATION_AGE] *= deliveries[:, None]
+        tables[terms.AGE] = np.take_along_axis(tables[terms.AGE], levels, axis=1) + sharp
         # A module whose best moment has passed stays due.
         tables[: terms.ACTIVITY, :, 1:] = np.maximum.accumulate(tables[: terms.ACTIVITY, :, 1:], 2)
         self._tables = tables

@@ -18,7 +18,7 @@ Heights = dict[tuple[str, int], float]  # by family and parameter
 def heights(found: Effects, modules: int) -> Heights:
     """The curves of the family with the surest shared term, if there is one."""
     shared = {
-        effect.mean / effect.deviation: "staleness" if term.family == "lossy" else term.family
+        effect.mean / effect.deviation: term.family
         for term, effect in found.items()
         if not term.modules and term.family in SMOOTH
     }
@@ -28,8 +28,6 @@ def heights(found: Effects, modules: int) -> Heights:
     # A line counts as the slowest curve that starts as steeply, and a plain grant as the fastest.
     line = max(hyper.TIME_CONSTANTS) / AGE_UNIT
     curves = {(family, c.parameter): 1.0 if c.parameter else line for c in FAMILIES[family]}
-    if family == "staleness":
-        curves["lossy", 0] = line / (1 - hyper.MISS)
     return curves | {("grant", 0): 1.0}
 
 

@@ -1,6 +1,6 @@
 """Quick scans of a history, which propose the few terms and timings that a fit looks at."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +9,7 @@ from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness.history import NOBODY, History
 from mml_manager.learners.staleness.observations import TINY, Noise, Observations, Timing
-from mml_manager.learners.staleness.terms import FAMILIES, LEVELS, ORDER, SHARP, Term
+from mml_manager.learners.staleness.terms import FAMILIES, LEVELS, ORDER, Term
 
 CELLS_PER_SLICE = 100_000  # about a millisecond of work
 VALUES = {family: np.array([c.values for c in curves]).T for family, curves in FAMILIES.items()}
@@ -64,18 +64,6 @@ def curve_terms(
             picks = z[module].argsort()[-1 if len(curves) > 8 else -2 :]
             scored += [(z[module, n], Term(family, curves[n].parameter, (module,))) for n in picks]
     return shared + [term for z, term in sorted(scored)[-hyper.SHORTLIST :] if z > 0]
-
-
-def neighbours(terms: Iterable[Term]) -> list[Term]:
-    """The same terms with the nearest other curves, which might explain the reward better."""
-    found = []
-    for term in terms:
-        steps = sorted(
-            (curve.parameter for curve in FAMILIES.get(term.family, [])),
-            key=lambda steps: abs(steps - term.parameter),
-        )
-        found += [term._replace(parameter=n) for n in steps[: 3 if term.family in SHARP else None]]
-    return found
 
 
 def order_terms(history: History, residuals: Floats) -> list[Term]:

@@ -66,7 +66,7 @@ class Regression:
         self._is_open = not frozen and len(situation.activity) > 0
         if self._is_open:
             self._log(situation, number)
-        self.inputs.advance(situation, number, frozen)
+        self.inputs.advance(number)
 
     def reward(self, value: float) -> None:
         if self._is_open:
@@ -88,7 +88,7 @@ class Regression:
             self._draw()
 
     def add_module(self) -> None:
-        self.inputs.add_module()
+        self.inputs.ages = np.append(self.inputs.ages, 1)
         for task in self.tasks.values() or [self.task]:
             task.history.add_module()
         self._fit, self._since_surprise = None, 0
@@ -108,7 +108,7 @@ class Regression:
 
     def worth(self) -> Floats:
         """The index after a round's wait or at the deadline, averaged over the tasks."""
-        modules = len(self.inputs.deliveries)
+        modules = len(self.inputs.ages)
         worths = []
         for weights in filter(None, (task.posterior.weights for task in self.tasks.values())):
             ages = np.full(modules, modules)
@@ -117,7 +117,7 @@ class Regression:
                     ages[term.modules] = np.maximum(ages[term.modules], term.parameter)
             levels = np.full((len(terms.INPUTS), modules), terms.LEVELS - 1, np.uint8)
             levels[: terms.ACTIVITY] = terms.LEVEL_OF_AGE.take(ages, mode="clip")
-            worths.append(Plan(weights, self.inputs.deliveries, np.ones(modules)).index(levels))
+            worths.append(Plan(weights, np.ones(modules)).index(levels))
         return np.mean(worths, axis=0) if worths else np.zeros(modules)
 
     def _enter(self, name: str | None, frozen: bool) -> None:
@@ -125,7 +125,7 @@ class Regression:
         if task is self.task and frozen == self._is_frozen:
             return
         if task is None:
-            task = self.tasks[name] = Task(History.empty(len(self.inputs.deliveries)))
+            task = self.tasks[name] = Task(History.empty(len(self.inputs.ages)))
             last = self.task.posterior
             likely = {term: e.mean for term, e in self._known(task).items() if e.chance > 0.5}
             task.posterior = Posterior({}, likely, last.timing, last.noise, last.error)
@@ -213,11 +213,12 @@ class Regression:
         return self.library | shared | task.inherited
 
     def _draw(self) -> None:
-        """Thompson sampling: the plan follows one draw from the posterior for about a round."""
+        """For about a round, the plan takes each hunch for true with its chance."""
         posterior, self._since_draw = self.task.posterior, 0
         weights, jitter = posterior.weights, 0.0
-        if posterior.draws and self.task.explores and not self._is_frozen:
-            weights = posterior.draws[int(self._rng.random() * len(posterior.draws))]
+        if self.task.explores and not self._is_frozen:
+            hunches = posterior.hunches.items()
+            weights = {t: e.mean for t, e in hunches if self._rng.random() < e.chance} | weights
             jitter = self.task.jitter() * posterior.unexplained
-        paces = np.exp(jitter * self._rng.normal(size=self.inputs.deliveries.shape))
-        self._plan = Plan(weights, self.inputs.deliveries, paces) if weights else None
+        paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
+        self._plan = Plan(weights, paces) if weights else None

@@ -46,16 +46,6 @@ class Selection:
         self._update()
         self.weights = self.mean * self.chosen
 
-    def draws(self, normal: Floats, enters: NDArray[np.bool_]) -> Floats:
-        """Samples of all weights, given which of the terms that were left out enter each."""
-        chosen, draws = self.chosen, (self.mean + self.deviation * normal) * enters
-        draws[:, self._prior.positive] = draws[:, self._prior.positive].clip(min=0)
-        rows = self._swept[:-1, :-1][chosen]
-        variances, axes = np.linalg.eigh(-rows[:, chosen])
-        spread = normal[:, chosen] * np.sqrt(variances.clip(min=0)) @ axes.T
-        draws[:, chosen] = self.mean[chosen] + spread - draws[:, ~chosen] @ rows[:, ~chosen].T
-        return draws
-
     def _sweep(self, term: int) -> None:
         column, pivot = self._swept[term].copy(), self._swept[term, term]
         self._swept -= np.outer(column, column / pivot)

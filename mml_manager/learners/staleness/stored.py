@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from mml_core.arrays import checked_array
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness import terms
 from mml_manager.learners.staleness.fitting import Posterior
@@ -44,7 +43,6 @@ class Stored(BaseModel):
 
     tasks: list[StoredTask] = Field([], max_length=hyper.MOST_TASKS + 1)
     library: StoredEffects = Field([], max_length=hyper.SHORTLIST)
-    deliveries: list[Share] | None = None
 
 
 def state(regression: Regression) -> dict[str, Any]:
@@ -66,13 +64,13 @@ def state(regression: Regression) -> dict[str, Any]:
         for name, task in regression.tasks.items()
         if task.history.length or task.posterior.effects
     ]
-    library, deliveries = list(regression.library.items()), regression.inputs.deliveries.tolist()
-    stored = Stored.model_validate({"tasks": tasks, "library": library, "deliveries": deliveries})
+    library = list(regression.library.items())
+    stored = Stored.model_validate({"tasks": tasks, "library": library})
     return stored.model_dump(mode="json")
 
 
 def restore(regression: Regression, state: dict[str, Any]) -> None:
-    stored, modules = Stored.model_validate(state), len(regression.inputs.deliveries)
+    stored, modules = Stored.model_validate(state), len(regression.inputs.ages)
 
     def checked(term: terms.Term) -> terms.Term:
         is_order = term.family == terms.ORDER and 2 <= len(term.modules) <= hyper.LONGEST_ORDER
@@ -85,8 +83,6 @@ def restore(regression: Regression, state: dict[str, Any]) -> None:
         return {checked(term): terms.Effect(*effect) for term, effect in listed}
 
     regression.library = effects(stored.library)
-    if stored.deliveries is not None:
-        regression.inputs.deliveries = checked_array(stored.deliveries, modules)
     for t in stored.tasks:
         weights = {checked(term): weight for term, weight in t.weights}
         posterior = Posterior(

@@ -7,9 +7,8 @@ import numpy as np
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
 
-# What is known of a module at a step, each as one of 64 levels. The expected age is that of its
-# last success, if its grants fail by chance.
-AGE, EXPECTED_AGE, OBSERVATION_AGE, ACTIVITY, HINT = INPUTS = range(5)
+# What is known of a module at a step, each as one of 64 levels.
+AGE, OBSERVATION_AGE, ACTIVITY, HINT = INPUTS = range(4)
 LEVELS = 64
 AGES = np.append(np.arange(32), np.geomspace(32, 1024, 32).round()).astype(int)  # by level
 LEVEL_OF_AGE = (AGES.searchsorted(np.arange(AGES[-1] + 1), "right") - 1).astype(np.uint8)
@@ -68,8 +67,6 @@ def _curves() -> list[Curve]:
             _of_age("recharge", AGE, "granted", tau, values),
             _of_age("observation", OBSERVATION_AGE, "always", tau, -values),
         ]
-    lossy = _of_age("lossy", EXPECTED_AGE, "always", 0, -smooth[0])
-    curves.append(lossy._replace(gains=lossy.gains * (1 - hyper.MISS**2)))
     for age in AGES[2:].tolist():
         curves.append(_of_age("deadline", AGE, "waiting", age, -1.0 * (ages >= age)))
         if age + 1 in AGES:
@@ -88,7 +85,7 @@ ORDER = "order"  # the family of terms that are 1 when their modules have just b
 FAMILIES = {
     family: [curve for curve in CURVES.values() if curve.family == family] for family, _ in CURVES
 }
-SMOOTH = ("staleness", "lossy", "recharge", "observation")
+SMOOTH = ("staleness", "recharge", "observation")
 SHARP = ("deadline", "alarm")
 # Waiting does not pay, so these families have positive weights, apart from a module's own
 # correction to a weight that all share.

@@ -22,7 +22,7 @@ def history_of(grants, ends=()):
     for step, granted in enumerate(grants):
         situation = Situation(np.ones(3))
         history.append(inputs.levels(situation), granted)
-        inputs.advance(situation, granted, False)
+        inputs.advance(granted)
         history.steps[-1]["ended"] = history.steps[-1]["paid"] = step in ends
     return history
 
@@ -82,9 +82,8 @@ def test_selection_finds_the_most_probable_model_and_its_posterior():
     odds = log_probability((True, *best[1:])) - log_probability(best)
     assert selection.log_odds[0] == pytest.approx(odds, abs=1e-3)
     covariance = np.linalg.inv(used @ used.T + np.eye(2))
-    draws = selection.draws(rng.normal(size=(4000, 6)), np.zeros((4000, 6), bool))[:, list(best)]
-    assert draws.mean(axis=0) == pytest.approx(covariance @ used @ rewards, abs=0.01)
-    assert np.cov(draws.T) == pytest.approx(covariance, rel=0.1)
+    assert selection.weights[list(best)] == pytest.approx(covariance @ used @ rewards)
+    assert selection.deviation[list(best)] ** 2 == pytest.approx(covariance.diagonal())
 
 
 def test_one_outlier_is_little_evidence():
@@ -113,11 +112,7 @@ def test_pooled_curves_are_never_negative_and_agree_with_exact_least_squares():
     assert weights == pytest.approx([0, *nnls(columns[1:].T, rewards)[0]], abs=0.06)
 
 
-def test_a_module_whose_grants_seldom_deliver_gains_less_from_one():
-    inputs, context = Inputs(2), np.array([0.2, 0.2])
-    for step in range(400):
-        inputs.advance(Situation(np.ones(2), context=context), step % 2, False)
-        context = np.array([0.2 if step % 2 else 1.0, 0.2])
-    plan = Plan({Term("observation", 0, ()): 1.0}, inputs.deliveries, np.ones(2))
-    first, second = plan.index(inputs.levels(Situation(np.ones(2), context=np.full(2, 0.2))))
-    assert 0 < second < first / 4
+def test_an_old_observation_raises_the_index_whatever_the_age_of_the_grant():
+    levels = Inputs(2).levels(Situation(np.ones(2), context=np.array([1, 1 / 9])))
+    index = Plan({Term("observation", 0, ()): terms.AGE_UNIT}, np.ones(2)).index(levels)
+    assert index == pytest.approx([1, 45])
