@@ -80,6 +80,7 @@ class Arbiter:
         except TypeError as error:
             raise MmlError(f"Wrong options for learner '{self.learner_name}': {error}") from error
         self._holder: int | None = None
+        self._task: str | None = None  # of the last step
         self._steps_owed = 0
         self._given_factor = max_wait_factor
         if max_wait_factor == "auto":
@@ -169,7 +170,7 @@ class Arbiter:
         number = None if granted is None else self._number(granted)
         held = number == self._holder and self._is_held(situation)
         self.learner.record(situation, number, held)
-        self._holder = number
+        self._holder, self._task = number, situation.task
         self._steps += 1
         if granted is not None:
             self.grants[granted] += 1
@@ -242,12 +243,14 @@ class Arbiter:
             Text with each module's worth, wanted share and grants, then the reasons in words.
         """
         width = max(map(len, ["module", *self.modules]))
+        task = self._task if task is None else task
         shares = self.wanted_shares(task)
         lines = [
             f"{name:{width}}  {worth:9.3g}  {shares[name]:6.0%}  {self.grants[name]:8}"
             for name, worth in zip(self.modules, self.learner.worth(), strict=True)
         ]
         header = f"{'module':{width}}      worth  wanted    grants"
+        header += "" if task is None else f"  (wanted in task {task!r})"
         return "\n".join([header, *lines, *self.learner.reasons(self.modules)])
 
     def strategy(self) -> Strategy:

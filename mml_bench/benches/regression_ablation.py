@@ -17,7 +17,7 @@ from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import fitting, pooling, proposals, regression, terms
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness.history import History
-from mml_manager.learners.staleness.observations import Noise, Timing
+from mml_manager.learners.staleness.observations import Noise
 from mml_manager.learners.staleness.selection import Selection
 
 STEPS = 4000
@@ -76,7 +76,7 @@ INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[st
     "whitening": (_without_whitening, ("age-blind", "drift")),
     "bennett": (_without_bennett, ("fading-sparse",)),
     "pooling": (partial(_returning, pooling, "heights", {}), ("crawl",)),
-    "delay": (partial(_returning, proposals, "likeliest_delay", Timing()), ("earners-late",)),
+    "delay": (partial(_returning, proposals, "likeliest_delays", []), ("earners-late",)),
     "sampled-reward": (partial(_returning, History, "is_sampled", False), ("fading-sparse",)),
     "recharge": (partial(_without_families, "recharge"), ("ripening-dense",)),
     "staleness": (partial(_without_families, "staleness"), ("kalman",)),

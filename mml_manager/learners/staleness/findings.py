@@ -40,7 +40,9 @@ def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> li
             what = PHRASES[family, steps > 0].format(
                 who=", ".join(who) or "any module", steps=steps
             )
-            sentence = f"{mean:+.3g} ± {margin:.1g} {what}{when}"
+            sentence = f"{mean:+.3g} ± {float(f'{margin:.1g}'):g} {what}{when}"
+            if modules and any(t.family == family and not t.modules for t in posterior.effects):
+                sentence += ", on top of what holds for any module"
             sentence = sentence if task is None else f"In task {task!r}: {sentence}"
             found.append(Finding(family, who, task, mean, mean - margin, mean + margin, sentence))
     return sorted(found, key=lambda each: (each.high - each.low) / abs(each.effect))

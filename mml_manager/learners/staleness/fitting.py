@@ -57,7 +57,7 @@ def fit(history: History, last: Posterior, known: Effects, rng: np.random.Genera
             timings += [Timing(0, 1, True), Timing(0, 0, True)]
         timings.append(Timing() if last.timing.paid_only else last.timing)
         if last.evidence < 30 or rng.random() < 0.3:
-            timings += [Timing(), proposals.likeliest_delay(history)]
+            timings += [Timing(), *proposals.likeliest_delays(history)]
     posteriors = []
     for timing in dict.fromkeys(timings):
         yield

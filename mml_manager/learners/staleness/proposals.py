@@ -12,6 +12,7 @@ from mml_manager.learners.staleness.observations import TINY, Noise, Observation
 from mml_manager.learners.staleness.terms import FAMILIES, LEVELS, ORDER, Term
 
 CELLS_PER_SLICE = 100_000  # about a millisecond of work
+WIDTHS = (4, 6, 8, 12, 16, 24, 32)  # steps, over which a reward may be spread
 VALUES = {family: np.array([c.values for c in curves]).T for family, curves in FAMILIES.items()}
 
 
@@ -83,8 +84,8 @@ def order_terms(history: History, residuals: Floats) -> list[Term]:
     return terms
 
 
-def likeliest_delay(history: History) -> Timing:
-    """The delay, or the spread of delays, at which some grant or request best foretells reward."""
+def likeliest_delays(history: History) -> list[Timing]:
+    """The delay, and the spread of delays, at which some grant or request best foretells reward."""
     modules = np.bincount(history.steps["granted"] + 1, minlength=2)[1:].argsort()[::-1].tolist()
     terms = [Term(family, 0, (m,)) for m in modules[:12] for family in ("grant", "activity sign")]
     at_once = Observations(history, Timing())
@@ -93,7 +94,6 @@ def likeliest_delay(history: History) -> Timing:
     rewards, columns = noise.whiten(rewards), noise.whiten(at_once.columns(terms))
     later = sliding_window_view(np.append(rewards, np.zeros(hyper.LONGEST_DELAY)), history.length)
     z = later.copy() @ columns.T / np.sqrt((columns**2).sum(axis=1) * rewards.var() + TINY)
-    scores = {Timing(delay): (row**2).max() for delay, row in enumerate(z)}
-    for width in (4, 8, 16, hyper.LONGEST_DELAY):
-        scores[Timing(0, width)] = (z[:width].sum(axis=0) ** 2).max() / width
-    return max(scores, key=scores.__getitem__)
+    sums = z.cumsum(axis=0)
+    width = max(WIDTHS, key=lambda width: (sums[width - 1] ** 2).max() / width)
+    return [Timing(int((z**2).max(axis=1).argmax())), Timing(0, width)]

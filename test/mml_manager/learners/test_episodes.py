@@ -225,7 +225,7 @@ def test_the_goals_are_as_hard_as_described():
 
 
 def test_where_only_equal_turns_succeed_it_falls_back_to_them():
-    assert synthetic.play("allneeded-exact", "default", 0, 2400)[1] > 0.5  # round robin has 0.8
+    assert synthetic.play("allneeded-exact", "default", 0)[1] > 0.6  # round robin has 0.8
 
 
 def test_slow_modules_get_equal_turns_while_nothing_is_known():

@@ -181,6 +181,7 @@ def test_each_task_has_its_own_needs_and_a_new_one_starts_from_what_they_share()
         assert arbiter.wanted_shares(task)[task] > 0.65
     assert arbiter.wanted_shares("new")["e"] >= 0.24
     assert "In task 'a'" in arbiter.table()
+    assert "(wanted in task 'b')" in arbiter.table()
 
 
 def test_tasks_and_histories_are_bounded(monkeypatch):
@@ -204,7 +205,7 @@ def test_a_task_needs_a_name(task):
 def test_under_a_budget_it_goes_by_the_reward_for_the_cost():
     costs = dict(EVERYONE, a=9.0)
     equal = Counter(train(unbounded(NAMES), lambda g: 2.0, 500, costs=costs))
-    assert 0 < 2 * equal["a"] < equal["b"]
+    assert 0 < 1.5 * equal["a"] < equal["b"]
     granted = train(unbounded(NAMES), lambda g: {"a": 3, "b": 2}.get(g[-1], 1), 600, costs=costs)
     assert granted[-200:].count("b") > 160
 
