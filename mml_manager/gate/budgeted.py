@@ -248,7 +248,7 @@ class BudgetedResource(Resource):
             blocked = (name for name in self.also_charged if self._asks(name, now))
             times = (self._others_afford(name, now) for name in blocked)
             retries = (time for time in times if time > now)
-            # A run that does not pay yet still has its wait bound, even if no more frames come.
+            # A run that is under the price still has its wait bound, even if no more frames come.
             unpaid = (n for n in self._costs if self.debts.has_changed(n) and self._asks(n, now))
             turns = (now + self._costs[name] / self.budget.rate for name in unpaid)
             return min((*retries, *turns), default=math.inf)
@@ -300,7 +300,7 @@ class BudgetedResource(Resource):
         return Choice(winner, BY_DOUBT if by_doubt else self._reason_for(winner, choice), situation)
 
     def _outbid(self, viewers: list[str], now: float) -> set[str]:
-        """Of modules that read images, all but the one whose run pays most, if any does."""
+        """Of modules that read images, all but the one that should run now, if any should."""
         if not viewers:
             return set()
         weights, untried = {n: self._activity.get(n, 1.0) for n in viewers}, self._dearest_known()

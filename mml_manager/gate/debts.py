@@ -37,13 +37,13 @@ class Debts:
 
         debt / cost ≥ PRICE · round² / mean cost
 
-    A round is the time in which the budget pays for one run of each module. A usual busy view
+    A round is the time in which the budget allows one run of each module. A usual busy view
     reaches that in about a round, and what calmer views leave is free for sudden changes.
     A larger budget buys smaller corrections, and a still scene buys none.
     """
 
     def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
-        self.orders = True  # if not, the learner chooses among all the modules whose runs pay
+        self.orders = True  # if not, the learner chooses among all the modules that reach the price
         self.everyone: Mapping[str, float] = {}  # the costs of all who share the budget
         self._budget, self._queue = budget, 0.0
         self._accounts = {name: Account() for name in workers}
@@ -93,7 +93,7 @@ class Debts:
         favourite: str | None,
         now: float,
     ) -> list[str]:
-        """Of the modules in `costs`, the one whose run pays most, if it should start now."""
+        """Of the modules in `costs`, the one with the highest index, if it should start now."""
         price = PRICE * len(self.everyone) * sum(self.everyone.values()) / self._budget.rate**2
         ranked = []
         for name, cost in costs.items():

@@ -1,4 +1,4 @@
-"""Looking when it pays, through the real gate and memory, on frames that the test draws."""
+"""Serving modules by doubt, through the real gate and memory, on frames that the test draws."""
 
 import heapq
 import math
