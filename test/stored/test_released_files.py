@@ -26,7 +26,7 @@ def test_a_version_3_strategy_keeps_its_evidence_and_its_tasks():
     stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
     assert arbiter.strategy().state == stored["state"]
     assert arbiter.strategy().worth == pytest.approx(stored["worth"])
-    assert arbiter.wanted_shares("fetch")["ball"] > 0.4 > arbiter.wanted_shares("look")["ball"]
+    assert arbiter.wanted_shares("fetch")["ball"] > 0.3 > arbiter.wanted_shares("look")["ball"]
 
 
 def test_a_version_1_policy_opens_whole():
