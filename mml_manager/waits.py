@@ -81,9 +81,9 @@ class Waits:
         for name, turn in turns.items():
             one_round = everyone if self._own_turn else everyone - turn or turn
             limit = self.limits.get(name, self.factor * one_round)
-            if (old := self._waits.get(name)) and old.stated and name not in self.limits:
-                end = old.began + limit  # its own limit was withdrawn during this wait
-                self._waits[name] = Wait(old.began, limit, False, end, end)
+            if (old := self._waits.get(name)) and old.stated != (name in self.limits):
+                end = old.began + limit  # `limits` has changed during this wait
+                self._waits[name] = Wait(old.began, limit, not old.stated, end, end)
             elif name != holder and not (old and old.firm_deadline):
                 end = self._time + limit
                 anew = Wait(self._time, limit, name in self.limits, end)

@@ -1,9 +1,11 @@
 """An account that holds spending to a rate: evenly, and over any window of time."""
 
 import math
+from bisect import insort
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -118,21 +120,22 @@ class Budget:
         self.total += cost
         return self._count(cost, now, now)
 
-    def correct(self, charge: Charge, cost: float, now: float) -> Charge:
+    def correct(self, charge: Charge, cost: float, ended: float) -> Charge:
         """The run has ended and its cost is known. It stays in the window from its end."""
         self._uncount(charge)
         self._clear_at += (cost - charge.cost) / self.rate
         self.total += cost - charge.cost
-        return self._count(cost, charge.began, now)
+        return self._count(cost, charge.began, ended)
 
     def forgive(self, now: float) -> None:
         """An override may spend without limit, and must not starve the others long after it."""
         self._clear_at = min(self._clear_at, now + self.window)
 
-    def _count(self, cost: float, began: float, now: float) -> Charge:
-        self._spent = self.spent(now) + cost
-        self._charges.append(Charge(cost, now + self.window, began))
-        return self._charges[-1]
+    def _count(self, cost: float, began: float, ended: float) -> Charge:
+        self._spent = self.spent(ended) + cost
+        charge = Charge(cost, ended + self.window, began)
+        insort(self._charges, charge, key=attrgetter("expires"))
+        return charge
 
     def _uncount(self, charge: Charge) -> None:
         if charge.counted:

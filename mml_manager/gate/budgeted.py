@@ -93,8 +93,8 @@ class BudgetedResource(Resource):
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
             self._record(name)
-        if name in self._floors.carried:
-            self._follow(now)  # its floor may have proved too dear
+        if name in self._promised:
+            self._follow(now)  # its floor may have proved dearer or cheaper than was guessed
         return answers
 
     def update(self, now: float) -> float:
@@ -326,6 +326,8 @@ class BudgetedResource(Resource):
         # After a burst the window is full, and holds the next run up for longer than the pace does.
         next_cost = max(turns.values(), default=0.0) / seconds_per_cost
         for_room = self.budget.fits_at(cost + out_of_turn + next_cost, now) - now
+        # The last of those that wait is served within its own turn, which covers part of that.
+        for_room -= min((turn for name, turn in turns.items() if name != choice), default=0.0)
         turn = at_pace if self._floors.go_ahead else max(at_pace, for_room)
         return self.waits.overrule(turns, choice, turn)
 

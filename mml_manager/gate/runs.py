@@ -97,7 +97,10 @@ class Runs:
             self._works_silently = bool(used and used >= LEAST_WORK)
             if used and self._works_silently:
                 self._remember(used)
-            run.charge = self._budget.correct(run.charge, self.cost if used is None else used, now)
+            # If it ran at all, it took its usual time, and not all the time that was waited for it.
+            ended = min(now, run.started + (self.charged_seconds or math.inf))
+            cost = self.cost if used is None else used
+            run.charge = self._budget.correct(run.charge, cost, ended)
         self.current = None
         self.silent += 1
         if self.is_unknown and not self._worker.override:

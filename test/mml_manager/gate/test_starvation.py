@@ -261,7 +261,7 @@ def test_a_floor_that_proves_too_dear_falls_back_to_the_default_bound(rig, cpu, 
     serial_node(r, seconds)
     r.run(100)
     for name in seconds:
-        assert longest_gap(r.runs, name, 20, 100) <= 4.1 * sum(seconds.values()) / 0.5, name
+        assert longest_gap(r.runs, name, 20, 100) <= 4 * sum(seconds.values()) / 0.5, name
 
 
 @pytest.mark.parametrize(("dear", "max_wait"), [(1.5, 5.0), (1.3, 5.0), (0.9, 2.9), (1.2, 6.0)])
@@ -289,3 +289,20 @@ def test_a_window_that_is_overspent_is_named_while_it_lasts(rig, cpu):
     r.run(60, lambda: warned.extend((r.now, w) for w in r.gate.resources["cpu"].warnings(r.now)))
     assert any("the last window is over the budget" in text for _, text in warned)
     assert all(20 < time < 27 for time, _ in warned)
+
+
+@pytest.mark.parametrize(("own", "dear"), [(0.1, 0.6), (0.1, 0.8)])
+def test_a_dear_disabled_node_fills_no_window_with_its_timeouts(rig, cpu, own, dear):
+    r = rig({"cpu": cpu(0.5, {"a": {}, "yolo": {}})})
+    serial_node(r, {"a": own, "yolo": dear}, lambda name: name == "a" or r.now < 20)
+    assert r.run(90).ran(30)["a"] / 60 >= 0.55 * 0.5 / own
+
+
+def test_a_floor_that_was_guessed_too_dear_holds_from_its_first_run(rig, cpu):
+    r = rig({"cpu": cpu(0.5, {"a": {}, "dear": {}, "late": {"max_wait": 2.0}})}, **GREEDY)
+    serial_node(r, {"a": 0.1, "dear": 1.5, "late": 0.01})
+    absent = r.gate.budgeted["cpu"].absent
+    absent.add("late")
+    r.at(20, absent.clear)
+    first = next(time for time, name in r.run(70).runs if name == "late")
+    assert first < 30 and longest_gap(r.runs, "late", first, 70) <= 2.0
