@@ -66,6 +66,8 @@ def test_misleading_hints_reach_the_arbiter_as_hints_for_useless_modules():
 def test_a_restarted_arbiter_is_loaded_from_its_file():
     result = result_of("default-restarted", "crowded", 0, 16)
     arbiter = result.parts["arbiter"].part.arbiter
+    resource = result.parts["arbiter"].part.gate.resources["gaze"]
+    assert len(resource.waits.served) > 20  # so no round of first turns follows a restart
     assert sum(arbiter.grants.values()) == sum(sum(e.grants.values()) for e in result.epochs)
 
 

@@ -33,6 +33,7 @@ def test_the_partners_deadline_and_the_useless_modules_are_still_known(version, 
         grants = frozen_grants(Arbiter.load(source))[40:]
         assert all("human" in grants[step : step + 5] for step in range(len(grants) - 5))
         assert grants.count("red") > 2 * grants.count("explore")
+    assert "Inherited, and not yet confirmed: human" in Arbiter.load(path).table()
     assert path.read_bytes() == before
 
 

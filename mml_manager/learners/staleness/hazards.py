@@ -68,7 +68,7 @@ class Hazards:
 
     def end_episode(self, frozen: bool) -> None:
         self._flush()
-        if self._ending is not None and not frozen:
+        if self._ending is not None and len(self._ages) and not frozen:
             self._count(self._ending, self._outcome, self._return)
         self._start_episode()
 
@@ -97,6 +97,15 @@ class Hazards:
     def findings(self, names: Sequence[str]) -> list[Finding]:
         return [
             found for task, known in self.tasks.items() for found in known.findings(names, task)
+        ]
+
+    def inherited(self, names: Sequence[str]) -> list[str]:
+        """Sentences on what is believed from before, and has no evidence of its own yet."""
+        failures = self.tasks[None].kinds[0]
+        return [
+            f"Inherited, and not yet confirmed: {name} being stale costs reward"
+            for name, chances in zip(names, failures.inherited[0], strict=True)
+            if chances.sum() > 0.8 and failures.counts.sum() < hyper.ENDINGS_INHERITED
         ]
 
     def add(self, other: "Hazards") -> None:

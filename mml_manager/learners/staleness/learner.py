@@ -120,7 +120,8 @@ class StalenessLearner(Learner):
         return found + self.hazards.findings(names)
 
     def reasons(self, names: Sequence[str]) -> list[str]:
-        return super().reasons(names) or ["Reward has not yet shown that any grant matters"]
+        found = super().reasons(names) + self.hazards.inherited(names)
+        return found or ["Reward has not yet shown that any grant matters"]
 
     def state(self) -> dict[str, Any]:
         return {

@@ -29,6 +29,8 @@ class Priors:
 
     def __init__(self, modules: int, importance: Sequence[float] | None) -> None:
         self.importance = np.ones(modules) if importance is None else np.array(importance, float)
+        if len(self.importance) != modules:
+            raise TypeError(f"importance has {len(self.importance)} numbers for {modules} modules")
         self.sums = np.zeros((4, modules))  # over each module's latest grants
         self._holder: int | None = None
         self._steps = 0
