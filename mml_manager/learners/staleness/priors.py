@@ -28,9 +28,11 @@ class Priors:
     """
 
     def __init__(self, modules: int, importance: Sequence[float] | None) -> None:
-        self.importance = np.ones(modules) if importance is None else np.array(importance, float)
-        if len(self.importance) != modules:
-            raise TypeError(f"importance has {len(self.importance)} numbers for {modules} modules")
+        stated = list(importance or ())
+        if len(stated) > modules:
+            raise TypeError(f"importance has {len(stated)} numbers for {modules} modules")
+        # A stored list is short by the modules that have joined since.
+        self.importance = np.array(stated + [1.0] * (modules - len(stated)), float)
         self.sums = np.zeros((4, modules))  # over each module's latest grants
         self._holder: int | None = None
         self._steps = 0

@@ -258,7 +258,7 @@ def test_episodes_may_end_before_any_module_has_joined():
 def test_importance_must_fit_the_modules_and_is_kept_when_one_joins(tmp_path):
     with pytest.raises(MmlError, match="3 numbers for 2 modules"):
         Arbiter(["a", "b"], importance=[1, 2, 3])
-    arbiter = Arbiter(["a", "b"], importance={"a": 3})
+    arbiter = Arbiter(["a", "b"], importance=[3, 1])
     arbiter.add_module("c")
     arbiter.save(tmp_path / "strategy.json")
     assert Arbiter.load(tmp_path / "strategy.json").wanted_shares()["a"] > 0.45
