@@ -73,6 +73,16 @@ class Coordinate(NamedTuple):
         length = role in ("width", "height")
         return cls(getter(inner)(element), key, value, AXIS_OF[role], length, whole)
 
+    def kept_in(self, numbers: Any, index: int) -> "Coordinate":
+        return Coordinate(numbers, index, *self[2:])
+
+
+def put(coordinate: Coordinate, value: Any) -> None:
+    if isinstance(coordinate.name, int):
+        coordinate.owner[coordinate.name] = value
+    else:
+        setattr(coordinate.owner, coordinate.name, value)
+
 
 @dataclass(slots=True)
 class Element:
@@ -90,6 +100,9 @@ class Adapter:
     Args:
         fields: Where the type keeps its detections.
     """
+
+    moves_only_coordinates = True
+    is_repeatable = True  # whether the last message may be sent again, with its things moved
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
@@ -124,17 +137,27 @@ class Adapter:
         It is None if there are no tracks and the type cannot say so. It shares its parts with the
         messages that the tracks were read from.
         """
-        for track in tracks:
-            element: Element = track.detection.item
+        self.move(tracks, [track.detection.item for track in tracks])
+        return self.message(tracks, answer, stamp)
+
+    def move(self, tracks: Sequence[Track], elements: Sequence[Element]) -> None:
+        for track, element in zip(tracks, elements, strict=True):
             old, new, gain = track.detection.box, track.box, element.metres_per_pixel
             if old and new and new != element.shown_at:
                 motion = Motion.sideways(old, new, gain) if gain else Motion.between(old, new)
                 self._move(element, motion)
                 element.shown_at = new
+
+    def message(self, tracks: Sequence[Track], answer: Any, stamp: Any) -> Any | None:
         message = self._assembled([track.detection.item.value for track in tracks], answer)
         if message is not None:
             self._restamp(message, stamp)
         return message
+
+    def coordinates_of(self, element: Element) -> list[Coordinate]:
+        if element.coordinates is None:
+            element.coordinates = list(self._coordinates(element.value))
+        return element.coordinates
 
     def _elements(self, message: Any) -> Iterable[Any]:
         elements = getter(self.fields.list)(message) if self.fields.list else [message]
@@ -168,17 +191,12 @@ class Adapter:
         return (Coordinate.at(element, p, role) for role, p in self._paths.items() if role != "z")
 
     def _move(self, element: Element, motion: Motion) -> None:
-        if element.coordinates is None:
-            element.coordinates = list(self._coordinates(element.value))
         scale, offset = motion
-        for owner, name, value, axis, is_length, is_whole in element.coordinates:
+        for coordinate in self.coordinates_of(element):
+            _, _, value, axis, is_length, is_whole = coordinate
             moved: Any = scale[axis] * float(value) + (0.0 if is_length else offset[axis])
             # The field may be unsigned, unless the detector itself has gone below zero.
-            moved = max(min(0, int(value)), round(moved)) if is_whole else float(moved)
-            if isinstance(name, int):
-                owner[name] = moved
-            else:
-                setattr(owner, name, moved)
+            put(coordinate, max(min(0, int(value)), round(moved)) if is_whole else float(moved))
 
     def _assembled(self, elements: list[Any], answer: Any) -> Any | None:
         if not self.fields.list:

@@ -115,6 +115,8 @@ class _Tag:
 class AprilTags(Adapter):
     """A tag's box is that around its corners. Its centre and its homography move along."""
 
+    moves_only_coordinates = False
+
     def __init__(self) -> None:
         super().__init__(Fields(list="detections", label="id"))
 

@@ -82,7 +82,11 @@ class Markers(Adapter):
             low, high = turned.min(axis=0), turned.max(axis=0)
             place = tuple(((low + high) / 2).tolist())
             size = size if element.index is not None else tuple((high - low)[:2].tolist())
-        return in_image_or_space(place, marker.header.frame_id, camera, *size)
+            if element.index is not None and not np.allclose(axes, np.eye(3)):
+                return Geometry(place=place)  # its points are not along the image's axes
+        found = in_image_or_space(place, marker.header.frame_id, camera, *size)
+        # Points count from the marker's own position, so they can shift but not grow.
+        return found._replace(metres_per_pixel=(1.0, 1.0)) if points and not found.place else found
 
     def _naming(self, element: Any) -> tuple[str, float]:
         return element.marker.text or element.marker.ns, 1.0
@@ -90,8 +94,11 @@ class Markers(Adapter):
     def _coordinates(self, element: Any) -> Iterator[Coordinate]:
         marker = element.marker
         if element.index is not None:
-            return moving_points([marker.points[element.index]])
-        return moving_points([marker.pose.position])
+            yield from moving_points([marker.points[element.index]])
+        else:
+            yield from moving_points([marker.pose.position])
+            yield Coordinate(marker.scale, "x", marker.scale.x, 0, True, False)
+            yield Coordinate(marker.scale, "y", marker.scale.y, 1, True, False)
 
     def _assembled(self, elements: list[Any], answer: Any) -> Any | None:
         """RViz shows a marker until it is deleted, so those that have gone are deleted once."""
@@ -112,7 +119,7 @@ class Markers(Adapter):
         gone = [copy(marker) for key, marker in self._shown.items() if key not in shown]
         for marker in gone:
             marker.action = DELETE
-        self._shown = shown
+        self._shown, self.is_repeatable = shown, not gone
         return super()._assembled([*shown.values(), *gone], answer)
 
     def _restamp(self, message: Any, stamp: Any) -> None:

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
 
 from mml_core.errors import MmlError
 from mml_manager.adapters import Adapter, Camera, Fields, adapter_for, has_adapter
+from mml_manager.adapters.template import Writer
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.messages import message_class
 from mml_manager.node.outlet import Outlet
@@ -44,6 +47,7 @@ class Answers:
         self.is_crowded = self.has_unmoved_places = False
         self._fields, self._needed = fields, needed
         self._adapters: dict[str, Adapter] = {}
+        self._writers: dict[str, Writer] = {}
         self._latest: tuple[str, Any] | None = None  # with the name of its type
 
     def stamp(self, data: bytes) -> bytes | None:
@@ -65,13 +69,12 @@ class Answers:
         self.has_unmoved_places = any(t.detection.place and not t.box for t in tracks)
         try:
             if self.tracked.is_heard():
-                adapter = self._adapter(kind)
-                # A type that holds one thing takes a message for each, as the detector's did.
-                apart = [] if adapter.fields.list else [[track] for track in tracks]
-                for some in apart or [list(tracks)]:
-                    message = adapter.write(some, self._latest[1], frame_header.stamp)
-                    if message is not None:
-                        self.tracked.send((kind, serialize_message(message)))
+                if kind not in self._writers:
+                    self._writers[kind] = Writer(self._adapter(kind), serialize_message, Time)
+                for data in self._writers[kind].messages(
+                    tracks, self._latest[1], frame_header.stamp
+                ):
+                    self.tracked.send((kind, data))
             if self.tracks.is_heard():
                 self.tracks.send((CLOUD, serialize_message(_cloud_of(tracks, frame_header))))
             self.unwritable = None
@@ -103,12 +106,14 @@ def _blank(kind: str, frame_id: str) -> Any:
     return message
 
 
-def _cloud_of(tracks: Sequence[Track], header: Any) -> PointCloud2:
+def _cloud_of(tracks: Sequence[Track], frame_header: Any) -> PointCloud2:
     """What no detector's type has room for, with a point for each thing of the tracked message."""
     nowhere = (np.nan,) * 3
     points = [
         (*(Detection(t.box).position or nowhere), t.id % 2**32, t.age, t.fresh) for t in tracks
     ]
+    stamp = Time(sec=frame_header.stamp.sec, nanosec=frame_header.stamp.nanosec)
+    header = Header(stamp=stamp, frame_id=frame_header.frame_id)
     cloud = PointCloud2(header=header, height=1, width=len(points), fields=TRACK_FIELDS)
     cloud.point_step, cloud.row_step = TRACK.itemsize, TRACK.itemsize * len(points)
     cloud.data.frombytes(np.array(points, TRACK).tobytes())

@@ -2,11 +2,9 @@
 
 import time
 from collections import deque
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
-
-from builtin_interfaces.msg import Time
-from std_msgs.msg import Header
 
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
@@ -19,10 +17,17 @@ from mml_ros.images import IMAGE_TYPES
 from mml_ros.previews import FrameReader, preview
 from scene_memory.view import SIDE
 
-MOST_FRAMES_WAITING = 30
 SECONDS_OF_PATIENCE = 0.05  # a frame that has waited longer gives way to a newer one
+SECONDS_TOO_OLD = 0.25  # and after this long it gets no tracked message either
 SECONDS_OF_A_WARNING = 5.0
 FEW_SKIPS = 10  # fewer in that time are a hiccup, as at the start
+
+
+@dataclass(slots=True)
+class Waiting:
+    kind: str
+    data: bytes | None  # None once it is dropped
+    arrived: float
 
 
 class CameraInput:
@@ -34,34 +39,40 @@ class CameraInput:
         self.answers: dict[tuple[str, str], Answers] = {}  # by resource and module
         self.lens: Lens | None = None
         self._gate, self._thread, self._read = gate, thread, read
-        self._heard = self._taken = 0
+        self._waiting = deque[Waiting]()
+        self._newest: Waiting | None = None
         self._skips = deque[float](maxlen=FEW_SKIPS)
         self._warnings: dict[str, tuple[str, float]] = {}
 
     def hear(self, data: bytes) -> None:
-        if self.inlet.type_name in IMAGE_TYPES and self._heard - self._taken < MOST_FRAMES_WAITING:
-            self._heard += 1
-            work = partial(self._take, self.inlet.type_name, data, time.monotonic())
-            self._thread.submit(work, self._gate.notice)
+        if self.inlet.type_name in IMAGE_TYPES:
+            frame, waiting = Waiting(self.inlet.type_name, data, time.monotonic()), self._waiting
+            while waiting and waiting[0].arrived < frame.arrived - SECONDS_TOO_OLD:
+                waiting.popleft().data = None
+            waiting.append(frame)
+            self._newest = frame
+            self._thread.submit(partial(self._take, frame), self._gate.notice)
 
     def warnings(self) -> list[str]:
         recent = time.monotonic() - SECONDS_OF_A_WARNING
         return [text for text, at in list(self._warnings.values()) if at > recent]
 
-    def _take(self, kind: str, data: bytes, arrived: float) -> dict[tuple[str, str], Any]:
-        self._taken += 1
+    def _take(self, waiting: Waiting) -> dict[tuple[str, str], Any]:
+        data, waiting.data, arrived = waiting.data, None, waiting.arrived
         frame, doubts = None, dict[tuple[str, str], Any]()
+        if data is None:
+            self._note_skip(arrived)
+            return doubts
         try:
-            frame = self._read(kind, data)
-            if self._heard > self._taken and time.monotonic() - arrived > SECONDS_OF_PATIENCE:
+            frame = self._read(waiting.kind, data)
+            if waiting is not self._newest and time.monotonic() - arrived > SECONDS_OF_PATIENCE:
                 self._note_skip(arrived)
             else:
                 doubts = self._see(frame, arrived)
         except MmlError as error:
             self._warn("damaged", f"cannot be decoded, so they are only relayed. {error}")
         if frame is not None:
-            stamp = Time(sec=frame.header.stamp.sec, nanosec=frame.header.stamp.nanosec)
-            header = Header(stamp=stamp, frame_id=frame.header.frame_id)
+            header = frame.header
             for module, answers in self.answers.items():
                 answers.camera = Camera(header.frame_id, self.lens)
                 answers.publish(self._gate.memory.tracks(module), header)

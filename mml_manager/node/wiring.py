@@ -14,6 +14,7 @@ from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.rewards import GoalOutcomes
+from mml_manager.node.calm import Calm
 from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
 from mml_manager.node.inlet import Inlet
@@ -25,6 +26,7 @@ from mml_manager.node.topics import TYPES, Reading, readings
 from mml_manager.node.tracking import Tracking
 
 RELAYED = ("request", "input")
+OF_DETECTORS = ("input", "done", "observations")
 LATCHED = ("lock", "action", "activity", "hint")
 SECONDS_FOR_DISCOVERY = 1.0
 SECONDS_FOR_A_LATCHED_LOCK = 3.0  # its publisher may never have sent anything
@@ -67,6 +69,12 @@ class Wiring:
             if reading.role in RELAYED and inlet.topic in outputs:
                 raise MmlError(f"{reading.key}: it is remapped to {inlet.topic}, an output")
         self._locks_sought = [i for reading, i in self.inlet_of.items() if reading.role == "lock"]
+        read = self.inlet_of.items()
+        others = {i for at, i in read if at.role not in OF_DETECTORS}
+        self._detectors_only = {i for _, i in read} - others
+        written = [o for name in gate.budgeted for o in self.outlets[name].values()]
+        written += [each.tracked for each in self.tracking.answers.values() if each.tracked]
+        self._calm = Calm(node, [i.topic for i in self._detectors_only], [o.topic for o in written])
 
     def survey(self) -> Iterator[None]:
         """Looks at the graph, one topic for each step, so that decisions can come in between."""
@@ -77,15 +85,22 @@ class Wiring:
             awaited = [*relayed, *self._locks_sought]
             self._discovery_works = any(self._node.count_publishers(i.topic) for i in awaited)
             self._began = time.monotonic()  # on a busy machine, the first finding may take seconds
+        is_calm = self._calm.holds() and not self._locks_sought
+        if self._locks_sought:
+            self._calm.disturb()
         for inlet in self._inlets.values():
+            if is_calm and inlet in self._detectors_only:
+                continue
             if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()
                 yield None
-        yield from self.tracking.follow_graph()
-        yield from self.cores.follow_graph()
+        if not is_calm:
+            yield from self.tracking.follow_graph()
+            yield from self.cores.follow_graph()
         for resource, outlets in self.outlets.items():
             for module, outlet in outlets.items():
-                outlet.follow_graph()
+                if not (is_calm and module):
+                    outlet.follow_graph()
                 if module:
                     absent = self._gate.budgeted[resource].absent
                     (absent.discard if outlet.is_heard() else absent.add)(module)

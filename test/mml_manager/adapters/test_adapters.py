@@ -14,6 +14,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
 from mml_manager.adapters import Camera, Fields, adapter_for
+from mml_manager.adapters.template import Writer
 from mml_manager.node.messages import message_class, stop_message
 from scene_memory.detections import Track
 
@@ -168,6 +169,38 @@ def test_with_no_tracks_nothing_is_reported(kind):
     assert message is not None or not kind.endswith(("Array", "Boxes", "Interest", "Cloud2"))
 
 
+@pytest.mark.parametrize("kind", ONE_THING)
+def test_changing_the_bytes_gives_what_serialising_anew_would(kind):
+    values = ONE_THING[kind][0]
+    listed = adapter(kind).fields.list
+    values = {**values, listed: values[listed] * 3} if listed and "Cloud" not in kind else values
+    plain, quick, random = adapter(kind), adapter(kind), np.random.default_rng(0)
+    writer = Writer(quick, serialize_message, Time)
+    for frame in range(24):
+        if frame % 8 == 0:
+            answers = make(kind, values), make(kind, values)
+            found = plain.read(answers[0], CAMERA), quick.read(answers[1], CAMERA)
+        kept = slice(*[(3,), (3,), (3,), (1, 3), (1, 3), (1, 3), (0,), (3,)][frame % 8])
+        shift, stamp = random.integers(-1, 2, 2) * 7.0, Time(sec=frame - 2, nanosec=frame)
+        expected = plain.write(moved(found[0][kept], *shift), answers[0], stamp)
+        written = writer.messages(moved(found[1][kept], *shift), answers[1], stamp)
+        messages = [deserialize_message(data, type(answers[1])) for data in written]
+        expected = [] if expected is None else [sent(expected)]
+        for marker in (m for each in messages + expected for m in getattr(each, "markers", ())):
+            marker.pose.position.x *= marker.action == 0  # nobody reads where a deleted one was
+            marker.pose.position.y *= marker.action == 0
+        assert messages == expected
+
+
+@pytest.mark.parametrize("kind", ["vision_msgs/Detection2DArray", "visualization_msgs/MarkerArray"])
+def test_an_answer_is_serialised_once_however_often_its_things_move(kind):
+    answer, reader, serialised = make(kind), adapter(kind), []
+    writer = Writer(reader, lambda m: serialised.append(m) or serialize_message(m), Time)
+    found = reader.read(answer, CAMERA)
+    assert len({writer.messages(moved(found, dx, 0), answer, NOW)[0] for dx in range(5)}) == 5
+    assert len(serialised) == 1
+
+
 def test_a_detection_keeps_the_stamp_of_the_frame_in_which_it_was_seen():
     for kind in ("vision_msgs/Detection2DArray", "vision_msgs/Detection3DArray"):
         assert tracked(kind, 1, 1).detections[0].header.stamp == Time(sec=5)
@@ -216,6 +249,32 @@ def test_each_point_of_a_list_of_spheres_is_a_thing_and_lost_markers_are_deleted
     kept, gone = sent(reader.write(moved(found[2:], 10, 0), answer, NOW)).markers
     assert ([p.x for p in kept.points], [c.g for c in kept.colors]) == ([12], [1])
     assert (gone.id, gone.action) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("marker", "size"),
+    [
+        (MARKER, (60, 30)),
+        ({**MARKER, "type": 7, "points": [{"x": 0}]}, (40, 20)),
+        ({"type": 4, "points": [{"x": 80, "y": 40}, {"x": 120, "y": 60}]}, (40, 20)),
+    ],
+    ids=["cube", "spheres", "lines"],
+)
+def test_a_marker_is_centred_on_a_track_that_has_grown(marker, size):
+    kind = "visualization_msgs/MarkerArray"
+    answer, reader = make(kind, {"markers": [marker]}), adapter(kind)
+    grown = Track(*reader.read(answer, CAMERA), (80, 40, 140, 70), 1, 0.1, False)
+    (again,) = reader.read(sent(reader.write([grown], answer, NOW)), CAMERA)
+    assert again.position[:2] == pytest.approx((110, 55))
+    assert np.subtract(again.box[2:], again.box[:2]) == pytest.approx(size)
+
+
+def test_the_points_of_a_turned_list_are_not_moved_along_the_wrong_axes():
+    pose = {"position": AHEAD, "orientation": {"z": 1, "w": 0}}
+    spheres = {**MARKER, "type": 7, "pose": pose, "points": [{"x": 0.1}]}
+    kind = "visualization_msgs/MarkerArray"
+    (found,) = adapter(kind).read(make(kind, {"markers": [spheres]}), CAMERA)
+    assert (found.box, found.place) == (None, pytest.approx((0.3, 0.5, 2)))
 
 
 @given(st.text("abc/", max_size=9))
