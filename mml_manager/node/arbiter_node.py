@@ -121,7 +121,8 @@ class ArbiterNode:
                 self._wiring.is_catching_up()
                 if time.monotonic() >= next_chore:
                     next_chore = next(chores)
-                wait = min(self._gate.update(), next_chore - time.monotonic(), longest)
+                wait = self._wiring.updates.seconds_to_wait()
+                wait = min(wait, next_chore - time.monotonic(), longest)
                 executor.spin_once(timeout_sec=max(wait, 1e-4))
         finally:
             executor.shutdown()

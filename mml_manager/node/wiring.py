@@ -24,6 +24,7 @@ from mml_manager.node.outlet import Outlet, Relayed
 from mml_manager.node.standstill import Standstill
 from mml_manager.node.topics import TYPES, Reading, readings
 from mml_manager.node.tracking import Tracking
+from mml_manager.node.updates import Updates
 
 RELAYED = ("request", "input")
 OF_DETECTORS = ("input", "done", "observations")
@@ -61,6 +62,9 @@ class Wiring:
             self.outlets[name] = {n: outlet(node.resolve_topic_name(w.output)) for n, w in workers}
             budgeted.relay = partial(self._relay, name)
             budgeted.absent = set(budgeted.modules)
+        self.updates = Updates(self._update)
+        urgent = (at.topic for at in readings(gate.config) if not self._runs_by_doubt(at))
+        self._urgent = set(map(node.resolve_topic_name, urgent))
         for reading in readings(gate.config):
             self._read(reading)
         self.tracking, self.cores = Tracking(node, gate, self.inlet_of), Cores(node, gate)
@@ -85,9 +89,9 @@ class Wiring:
             awaited = [*relayed, *self._locks_sought]
             self._discovery_works = any(self._node.count_publishers(i.topic) for i in awaited)
             self._began = time.monotonic()  # on a busy machine, the first finding may take seconds
-        is_calm = self._calm.holds() and not self._locks_sought
         if self._locks_sought:
             self._calm.disturb()
+        is_calm = self._calm.holds()
         for inlet in self._inlets.values():
             if is_calm and inlet in self._detectors_only:
                 continue
@@ -121,9 +125,9 @@ class Wiring:
         for resource in self._gate.resources.values():
             resource.locks.await_queue(SECONDS_TO_EMPTY_QUEUES)
 
-    def _update(self) -> None:
+    def _update(self) -> float:
         self.is_catching_up()  # a hang may end in any callback
-        self._gate.update()
+        return self._gate.update()
 
     def _has_found_locks(self, survey_began: float) -> bool:
         """A lock that was latched before the start must be heard before anything is relayed."""
@@ -146,6 +150,12 @@ class Wiring:
                     resource.add_module(module, Requester.model_construct(topic=topic))
                     self._read(Reading("request", topic, name, module))
 
+    def _runs_by_doubt(self, at: Reading) -> bool:
+        if at.role != "input":
+            return False
+        worker = self._gate.budgeted[at.resource].config.modules[at.name]
+        return bool(worker.tracked or worker.skip_unchanged) and not worker.override
+
     def _outputs(self) -> set[str]:
         return {outlet.topic for outlets in self.outlets.values() for outlet in outlets.values()}
 
@@ -153,7 +163,9 @@ class Wiring:
         topic, latched = self._node.resolve_topic_name(reading.topic), reading.role in LATCHED
         if (topic, latched) not in self._inlets:
             wanted = TYPES.get(reading.role, ())
-            self._inlets[topic, latched] = Inlet(self._node, topic, wanted, latched, self._update)
+            is_urgent = latched or topic in self._urgent or reading.role == "request"
+            then = self.updates.now if is_urgent else self.updates.after_doubt
+            self._inlets[topic, latched] = Inlet(self._node, topic, wanted, latched, then)
         inlet = self.inlet_of[reading] = self._inlets[topic, latched]
         if reading.role in RELAYED:
             module = reading.name if reading.role == "input" else ""
