@@ -80,6 +80,6 @@ def test_a_reward_just_after_the_end_of_an_episode_is_credited(rig, gaze, cpu, l
             r.every(2.0, acts[act], start=1.93)
         return r.run(100).gate.resources[kind].adviser.strategy().worth
 
-    late, early = worth("end", "pay"), worth("pay", "end")
-    assert max(late, key=late.get) == max(early, key=early.get)
+    late = worth("end", "pay")
+    assert late == pytest.approx(worth("pay", "end"))
     assert late != worth("end")

@@ -1,5 +1,6 @@
 """The arbiter as a process, between real publishers and subscribers."""
 
+import json
 import signal
 import time
 from array import array
@@ -218,3 +219,21 @@ def test_check_compares_the_file_with_the_graph(graph, mml):
         if not missing:
             break
     assert (checked.returncode, missing) == (1, [])
+
+
+def test_a_single_watch_shows_the_present_worth_though_nobody_else_listens(graph, mml):
+    for each in list(graph.node.subscriptions):
+        graph.node.destroy_subscription(each)
+    graph.write(resources=base({"nav": {}}), reward={"topic": "reward"}, learner="mml")
+    graph.stream("nav/cmd_vel", Twist())
+    reward = graph.node.create_publisher(Float32, "reward", 10)
+    sent, arbiter = graph.listen("cmd_vel", Twist), graph.arbitrate()
+    graph.until(lambda: sent and reward.get_subscription_count())
+    reward.publish(Float32(data=-1.0))
+    graph.more(sent, 10)
+    assert graph.call("freeze").success
+    assert graph.call("save").success
+    (saved,) = graph.folder.glob("**/base.json")
+    worth = json.loads(saved.read_text())["worth"]["nav"]
+    assert worth != 1 and arbiter.poll() is None
+    assert f" {worth:.3g} " in mml("watch", "--once", "--wait", 90).stdout
