@@ -95,7 +95,9 @@ class Budget:
         # The fullest windows end as a run does.
         ends = np.array([now, *(run.start + run.seconds for run in runs)])[:, None]
         seconds = np.maximum(seconds, INSTANT)
-        done, gone = ((t - starts + INSTANT) / seconds for t in (ends, ends - self.window))
+        # Where rounding leaves it in doubt, a run is within the window.
+        done = (ends - starts + 2 * INSTANT) / seconds
+        gone = (ends - self.window - starts - INSTANT) / seconds
         if ((done.clip(0, 1) - gone.clip(0, 1)) @ costs <= most).all():
             return now
         return min(self._charges[0].expires, now + TOLERANCE * self.window)
