@@ -226,8 +226,8 @@ class BudgetedResource(Resource):
 
     def _spend(self, now: float) -> float:
         for name in self._overrides:
-            payers = self.also_charged.get(name, [])
-            if self._asks(name, now) and not any(p.locks.closed_by(now) for p, _ in payers):
+            other_budgets = self.also_charged.get(name, [])
+            if self._asks(name, now) and not any(p.locks.closed_by(now) for p, _ in other_budgets):
                 self._start(name, BY_OVERRIDE, now)
         while True:
             due = {} if self.waits.paused else self._floors.due(self.waits.slack, now)
@@ -249,8 +249,8 @@ class BudgetedResource(Resource):
             times = (self._others_afford(name, now) for name in blocked)
             retries = (time for time in times if time > now)
             # A run that is under the price still has its wait bound, even if no more frames come.
-            unpaid = (n for n in self._costs if self.debts.has_changed(n) and self._asks(n, now))
-            turns = (now + self._costs[name] / self.budget.rate for name in unpaid)
+            outbid = (n for n in self._costs if self.debts.has_changed(n) and self._asks(n, now))
+            turns = (now + self._costs[name] / self.budget.rate for name in outbid)
             return min((*retries, *turns), default=math.inf)
         cost = self._likely_cost(choice.name, FIRST_RUN_MARGIN * self._dearest_known())
         if (affordable := self._floors.affords_at(choice.name, cost, due, now)) > now:
@@ -284,9 +284,9 @@ class BudgetedResource(Resource):
         # demands, and what nobody else uses.
         is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
         wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
-        if unpaid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
-            wanted = [name for name in wanted if name not in unpaid]
-        offered = [name for name in able if name not in unpaid]
+        if outbid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
+            wanted = [name for name in wanted if name not in outbid]
+        offered = [name for name in able if name not in outbid]
         situation = self._situation(offered, now) if len(wanted) > 1 else None
         choice = self.adviser.suggest(situation) if len(wanted) > 1 else next(iter(wanted), None)
         if choice not in wanted:
@@ -294,7 +294,7 @@ class BudgetedResource(Resource):
         winner = self._within_bound(able, choice, now) if self.waits.bounds_any else choice
         if winner is None:
             return None
-        if unpaid or situation is None:
+        if outbid or situation is None:
             situation = self._situation(able, now)
         by_doubt = winner == choice and self.debts.orders and self.debts.ranks(winner)
         return Choice(winner, BY_DOUBT if by_doubt else self._reason_for(winner, choice), situation)
@@ -356,11 +356,11 @@ class BudgetedResource(Resource):
         runs.start(stamp, now)
         if runs.current:
             self._deadlines[name] = now + runs.current.patience
-        payers = self.also_charged.get(name, [])
-        for payer, cost in payers:
+        other_budgets = self.also_charged.get(name, [])
+        for payer, cost in other_budgets:
             payer.budget.charge(cost, now)
         if reason == BY_OVERRIDE:
-            for budget in (self.budget, *(payer.budget for payer, _ in payers)):
+            for budget in (self.budget, *(payer.budget for payer, _ in other_budgets)):
                 budget.forgive(now)
             self._overridden_until = now + self.budget.window
         self.waits.serve(name)
