@@ -145,7 +145,8 @@ class BudgetedResource(Resource):
             if name not in self.waits.limits:
                 late = min(late, self.waits.waited(name) - bound) - first_run
             if late > LATENESS and self._has_input(name, now) and not self.waits.paused:
-                found.append(f"{self._kept_waiting(name)}: it {self.state_of(name, now)}")
+                subject = "" if name in self.absent else "it "
+                found.append(f"{self._kept_waiting(name)}: {subject}{self.state_of(name, now)}")
             if name in self._promised and name in self._costs.keys() - self._floors.carried.keys():
                 found.append(
                     f"the budget cannot carry the max_wait of {name}, whose runs cost "

@@ -175,6 +175,26 @@ def test_a_module_that_nobody_runs_takes_no_budget(rig, cpu):
     assert r.run(10).ran() == {"a": pytest.approx(100, rel=0.05)}
 
 
+def test_the_warning_for_a_module_that_has_left_is_a_sentence(rig, cpu):
+    r = rig({"cpu": cpu(0.1, {"a": {"max_wait": 1}})})
+    r.seconds, resource = {"a": 0.01}, r.gate.budgeted["cpu"]
+    r.camera()
+    r.at(5, lambda: resource.absent.add("a"))
+    r.run(30)
+    assert resource.warnings(r.now)[0].partition(": ")[2].startswith("nobody listens to")
+
+
+def test_a_lower_rate_that_cannot_carry_a_max_wait_says_so(rig, cpu):
+    r = rig({"cpu": cpu(1, {"a": {"max_wait": 0.5, "cost": 0.1}})})
+    r.seconds, resource = {"a": 0.1}, r.gate.budgeted["cpu"]
+    r.camera()
+    for start, rate in ((5, 0.1), (25, 1)):
+        r.run(start)
+        resource.budget.set_rate(rate, r.now)
+        r.run(start + 15)
+        assert any("cannot carry" in each for each in resource.warnings(r.now)) == (rate < 0.2)
+
+
 def test_the_memory_reward_moves_the_budget_to_where_things_change(rig, cpu):
     keys = {"learner": "default", "reward": {"memory": {"radius": 1}}}
     r = rig({"cpu": cpu(0.1, {name: {} for name in "abcd"})}, **keys)
