@@ -31,6 +31,10 @@ OWN_PROFILE = """<dds xmlns="http://www.eprosima.com"><profiles>
 USERS_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
 
 
+def sockets_of(process):
+    return [each for each in psutil.net_connections() if each.pid == process.pid]
+
+
 @pytest.fixture
 def own_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -56,7 +60,7 @@ def test_a_simulation_stays_on_loopback_whatever_profiles_are_around(tmp_path, o
         [sys.executable, "-c", NODE], cwd=tmp_path, env=environment, **pipes
     ) as n:
         n.stdout.readline()
-        sockets = psutil.Process(n.pid).net_connections()
+        sockets = sockets_of(n)
         n.communicate(b"\n")
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
@@ -95,7 +99,7 @@ def test_a_robot_in_the_localhost_range_hears_its_base_without_shared_memory(tmp
     ):
         heard = robot.stdout.readline()
         base.terminate()
-        sockets = psutil.Process(robot.pid).net_connections()
+        sockets = sockets_of(robot)
         mapped = [each.path for each in psutil.Process(robot.pid).memory_maps()]
         robot.communicate("\n")
     assert heard == "True\n"

@@ -57,9 +57,10 @@ def test_a_lock_outlives_a_crash_and_no_older_message_releases_it(graph):
     sent, arbiter = graph.listen("cmd_vel", Twist), graph.arbitrate()
     graph.more(sent, 1)
     button = graph.node.create_publisher(Bool, "pause", 1)
-    graph.until(button.get_subscription_count)
-    button.publish(Bool(data=True))
-    graph.until(lambda: sent[-1] == STOP)
+    # DDS may match the publisher before the subscriber, and then loses a single message.
+    pressing = graph.node.create_timer(0.2, lambda: button.publish(Bool(data=True)))
+    graph.until(lambda: sent[-1] == STOP and list(graph.folder.glob("**/engaged-locks/*")))
+    pressing.cancel()
     arbiter.kill()
     arbiter.wait()
     sent.clear()
