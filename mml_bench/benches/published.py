@@ -42,7 +42,9 @@ def mean_rewards(name: str, method: str, seed: int) -> list[float]:
 
 
 def run(method: str, seed: int) -> Measured:
-    return Measured([], {name: mean_rewards(name, method, seed) for name in PROBLEMS})
+    rewards = {name: mean_rewards(name, method, seed) for name in PROBLEMS}
+    longest = {name: each[-1] for name, each in rewards.items()}
+    return Measured(rows_of("published-reward", method, seed, longest), rewards)
 
 
 def compare(trials: Trials) -> list[Row]:
@@ -60,7 +62,7 @@ def compare(trials: Trials) -> list[Row]:
 EXPERIMENT = Experiment(
     about="The % of the way from round-robin (0) to the reference (100), which is the optimum or "
     "an index that is told the true model. Reward is counted from the first decision to the "
-    "1,000th and to the 10,000th, with no wait bound.",
+    "1,000th and to the 10,000th, with no wait bound. published-reward is the mean of the latter.",
     run=run,
     methods=("round-robin", STANDARD, "default", REFERENCE),
     seeds=range(100, 120),

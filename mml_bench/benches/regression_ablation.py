@@ -112,7 +112,8 @@ def run(method: str, seed: int) -> Measured:
     removal, problems = INGREDIENTS.get(method.removeprefix("no-"), (nullcontext, tuple(every)))
     with removal():
         learner = method if method in PEERS else "default"
-        return Measured([], {problem: float(score(problem, learner, seed)) for problem in problems})
+        scores = {problem: float(score(problem, learner, seed)) for problem in problems}
+    return Measured(rows_of("regression-ablation-reward", method, seed, scores), scores)
 
 
 def compare(trials: Trials) -> list[Row]:
