@@ -46,6 +46,10 @@ class BackgroundArbiter:
         self._steps = 0
         threading.Thread(target=self._learn, name="learner", daemon=True).start()
 
+    @property
+    def grants(self) -> dict[str, int]:
+        return dict(self.arbiter.grants)
+
     def situation(
         self,
         requests: ByModule,

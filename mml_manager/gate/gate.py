@@ -61,8 +61,7 @@ class Gate:
         self.resources = {name: both[name] for name in config.resources}
         for resource in self.resources.values():
             # As in `Arbiter.load`, a module with grants from before a restart has not just joined.
-            arbiter = getattr(resource.adviser, "arbiter", resource.adviser)
-            resource.waits.served |= {m for m, n in getattr(arbiter, "grants", {}).items() if n}
+            resource.waits.served |= {name for name, n in resource.adviser.grants.items() if n}
         self.rewards_taken = self.rewards_refused = self.time_jumps = 0
         self._clock, self._robot_clock = clock, robot_clock or clock
         self.latest_time = NO_TIME

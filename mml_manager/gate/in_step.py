@@ -19,6 +19,10 @@ class InStepArbiter:
         self.arbiter = arbiter
         self._in_use = threading.Lock()  # services and the saver have threads of their own
 
+    @property
+    def grants(self) -> dict[str, int]:
+        return dict(self.arbiter.grants)
+
     def situation(self, *arguments: Any, **keys: Any) -> Situation:
         return self.arbiter.situation(*arguments, **keys)
 

@@ -22,6 +22,8 @@ LATENESS = 0.1  # seconds past a limit that are put down to the operating system
 class Adviser(Protocol):
     """The part of `Arbiter` that a resource uses."""
 
+    @property
+    def grants(self) -> Mapping[str, int]: ...
     def situation(
         self,
         requests: ByModule,

@@ -89,11 +89,13 @@ class Processes:
                 raise MmlError(f"its process also serves {other[1]}")
         if process in own.feeding:
             raise MmlError("its process also makes its input")
-        strangers = (
+        other_nodes = (
             self._nodes.get(process, set()) - own.listening[process] - own.answering[process]
         )
-        if stranger := min((n for n in strangers if not n.startswith(HELPER_NODES)), default=None):
-            raise MmlError(f"its process also runs the node {stranger}")
+        if other_node := min(
+            (n for n in other_nodes if not n.startswith(HELPER_NODES)), default=None
+        ):
+            raise MmlError(f"its process also runs the node {other_node}")
         return process
 
 

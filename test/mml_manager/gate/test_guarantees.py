@@ -24,7 +24,7 @@ class Unruly:
     """Prefers one module for ever, or names anyone or nobody, whether they ask or not."""
 
     def __init__(self, wild):
-        self._rng, self._wild = random.Random(0), wild
+        self._rng, self._wild, self.grants = random.Random(0), wild, {}
 
     def situation(self, requests, *_):
         return requests
