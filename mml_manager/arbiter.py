@@ -212,6 +212,9 @@ class Arbiter:
     def add_evidence(self, other: "Arbiter") -> None:
         """Adds what another arbiter has seen, such as the same one on another robot.
 
+        Args:
+            other: An arbiter with the same learner and modules. It is not changed.
+
         Raises:
             MmlError: If their learners or modules differ, or the learner cannot add up evidence.
         """

@@ -1,6 +1,7 @@
 """A scenario's arbiter: its configuration, its learner, and the file that it saves."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from mml_manager.gate.store import Store
 from mml_manager.gate_part import GatePart
 
 RESOURCE = "gaze"
+ROBOTS_PATIENCE = 0.1  # seconds for the learner, whose reward comes with the tick that it answers
 # Keys of an arbiter's file that connect it to topics, a clock or a folder, as a scenario does.
 WIRED = {
     "arbiter": {"state_dir", "use_sim_time", "shadow"},
@@ -81,7 +83,9 @@ def gate_part(
 
     config = _config(settings, modules, new(), robot_step or STEP_SECONDS)
     store = RunStore(settings.out, config, new)
-    learning = Learning(config, store, BackgroundArbiter if robot_step else InStepArbiter)
+    is_live = robot_step and settings.out  # a robot's recording is replayed with no folder
+    background = partial(BackgroundArbiter, patience=ROBOTS_PATIENCE)
+    learning = Learning(config, store, background if is_live else InStepArbiter)
     return GatePart(config, learning, hinted)
 
 

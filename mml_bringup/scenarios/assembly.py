@@ -52,7 +52,7 @@ class Scenario:
     def nodes(self, settings: Settings) -> list[Node]:
         if self.arbiter and (settings.strategy or settings.learner_options or settings.arbiter):
             raise MmlError(
-                f"'{settings.learner}' learns nothing, so it takes no strategy, options or arbiter"
+                f"'{settings.learner}' learns nothing, so it takes no strategy or options"
             )
         names = self.module_names
         sources = self.memory_sources or [topics.observations_of(name) for name in names]

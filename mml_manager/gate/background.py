@@ -31,10 +31,11 @@ class Question:
 class BackgroundArbiter:
     """An `Adviser` whose arbiter learns on a thread of its own, in the order of events.
 
-    While it is behind, or if it fails to choose, the modules that ask take turns.
+    While it is over `patience` seconds behind, or if it fails to choose, the modules take turns.
     """
 
-    def __init__(self, arbiter: Arbiter) -> None:
+    def __init__(self, arbiter: Arbiter, patience: float = SECONDS_TO_CATCH_UP) -> None:
+        self._patience = patience
         self.arbiter = arbiter  # touch it only through `call`
         self.choices_missed = self.lessons_lost = 0
         self.failure: str | None = None
@@ -65,7 +66,7 @@ class BackgroundArbiter:
             return None
         with self._progress:
             if self._unfinished and not self._behind:
-                self._progress.wait_for(lambda: not self._unfinished, SECONDS_TO_CATCH_UP)
+                self._progress.wait_for(lambda: not self._unfinished, self._patience)
             self._behind = self._unfinished > 0
             if not self._behind:
                 try:

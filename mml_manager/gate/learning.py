@@ -27,7 +27,7 @@ class Learning:
         self,
         config: Config,
         store: Store,
-        adviser: type[BackgroundArbiter | InStepArbiter] = BackgroundArbiter,
+        adviser: Callable[[Arbiter], BackgroundArbiter | InStepArbiter] = BackgroundArbiter,
     ) -> None:
         self.store = store
         self.has_news: Callable[[], bool] = lambda: True  # or else only a request saves

@@ -94,7 +94,11 @@ class Learner(ABC):
         return [finding.sentence for finding in self.findings(names)]
 
     def add_evidence(self, other: Self) -> None:
-        """Adds what another learner of the same modules has seen, or raises MmlError."""
+        """Adds what the learner `other` has seen of the same modules.
+
+        Raises:
+            MmlError: If this kind of learner cannot do that.
+        """
         raise MmlError(f"The learner {type(self).__name__} cannot add up evidence")
 
     def state(self) -> dict[str, Any]:

@@ -27,7 +27,10 @@ COSTS = ("staleness", "observation", *SHARP)
 
 
 def findings(posterior: Posterior, task: str | None, names: Sequence[str]) -> list[Finding]:
-    """The effects that are at least 4 standard deviations from 0, the surest first."""
+    """Returns the effects that are at least 4 standard deviations from 0, the surest first.
+
+    `posterior` is the fit for `task`, which is None for all tasks. `names` are the modules'.
+    """
     found, (delay, width, _) = [], posterior.timing
     when = f", {delay} steps later" if delay else f", within {width} steps" if width > 1 else ""
     for (family, steps, modules), (chance, mean, deviation) in posterior.effects.items():
