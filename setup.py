@@ -17,7 +17,7 @@ BENCH = ["gymnasium", "joblib>=1.4", "scikit-learn", "threadpoolctl"]
 
 setup(
     name=PACKAGE,
-    version="0.2.0",
+    version="0.4.0",
     description="Learns from task reward which perception module gets the camera and the CPU",
     license="Apache-2.0",
     python_requires=">=3.11",
