@@ -13,7 +13,7 @@ $(READY): setup.py $(wildcard requirements/*.txt)
 	touch $@
 
 demo: setup
-	$(VENV)/bin/mml run reaching
+	$(VENV)/bin/mml run config/demo.yaml --beside round-robin
 
 test: setup
 	$(VENV)/bin/pytest

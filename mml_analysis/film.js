@@ -116,6 +116,5 @@ function addPlayer(parent, title, epochs, colours) {
 
 function showFilm(parent, film) {
   const colours = new Map(Object.entries(film.colours));
-  if (film.before.length) addPlayer(parent, "Before learning", film.before, colours);
-  if (film.after.length) addPlayer(parent, "After learning", film.after, colours);
+  for (const [title, epochs] of film.reels) addPlayer(parent, title, epochs, colours);
 }

@@ -31,21 +31,20 @@ def outcomes_of(epochs: Sequence[EpochResult]) -> list[str]:
     return sorted({result.outcome for result in epochs}, key=lambda o: (o != SUCCESS, o))
 
 
-def learning_curve(epochs: Sequence[EpochResult], window: int) -> Figure:
+def learning_curve(runs: Sequence[tuple[str, Sequence[EpochResult]]], window: int) -> Figure:
+    """One learner's outcomes and reward, or the success and reward of several."""
     figure = new_figure()
     outcomes, rewards = figure.subplots(1, 2)
-    for outcome in outcomes_of(epochs):
-        series = [100 * (result.outcome == outcome) for result in epochs]
-        outcomes.plot(
-            *_trailing_means(series, window), label=outcome, marker=_marker(epochs, window)
-        )
-    outcomes.set(xlabel="epoch", ylabel="% of epochs", ylim=(-2, 102))
+    for learner, epochs in runs:
+        marker = _marker(epochs, window)
+        shown = {o: o for o in outcomes_of(epochs)} if len(runs) == 1 else {learner: SUCCESS}
+        for label, outcome in shown.items():
+            series = [100 * (result.outcome == outcome) for result in epochs]
+            outcomes.plot(*_trailing_means(series, window), label=label, marker=marker)
+        rewards.plot(*_trailing_means([result.reward for result in epochs], window), marker=marker)
+    measure = "% of epochs" if len(runs) == 1 else "success, % of epochs"
+    outcomes.set(xlabel="epoch", ylabel=measure, ylim=(-2, 102))
     outcomes.legend(frameon=False)
-    rewards.plot(
-        *_trailing_means([result.reward for result in epochs], window),
-        color="black",
-        marker=_marker(epochs, window),
-    )
     rewards.set(xlabel="epoch", ylabel="reward")
     return figure
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mml_core.records import EpochResult
 
+PEER_FOLDER = "beside"  # in a run's folder: the same epochs under another learner
 EPOCH_COLUMNS = ("epoch", "outcome", "reward", "steps")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 

@@ -36,12 +36,27 @@ def run(arguments: list[str]) -> int | str | None:
     from mml_bringup import commands
     from mml_core.errors import MmlError
 
+    def print_version(is_asked: bool) -> None:
+        if is_asked:
+            from importlib.metadata import version
+
+            print(f"mml_attention {version('mml_attention')}")
+            raise typer.Exit
+
+    def options(
+        version: bool = typer.Option(
+            False, "--version", callback=print_version, is_eager=True, help="Show the version."
+        ),
+    ) -> None:
+        pass
+
     app = typer.Typer(
         help="Learn from task reward who gets the camera and the CPU.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(options)
     for found in iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{found.name}").command
         app.command(found.name)(commands.with_homes_expanded(command))

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mml_analysis.tables import read_epochs
+from mml_analysis.tables import PEER_FOLDER, read_epochs
 from mml_bringup.robots import ROBOT_WORLDS
 from mml_bringup.scenarios import SCENARIOS, graph_of
 from mml_bringup.scenarios.own_modules import parse_modules
@@ -27,15 +27,20 @@ PATH_SETTINGS = ("strategy", "policy_file", "out")
 
 
 def prepare(
-    scenario: str, robot: str | Path | None = None, modules: Sequence[str] = (), **options: Any
+    scenario: str,
+    robot: str | Path | None = None,
+    modules: Sequence[str] = (),
+    beside: str | None = None,
+    **options: Any,
 ) -> Settings:
     """Check everything that can be checked, and only then make the run's folder.
 
-    `scenario` is a name or a scenario file, and `robot` a file of robot settings. Options that
-    are None keep their defaults. The arguments are the user's own words, and may import code.
+    `scenario` is a name or a scenario file, and `robot` a file of robot settings. `beside` is the
+    learner of a `peer_of` run. Options that are None keep their defaults. The arguments are the
+    user's own words, and may import code.
     """
     typed_modules = parse_modules(modules)
-    allow(scenario, options.get("learner"), *typed_modules.values())
+    allow(scenario, options.get("learner"), beside, *typed_modules.values())
     values = _from_file(Path(scenario)) if scenario.endswith(SCENARIO_FILE_ENDINGS) else {}
     values = values or {"scenario": scenario}
     values.update({key: value for key, value in options.items() if value is not None})
@@ -46,15 +51,30 @@ def prepare(
     _try_building(settings, "arbiter", "policy", *settings.modules)
     if settings.strategy and not settings.policy_file:
         settings = _with_policy_beside(settings.strategy, settings)
+    if beside:
+        _try_building(peer_of(settings, beside), "arbiter", "policy")
     require_world(settings.world)
     if settings.gui:
         if settings.world != "gazebo":
             raise MmlError(f"The {settings.world} world has no window: gui needs the world gazebo")
         require_display()
+    return with_folder(settings)
+
+
+def with_folder(settings: Settings) -> Settings:
     out = new_folder(settings.out, settings.scenario)
     settings = settings.model_copy(update={"out": out})
     settings.save(out / "run.json")
     return settings
+
+
+def peer_of(settings: Settings, learner: str) -> Settings:
+    """The same epochs, policy and guarantees under a new `learner`, inside the run's folder."""
+    if settings.world in ROBOT_WORLDS:
+        raise MmlError("A robot cannot play the same epochs twice, so leave out --beside")
+    own = {"learner": learner, "learner_options": {}, "strategy": None}
+    unseen = {"out": settings.output(PEER_FOLDER), "record": False, "gui": False}
+    return settings.model_copy(update=own | unseen)
 
 
 def conclude(settings: Settings) -> str:

@@ -13,14 +13,19 @@ class Runner(StrEnum):
 
 def command(
     scenario: Annotated[
-        str, Argument(help="reaching, navigation, another name, MODULE:NAME or a YAML file.")
-    ],
+        str | None,
+        Argument(help="A name, MODULE:NAME or a YAML file. Leave it out to list the names."),
+    ] = None,
     out: Annotated[Path | None, Option(help="An empty folder. [default: under runs/]")] = None,
     world: Annotated[
         str | None, Option(help="embedded (the default), gazebo, base or yarp.")
     ] = None,
     learner: Annotated[
         str | None, Option(help="default, mml, round-robin, random, ..., or MODULE:CLASS.")
+    ] = None,
+    beside: Annotated[
+        str | None,
+        Option(metavar="LEARNER", help="Also play the same epochs with this one, for the report."),
     ] = None,
     module: Annotated[
         list[str] | None,
@@ -50,9 +55,15 @@ def command(
     """Run a scenario, and write epochs.csv, strategy.json and report.html."""
     import os
 
+    from mml_bringup.scenarios import listing
+
+    if scenario is None:
+        print(f"{listing()}\n\nRun one with: mml run NAME")
+        return
+
     from mml_bringup.robots import ROBOT_WORLDS
     from mml_bringup.runners import run
-    from mml_bringup.runs import conclude, prepare
+    from mml_bringup.runs import conclude, peer_of, prepare, with_folder
     from mml_bringup.worlds import ros_problem
     from mml_core.errors import MmlError
     from mml_core.interrupts import stop_requests
@@ -64,6 +75,7 @@ def command(
         scenario,
         robot=robot,
         modules=module or (),
+        beside=beside,
         out=out,
         world=world,
         learner=learner,
@@ -83,6 +95,9 @@ def command(
     with stop_requests() as stop:
         try:
             run(settings, runner, stop, enable_motion)
+            if beside and not stop.is_set():
+                print(f"The same epochs, with {beside}:", flush=True)
+                run(with_folder(peer_of(settings, beside)), Runner.DIRECT, stop)
         finally:
             print(conclude(settings))
     if stop.is_set():

@@ -12,8 +12,11 @@ import psutil
 import pytest
 
 from mml_analysis.tables import read_epochs
-from mml_bringup.direct import open_loop
+from mml_bringup import cli
+from mml_bringup.direct import open_loop, run_direct
 from mml_bringup.runs import conclude, prepare
+from mml_bringup.scenarios import SCENARIOS
+from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 
@@ -96,6 +99,7 @@ def test_a_dead_node_ends_the_run_with_an_error_and_leaves_no_process(endless_ru
         (["run", "reaching", "--epoch", "3"], "--epochs"),
         (["run", "reaching", "--epochs", "many"], "valid integer"),
         (["run", "reeching"], "Did you mean 'reaching'"),
+        (["run", "reaching", "--beside", "round-robbin"], "Did you mean 'round-robin'"),
         (["bench", "reaching", "--seeds", "5"], "FIRST:STOP"),
     ],
 )
@@ -193,3 +197,25 @@ def test_a_strategy_loads_whether_or_not_the_policy_beside_it_fits(tmp_path, pol
     assert (settings.policy_file == stored / "policy.json") == is_loaded
     with pytest.raises(MmlError, match="another policy"):
         prepare("reaching", strategy=stored / "strategy.json", policy_file=stored / "policy.json")
+
+
+def test_a_peer_plays_the_epochs_of_its_own_run_and_stands_in_the_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    demo = Path(__file__).parents[2] / "config/demo.yaml"
+    short = ["--epochs=6", "--runner=direct", f"--out={tmp_path}"]
+    assert not cli.run(["run", str(demo), "--beside=round-robin", *short])
+    alone = run_direct(Settings(scenario="busy", learner="round-robin", epochs=6))
+    played = read_epochs(tmp_path / "beside/epochs.csv")
+    assert [epoch.grants for epoch in played] == [epoch.grants for epoch in alone.epochs]
+    page = (tmp_path / "report.html").read_text()
+    assert f"round-robin has {alone.percent():.0f}%" in page
+    assert "round-robin, in the same epochs" in page
+
+
+def test_the_command_lists_the_scenarios_and_has_the_version_of_the_ros_package(capsys):
+    assert not cli.run(["run"])
+    listed = [line.split()[0] for line in capsys.readouterr().out.splitlines()[:-2]]
+    assert listed == SCENARIOS.names()
+    assert not cli.run(["--version"])
+    number = capsys.readouterr().out.split()[1]
+    assert f"<version>{number}<" in (Path(__file__).parents[2] / "package.xml").read_text()
