@@ -42,6 +42,12 @@ arbiter:
         locks:
           pause: {topic: /pause_gaze}        # Bool. With a timeout, silence engages it
 
+      # head:                       # exclusive, with an action in place of the topics
+      #   action: /head_controller/point_head
+      #   max_hold: 10.0            # for a goal with no duration, while others wait
+      #   modules:
+      #     faces: {action: /faces/point_head}
+
       cpu:                          # budgeted, since it has a budget
         budget: 0.5                 # cores
         # keep_free: 0.3            # in place of a budget: leave this many cores idle

@@ -38,7 +38,8 @@ def command(
     waits = longest_waits(config)
     for name, keys in config.resources.items():
         if isinstance(keys, Exclusive):
-            rule = f"one at a time on {keys.output}, decided every {keys.step_seconds():g} s"
+            shared = keys.output or keys.action
+            rule = f"one at a time on {shared}, decided every {keys.step_seconds():g} s"
         else:
             rule = f"a budget of {keys.budget:g} a second"
             if keys.keep_free is not None:

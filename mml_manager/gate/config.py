@@ -54,8 +54,10 @@ Pattern = Annotated[
 ]
 TypeName = Annotated[
     str,
-    AfterValidator(_matching(rf"{WORD}/(msg/)?{WORD}", "a type, as geometry_msgs/msg/Twist")),
-    AfterValidator(lambda name: name if "/msg/" in name else name.replace("/", "/msg/")),
+    AfterValidator(
+        _matching(rf"{WORD}/(msg/|action/)?{WORD}", "a type, as geometry_msgs/msg/Twist")
+    ),
+    AfterValidator(lambda name: name if name.count("/") == 2 else name.replace("/", "/msg/")),
 ]
 # Strict, or `true` would pass for 1.0. Integers still do.
 Positive = Annotated[float, Field(gt=0, le=1e12, strict=True)]
@@ -99,7 +101,8 @@ class Module(Strict):
 
 
 class Requester(Module):
-    topic: Topic
+    topic: Topic | None = None
+    action: Topic | None = None
     min_dwell: NonNegative | None = None
 
 
@@ -124,13 +127,15 @@ class Shared(Strict):
 
 
 class Exclusive(Shared):
-    output: Topic
+    output: Topic | None = None
+    action: Topic | None = None
     modules: dict[Name, Requester] = {}
     discover: Pattern | None = None
     type: TypeName | None = None
     stop: Stop = None
     period: Period | None = None
     min_dwell: NonNegative = 0.0
+    max_hold: Period = 10.0
 
     def step_seconds(self) -> float:
         """Unless stated: a scenario's step, or less, so that `max_wait` leaves half to learning."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from mml_core.errors import MmlError, unknown
 from mml_manager.arbiter import Arbiter
+from mml_manager.gate.action_keys import crossed_actions, mistakes_of_kind
 from mml_manager.gate.budget import TOLERANCE, Budget
 from mml_manager.gate.config import Budgeted, Config, Exclusive, Module, Worker
 from mml_manager.gate.floors import Floors
@@ -25,6 +26,7 @@ def conflicts(config: Config, node: str) -> Iterator[str]:
     if "max_wait_factor" in config.learner_options:
         yield "learner_options.max_wait_factor: it is a key of each resource"
     yield from _crossed_topics(config, node)
+    yield from crossed_actions(config, lambda name: full_topic(name, node))
     for name, resource in config.resources.items():
         for problem in _of_resource(config, name, resource):
             yield f"resources.{name}.{problem}"
@@ -49,8 +51,9 @@ def _crossed_topics(config: Config, node: str) -> Iterator[str]:
         seen = ((n, m.observations) for n, m in resource.modules.items())
         inputs += [(f"{at}.modules.{n}.observations", topic) for n, topic in seen if topic]
         if isinstance(resource, Exclusive):
-            outputs.append((f"{at}.output", resource.output))
-            inputs += [(f"{at}.modules.{n}.topic", m.topic) for n, m in resource.modules.items()]
+            outputs += [(f"{at}.output", resource.output)] if resource.output else []
+            asking = ((n, m.topic) for n, m in resource.modules.items())
+            inputs += [(f"{at}.modules.{n}.topic", topic) for n, topic in asking if topic]
             continue
         for module_name, worker in resource.modules.items():
             outputs.append((f"{at}.modules.{module_name}.output", worker.output))
@@ -83,6 +86,7 @@ def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> I
         yield f"strategy: there is no file {resource.strategy}"
     learned = {n: module for n, module in resource.modules.items() if not module.override}
     if isinstance(resource, Exclusive):
+        yield from mistakes_of_kind(resource)
         if not resource.modules and not resource.discover:
             yield "modules: list at least one, or set `discover`"
         step = resource.step_seconds()

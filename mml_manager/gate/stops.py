@@ -43,6 +43,8 @@ def missing_stop(type_name: str | None, stop: Stop) -> str | None:
     """The mistake, if the type's last message might keep a robot moving and `stop` is unstated."""
     if stop is not None or type_name in (None, *VELOCITIES, *NEVER_VELOCITIES):
         return None
+    if "/action/" in str(type_name):  # a goal is stopped by a cancel
+        return None
     if type_name in ROUTES:
         return (
             f"a robot follows its last {type_name} to the end, even under a lock. State one that "

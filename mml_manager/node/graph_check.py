@@ -92,7 +92,8 @@ def _outputs(config: Config) -> Iterator[tuple[str, str, str, str]]:
     """Each output's key, resource, module ("" if they share it) and topic."""
     for name, keys in config.resources.items():
         if isinstance(keys, Exclusive):
-            yield f"resources.{name}.output", name, "", keys.output
+            if keys.output:
+                yield f"resources.{name}.output", name, "", keys.output
         else:
             for module, worker in keys.modules.items():
                 yield f"resources.{name}.modules.{module}.output", name, module, worker.output

@@ -52,7 +52,7 @@ class Wiring:
         outlet = partial(Outlet, node, shadow=gate.config.shadow)
         for name, exclusive in gate.exclusive.items():
             keys = exclusive.config
-            topic = node.resolve_topic_name(keys.output)
+            topic = node.resolve_topic_name(str(keys.output))
             shared = outlet(topic, stated_type=keys.type, stop_fields=keys.stop)
             self.outlets[name] = {"": shared}
             exclusive.forward = shared.send
