@@ -3,7 +3,7 @@ VENV := .venv
 READY := $(VENV)/.ready
 JAZZY := .venv-jazzy
 
-.PHONY: setup demo test test-jazzy lint
+.PHONY: setup demo test test-jazzy lint docs
 
 setup: $(READY)
 
@@ -34,5 +34,12 @@ lint: setup
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+# The pages link to files beside docs/, so the site has the same layout.
+docs: setup
+	rm -rf build/manual && mkdir -p build/manual
+	ln -s $(addprefix ../../,README.md CHANGELOG.md LICENSE docs config examples) build/manual
+	$(VENV)/bin/mkdocs build --strict --quiet
+	@echo "Manual: $(abspath build/site/index.html)"
 
 -include robots.mk
