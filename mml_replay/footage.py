@@ -17,12 +17,12 @@ from mml_core.records import Frame, Kind, Observation, Pixels
 from mml_manager.adapters import Camera, Fields, adapter_for
 from mml_manager.adapters.adapter import frame_of
 from mml_manager.node.messages import STAMP_BYTES, message_class
+from mml_ros.bags.storage import NANOSECONDS, Stream
 from perception_modules import pedestrians
 from perception_modules.blobs import HueFinder
 from scene_memory.detections import Detection
 from world_bridges.bag.camera import BagCamera
 from world_bridges.bag.reader import Bag, decompressed, deserialize, standard_types
-from world_bridges.bag.storage import NANOSECONDS, Stream
 
 PERSON_WIDTH = 32 / pedestrians.WIDTH  # of the frame's
 INPUTS_AWAITING_AN_ANSWER = 100

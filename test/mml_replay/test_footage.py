@@ -26,12 +26,12 @@ from mml_replay import session
 from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage, _decoded
 from mml_replay.plans import Unsound, plan_for
+from mml_ros.bags.storage import Stream
+from mml_ros.bags.writer import BagWriter
 from mml_ros.codecs import from_stamp, to_stamp
 from mml_ros.network import PROFILE_VARIABLES
 from mml_ros.spinning import ros_context, spin
 from world_bridges.bag.reader import Bag
-from world_bridges.bag.storage import Stream
-from world_bridges.bag.writer import BagWriter
 
 MADE = Path(__file__).resolve().parents[3] / "shared/data/made"
 BEGAN = 1000.0

@@ -15,9 +15,9 @@ from mml_manager import Arbiter
 from mml_replay import session
 from mml_replay.offline import OfflineFit
 from mml_replay.recorded_run import RecordedRun
+from mml_ros.bags.writer import BagWriter
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import NOTES
-from world_bridges.bag.writer import BagWriter
 
 
 def record(folder, scenario, runner="direct", epochs=4, **options):

@@ -11,8 +11,8 @@ from sensor_msgs.msg import Image, RegionOfInterest
 from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage
 from mml_replay.plans import plan_for
+from mml_ros.bags.writer import BagWriter
 from world_bridges.bag.reader import Bag
-from world_bridges.bag.writer import BagWriter
 
 THING = cv2.resize(np.random.default_rng(0).integers(60, 255, (6, 6), np.uint8), (40, 40))
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from mml_core.errors import MmlError
 from mml_core.records import Frame
+from mml_ros.bags.storage import Stream
 from mml_ros.images import decode_image
 from world_bridges.bag.reader import Bag, deserialize
-from world_bridges.bag.storage import Stream
 
 
 class BagCamera:

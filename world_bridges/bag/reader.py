@@ -9,7 +9,7 @@ import shutil
 import struct
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,19 +17,17 @@ from typing import Any
 import yaml
 import zstandard
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
 
 from mml_core.errors import MmlError, unknown
 from mml_core.files import expanded
+from mml_ros.bags.mcap_file import McapFile
+from mml_ros.bags.storage import Contents, Message, Problems, Storage, Stream, standard_types
+from mml_ros.bags.writer import METADATA
 from mml_ros.images import IMAGE_TYPES
 from world_bridges.bag import video_file
-from world_bridges.bag.mcap_file import McapFile
 from world_bridges.bag.ros1_file import Ros1File
 from world_bridges.bag.sqlite_file import SqliteFile
-from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
 
-METADATA = "metadata.yaml"
 FOLDER_IN_A_RUN = re.compile(r"bag(-\d+)?")
 ZSTD = b"\x28\xb5\x2f\xfd"
 SIGNATURES: dict[bytes, type[Storage]] = {
@@ -199,11 +197,6 @@ class Bag(ExitStack):
 def _by_number(name: str) -> list[Any]:
     """Sorts bag_2 before bag_10."""
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
-
-
-@cache
-def standard_types(serialization: str = "cdr") -> Typestore:
-    return get_typestore(Stores.ROS1_NOETIC if serialization == "ros1" else Stores.ROS2_JAZZY)
 
 
 def deserialize(stream: Stream, data: Any) -> Any:

@@ -1,6 +1,5 @@
 """The process behind `Recorder`. It reads batches of steps from its input until that is closed."""
 
-import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -14,13 +13,12 @@ from rclpy.serialization import serialize_message
 from mml_core.errors import MmlError
 from mml_core.graph import Carries, Topic
 from mml_core.records import Frame
+from mml_ros.bags.storage import NANOSECONDS
+from mml_ros.bags.writer import BagWriter, check_room
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from world_bridges.bag.recorder import NOTES, recorded_name
-from world_bridges.bag.storage import NANOSECONDS
-from world_bridges.bag.writer import BagWriter
 
 SECONDS_BETWEEN_FLUSHES = 0.5
-BYTES_LEFT_FREE = 128 * 2**20  # for the run's strategy and results
 
 
 class StepWriter:
@@ -77,9 +75,8 @@ def record(source: Connection, folder: Path, topics: list[Topic], notes: dict[st
         for values in _arrivals(source):
             if values is not None:
                 steps.write(values)
-            elif shutil.disk_usage(folder).free < BYTES_LEFT_FREE:
-                raise MmlError(f"the disk has under {BYTES_LEFT_FREE >> 20} MB left")
             else:
+                check_room(folder)
                 bag.flush()
 
 

@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from rosbags.rosbag1 import reader as ros1
 from rosbags.typesys.msg import normalize_msgtype
 
-from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
+from mml_ros.bags.storage import Contents, Message, Problems, Storage, Stream
 
 
 class _Index(NamedTuple):

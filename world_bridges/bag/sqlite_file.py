@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mml_core.errors import MmlError
-from world_bridges.bag.storage import Contents, Message, Problems, Storage, Stream
+from mml_ros.bags.storage import Contents, Message, Problems, Storage, Stream
 
 JOURNALS = ("-wal", "-journal")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 
-from world_bridges.bag.storage import NANOSECONDS, Message, Storage, Stream
+from mml_ros.bags.storage import NANOSECONDS, Message, Storage, Stream
 
 ENDINGS = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv")
 VIDEO = Stream("/video", "sensor_msgs/msg/Image", "video")

@@ -11,9 +11,9 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 
 from mml_core.errors import MmlError
+from mml_ros.bags.storage import Stream
 from mml_ros.images import decode_image
 from world_bridges.bag.reader import Bag, deserialize, standard_types
-from world_bridges.bag.storage import Stream
 
 STRING = "std_msgs/msg/String"
 TEXTS = [f"{number} {np.random.default_rng(number).bytes(600).hex()}" for number in range(200)]

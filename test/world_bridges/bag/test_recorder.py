@@ -17,11 +17,11 @@ from rosbags.highlevel import AnyReader
 from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.records import Frame, Observation, Request, Tick
+from mml_ros.bags.writer import BagWriter
 from world_bridges.bag import recorder_process
 from world_bridges.bag.playback import recorded_steps
 from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import Recorder
-from world_bridges.bag.writer import BagWriter
 
 SEEN, ASKED = topics.observations_of("a-b"), topics.request_of("a-b")
 TOPICS = [topics.TICK, topics.FRAME, topics.GRANT, SEEN, ASKED, topics.GAZE]
@@ -172,7 +172,9 @@ def test_a_failing_write_stops_the_recording_and_not_the_run(tmp_path, capfd):
 
 
 def test_recording_leaves_room_for_the_results(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder_process, "BYTES_LEFT_FREE", shutil.disk_usage(tmp_path).total + 1)
+    monkeypatch.setattr(
+        "mml_ros.bags.writer.BYTES_LEFT_FREE", shutil.disk_usage(tmp_path).total + 1
+    )
     source, _sender = Pipe(duplex=False)
     with pytest.raises(MmlError, match="the disk has under"):
         recorder_process.record(source, tmp_path / "bag", TOPICS, {})

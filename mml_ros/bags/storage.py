@@ -6,13 +6,21 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
 
 from mml_core.errors import shown
 
 NANOSECONDS = 10**9
+
+
+@cache
+def standard_types(serialization: str = "cdr") -> Typestore:
+    return get_typestore(Stores.ROS1_NOETIC if serialization == "ros1" else Stores.ROS2_JAZZY)
 
 
 class Stream(NamedTuple):

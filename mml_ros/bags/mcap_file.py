@@ -15,7 +15,7 @@ from mcap import records
 from mcap.opcode import Opcode
 from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
-from world_bridges.bag.storage import Contents, Message, Storage, Stream
+from mml_ros.bags.storage import Contents, Message, Storage, Stream
 
 RECORD = struct.Struct("<BQ")  # opcode, length
 MESSAGE = struct.Struct("<H4xQ8x")  # channel, time of recording

@@ -1,0 +1,1 @@
+"""Writing and reading MCAP files, for recordings and for the arbiter's log. It needs no ROS."""
