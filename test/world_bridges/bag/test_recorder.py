@@ -176,6 +176,6 @@ def test_recording_leaves_room_for_the_results(tmp_path, monkeypatch):
         "mml_ros.bags.writer.BYTES_LEFT_FREE", shutil.disk_usage(tmp_path).total + 1
     )
     source, _sender = Pipe(duplex=False)
-    with pytest.raises(MmlError, match="the disk has under"):
+    with pytest.raises(OSError, match="the disk has under"):
         recorder_process.record(source, tmp_path / "bag", TOPICS, {})
     assert steps_in(tmp_path / "bag") == ([], [])
