@@ -9,8 +9,11 @@ from typing import Any
 from mml_core.errors import MmlError
 from mml_manager.arbiter import Arbiter
 from mml_manager.gate.background import BackgroundArbiter
+from mml_manager.gate.baselines import baseline_arbiters
+from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config
 from mml_manager.gate.in_step import InStepArbiter
+from mml_manager.gate.saved_trial import SavedTrial
 from mml_manager.gate.store import Store
 
 SECONDS_TO_ANSWER = 5.0
@@ -21,6 +24,7 @@ class Learning:
 
     In shadow mode rewards owe nothing to the grants, so nothing is learned or written. A freeze
     outlives a restart, and a frozen strategy is written only when `save` or `reset` is called.
+    A live comparison goes on, and is saved, whether learning is frozen or not.
     """
 
     def __init__(
@@ -48,6 +52,13 @@ class Learning:
                 store.set_aside(name)
             arbiter.learner.frozen = self.frozen
             self.advisers[name] = adviser(arbiter)
+        self.baselines: dict[str, BackgroundArbiter | InStepArbiter] = {}
+        self.comparison: Comparison | None = None
+        if config.compare and not store.refusal:
+            self._saved_trial = SavedTrial(store.folder, config)
+            trial = self._saved_trial.opened(store.notes)
+            self.baselines = {n: adviser(each) for n, each in baseline_arbiters(config).items()}
+            self.comparison = Comparison(config, self.baselines, trial)
         if not store.refusal:
             threading.Thread(target=self._keep_saving, name="saver", daemon=True).start()
 
@@ -83,8 +94,19 @@ class Learning:
             for name, arbiter in fresh.items():
                 self.store.set_aside(name)
                 self._ask(name, partial(self._replace, name, arbiter))
+            self._restart_comparison()
             self._save()
         return f"Learning starts again. The earlier strategies are kept in {self.store.folder}"
+
+    def compare(self) -> str:
+        self._refuse_if_forbidden()
+        if not self.comparison:
+            raise MmlError("The file has no `compare`, so there is no comparison to start again.")
+        with self._one_at_a_time:
+            self._save(strategies=False)
+            self._restart_comparison()
+            self._save(strategies=False)
+        return f"The comparison starts again. The earlier one is kept in {self.store.folder}"
 
     def close(self) -> None:
         self._closing.set()
@@ -93,7 +115,7 @@ class Learning:
                 self._save_unless_frozen()
                 self.store.release()
         finally:
-            for adviser in self.advisers.values():
+            for adviser in (*self.advisers.values(), *self.baselines.values()):
                 adviser.close()
 
     def _replace(self, name: str, fresh: Arbiter, old: Arbiter) -> None:
@@ -101,6 +123,11 @@ class Learning:
             fresh.add_module(module)
         fresh.learner.frozen = self.frozen
         self.advisers[name].arbiter = fresh
+
+    def _restart_comparison(self) -> None:
+        if self.comparison:
+            self._saved_trial.set_aside()
+            self.comparison.restart()
 
     def _set_frozen(self, frozen: bool) -> None:
         self.frozen = frozen
@@ -112,12 +139,17 @@ class Learning:
     def _save_unless_frozen(self) -> None:
         if (self.has_news() and not self.frozen) or self.save_failure:
             self.save()
+        elif self.comparison and not self.store.refusal:
+            with self._one_at_a_time:
+                self._save(strategies=False)
 
-    def _save(self) -> None:
+    def _save(self, strategies: bool = True) -> None:
         try:
-            for name in self.advisers:
+            if self.comparison:
+                self._saved_trial.save(self.comparison.state())
+            for name in self.advisers if strategies else ():
                 self.store.save(name, self._ask(name, Arbiter.strategy))
-            self.save_failure = None
+            self.save_failure = None if strategies else self.save_failure
         except (MmlError, OSError, TypeError, ValueError) as error:  # the last two: not JSON
             self.save_failure = f"cannot save: {error}"
             raise MmlError(self.save_failure) from error
