@@ -7,6 +7,8 @@ arbiter:
     # seed: 0
     # shadow: false                 # true: send and learn nothing, and only report
     # frozen: false                 # true: start with learning frozen
+    # compare: round-robin          # or throttle, or a strategy file: is the learner better? In full:
+    # compare: {baseline: throttle, rates: {people: 2.0}, by: time, carry_over: 0.0}
     # use_sim_time: false
     # state_dir: state              # by default under ~/.ros/mml_attention
     # save_period: 10.0

@@ -61,6 +61,7 @@ class BudgetedResource(Resource):
         self.after_memory: Callable[[Callable[[], None]], None] = lambda then: then()
         self.debts = Debts(config.modules, self.budget)
         self.is_rewarded = False  # if so, or with hints, the learner's choice weighs on doubt
+        self.throttle: Callable[[str, float], bool] | None = None  # a wait bound goes before it
         self._unrecorded: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
         self._heard: dict[str, float] = {}  # when each module's latest input came
@@ -285,6 +286,8 @@ class BudgetedResource(Resource):
         # demands, and what nobody else uses.
         is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
         wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
+        if self.throttle:
+            wanted = [name for name in wanted if self.throttle(name, now)]
         if outbid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
             wanted = [name for name in wanted if name not in outbid]
         offered = [name for name in able if name not in outbid]

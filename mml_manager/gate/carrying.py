@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from shlex import quote
+from tempfile import TemporaryDirectory
 
 from mml_core.errors import MmlError
+from mml_manager.arbiter import Arbiter
 from mml_manager.gate.config import WORD, Config, Module
 from mml_manager.strategy import Strategy
 
@@ -28,6 +30,19 @@ def renamed(strategy: Strategy, modules: Mapping[str, Module]) -> Strategy:
     }
     listed = [names.get(module, module) for module in strategy.modules]
     return strategy.model_copy(update={**changes, "modules": listed})
+
+
+def loaded(config: Config, resource: str, path: Path) -> Arbiter:
+    """A saved strategy, under the file's names, and with the modules that it did not know."""
+    arbiter, modules = Arbiter.load(path, config.seed), config.resources[resource].modules
+    if any(module.renamed_from for module in modules.values()):
+        with TemporaryDirectory() as scratch:
+            renamed(Strategy.load(path), modules).save(copy := Path(scratch, path.name))
+            arbiter = Arbiter.load(copy, config.seed)
+    for name, module in modules.items():
+        if not module.override and name not in arbiter.modules:
+            arbiter.add_module(name)
+    return arbiter
 
 
 def unlisted_modules(config: Config, resource: str, strategy: Strategy) -> Iterator[str]:

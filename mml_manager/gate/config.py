@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -176,6 +177,32 @@ class Reward(Strict):
     memory: Memory | None = None
     limit: Positive = 1e6
 
+    @property
+    def is_of_task(self) -> bool:
+        return bool(self.topic or self.success or self.failure or self.action)
+
+    @property
+    def has_both_outcomes(self) -> bool:
+        return bool(self.action or (self.success and self.failure))
+
+
+class Compare(Strict):
+    baseline: Annotated[str, Field(min_length=1, max_length=4096, pattern="^[^\0]*$")]
+    by: Literal["episode", "time"] | None = None
+    carry_over: Annotated[float, Field(ge=0, le=1e6, strict=True)] = 0.0
+    rates: dict[Name, Positive] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_baseline(cls, keys: Any) -> Any:
+        if not isinstance(keys, str | dict | Compare):
+            raise ValueError("it should be round-robin, throttle or the path of a strategy")
+        return {"baseline": keys} if isinstance(keys, str) else keys
+
+    @property
+    def strategy(self) -> Path | None:
+        return None if self.baseline in ("round-robin", "throttle") else Path(self.baseline)
+
 
 def _kind_of(resource: Any) -> str:
     """By the keys that it has, even misspelt, so that the mistakes named are the right ones."""
@@ -203,6 +230,9 @@ class Config(Strict):
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     shadow: bool = False
     frozen: bool = False
+    compare: Annotated[
+        Compare | None, BeforeValidator(lambda keys: None if keys is False else keys)
+    ] = None
     state_dir: UsablePath | None = None
     save_period: Period = 10.0
     use_sim_time: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from mml_core.errors import MmlError, unknown
 from mml_manager.arbiter import Arbiter
 from mml_manager.gate.action_keys import crossed_actions, mistakes_of_kind
+from mml_manager.gate.baselines import comparison_mistakes
 from mml_manager.gate.budget import TOLERANCE, Budget
 from mml_manager.gate.config import Budgeted, Config, Exclusive, Module, Worker
 from mml_manager.gate.floors import Floors
@@ -26,6 +27,7 @@ def conflicts(config: Config, node: str) -> Iterator[str]:
     if "max_wait_factor" in config.learner_options:
         yield "learner_options.max_wait_factor: it is a key of each resource"
     yield from _crossed_topics(config, node)
+    yield from comparison_mistakes(config)
     yield from crossed_actions(config, lambda name: full_topic(name, node))
     for name, resource in config.resources.items():
         for problem in _of_resource(config, name, resource):

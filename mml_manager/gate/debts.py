@@ -44,6 +44,7 @@ class Debts:
 
     def __init__(self, workers: Mapping[str, Worker], budget: Budget) -> None:
         self.orders = True  # if not, the learner chooses among all the modules that reach the price
+        self.heeded = True  # if not, no module is ranked or rests, as under a plain baseline
         self.everyone: Mapping[str, float] = {}  # the costs of all who share the budget
         self._budget, self._queue = budget, 0.0
         self._accounts = {name: Account() for name in workers}
@@ -72,7 +73,7 @@ class Debts:
 
     def ranks(self, name: str) -> bool:
         """Whether the memory sees this module's inputs."""
-        return self._accounts[name].is_readable
+        return self.heeded and self._accounts[name].is_readable
 
     def has_changed(self, name: str) -> bool:
         """Whether its view differs from that of its last run."""
@@ -81,8 +82,7 @@ class Debts:
 
     def is_resting(self, name: str, now: float) -> bool:
         """Whether it has no need to run, and so does not wait."""
-        account = self._accounts[name]
-        if not (account.is_readable and name in self._may_rest):
+        if not (self.ranks(name) and name in self._may_rest):
             return False
         return not (self.has_changed(name) or self._is_overdue(name, now))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.gate.budgeted import BudgetedResource
+from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.gate.resource import Adviser, Resource, ignore
@@ -36,6 +37,7 @@ class Gate:
         robot_clock: Gives the seconds on which exclusive resources run; by default `clock`. It
             may be simulated: it may jump back, and reads `NO_TIME` until it starts.
         advisers: Each resource's learner, by the resource's name. By default they are new ones.
+        comparison: The live comparison to go on with. By default `compare` starts a new one.
 
     Raises:
         MmlError: If a learner or its options cannot be used.
@@ -47,6 +49,7 @@ class Gate:
         clock: Callable[[], float],
         robot_clock: Callable[[], float] | None = None,
         advisers: Mapping[str, Adviser] | None = None,
+        comparison: Comparison | None = None,
     ) -> None:
         self.config = config
         self.exclusive: dict[str, ExclusiveResource] = {}
@@ -80,6 +83,10 @@ class Gate:
         self.in_memory: Callable[[Callable[[], Any], Callable[[Any], None]], None] = at_once
         for name in self.resources:
             self._join_up(name)
+        is_compared = config.compare and not config.shadow
+        self.comparison = comparison or (Comparison(config) if is_compared else None)
+        if self.comparison:
+            self.comparison.join(self.resources)
         self._needed_first = sorted(self.exclusive.values(), key=lambda each: bool(each.needed))
 
     def now(self, resource: str) -> float:
@@ -95,6 +102,8 @@ class Gate:
                 # An empty step, so that the next reward is not credited to the ended episode.
                 resource.adviser.record(resource.adviser.situation({}), None)
             self.in_memory(self.memory.forget, ignore)
+        if self.comparison:
+            self.comparison.advance(self.latest_time)
         return self.latest_time
 
     def update(self) -> float:
@@ -164,6 +173,8 @@ class Gate:
 
     def _reward_correction(self, shared: Resource, correction: float) -> None:
         shared.reward(correction)
+        if self.comparison and not self.config.reward.is_of_task:
+            self.comparison.reward(correction)
         self.rewards_taken += 1
 
     def lock(self, resource: str, lock: str, engaged: bool) -> None:
@@ -188,6 +199,8 @@ class Gate:
                 resource.reward(value)
             for budgeted in self.budgeted.values():
                 budgeted.is_rewarded = True
+            if self.comparison:
+                self.comparison.reward(value)
         else:
             self.rewards_refused += 1
 
@@ -200,6 +213,8 @@ class Gate:
         """Tells every resource's learner that an episode has ended."""
         for resource in self.resources.values():
             resource.adviser.end_episode()
+        if self.comparison:
+            self.comparison.end_episode()
 
     def _join_up(self, name: str) -> None:
         resource = self.resources[name]

@@ -25,6 +25,7 @@ MOST_RESOURCES = 100
 # Which keys are valid where. Pydantic puts a resource's kind after its name.
 PLACES: dict[str, type[Strict]] = {
     "": Config,
+    "compare": keys.Compare,
     "reward": keys.Reward,
     "reward.memory": keys.Memory,
     "resources.*.exclusive": keys.Exclusive,
@@ -112,6 +113,10 @@ def _with_paths_from(folder: Path, config: Config) -> Config:
         return model.model_copy(update={key: path and folder / path.expanduser(), **others})
 
     resources = {name: anchored(each, "strategy") for name, each in config.resources.items()}
+    if config.compare and config.compare.strategy:
+        baseline = str(folder / config.compare.strategy.expanduser())
+        compare = config.compare.model_copy(update={"baseline": baseline})
+        config = config.model_copy(update={"compare": compare})
     return anchored(config, "state_dir", resources=resources)
 
 

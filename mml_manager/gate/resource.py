@@ -11,6 +11,7 @@ from mml_manager.gate.config import Module, Shared
 from mml_manager.waits import Waits
 
 BY_LEARNER = "the learner chose it"
+BY_BASELINE = "the baseline chose it"
 BY_MAX_WAIT = "its max_wait was due"
 BY_WAIT_BOUND = "it had waited long enough"
 BY_OVERRIDE = "it is an override"
@@ -55,6 +56,7 @@ class Resource(ABC):
         self.waits = Waits(limits, config.max_wait_factor, own_turn)
         self.holder: str | None = None  # of the latest grant
         self.reason = NOBODY_ASKS
+        self.chooser = BY_LEARNER  # or the baseline, in its stretches of a comparison
         self.grants: Counter[str] = Counter()
         self.suspended = False  # by a lock or an override, so rewards are none of the learner's
         self.hints: dict[str, float] = {}
@@ -89,7 +91,7 @@ class Resource(ABC):
 
     def _reason_for(self, winner: str | None, choice: str | None) -> str:
         if winner == choice:
-            return BY_LEARNER
+            return self.chooser
         return BY_MAX_WAIT if winner in self.waits.limits else BY_WAIT_BOUND
 
     def _kept_waiting(self, name: str) -> str:

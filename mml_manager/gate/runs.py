@@ -45,7 +45,7 @@ class Runs:
         self._works_silently = False  # the meter saw it compute in its last silent run
         self._durations: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._unanswered: deque[Run] = deque(maxlen=RUNS_REMEMBERED)
-        self._answered_at = self._awaited_since = self._sent_at = float("-inf")
+        self._answered_at = self._awaited_since = self.sent_at = float("-inf")
         self._answered_stamp: Hashable = None
         self._doubts = 0  # answers in a row that may belong to any of several runs
         self._doubts_to_listen = 1
@@ -80,7 +80,7 @@ class Runs:
             run.reading = 0.0
 
     def start(self, stamp: Hashable, now: float) -> None:
-        charge, self._sent_at = self._budget.charge(self.cost, now), now
+        charge, self.sent_at = self._budget.charge(self.cost, now), now
         if self._worker.done:
             patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
             self.current = Run(
@@ -164,7 +164,7 @@ class Runs:
         scatters = max(self._durations) > SCATTER * min(self._durations)
         is_suspect = scatters or min(self._durations) > self._worker.timeout
         if self._worker.max_wait and not (is_suspect and self._doubts >= MOST_DOUBTS):
-            rest = min(rest, (1 - TOLERANCE) * self._worker.max_wait - (now - self._sent_at))
+            rest = min(rest, (1 - TOLERANCE) * self._worker.max_wait - (now - self.sent_at))
         self.rests_until = now + rest
         self._may_lag = rest < LISTENING_MARGIN * longest_run
 

@@ -6,13 +6,12 @@ import os
 import shutil
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zlib import crc32
 
 from mml_core.errors import MmlError
 from mml_core.files import STRATEGY_VERSION, load_versioned, write_atomically
 from mml_manager.arbiter import Arbiter
-from mml_manager.gate.carrying import earlier_strategy, renamed, unlisted_modules
+from mml_manager.gate.carrying import earlier_strategy, loaded, renamed, unlisted_modules
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import new_arbiter
 from mml_manager.strategy import Strategy
@@ -86,7 +85,7 @@ class Store:
             raise MmlError(f"Saving would overwrite {given}. Move it out of state_dir")
         wanted, saved = self.initial(resource), None
         if path.exists():
-            saved = self._loaded(resource, path)
+            saved = loaded(self._config, resource, path)
             learner, options = saved.learner_name, saved.strategy().options
             if (learner, options) != (wanted.learner_name, wanted.strategy().options):
                 saved = None
@@ -103,7 +102,7 @@ class Store:
     def initial(self, resource: str) -> Arbiter:
         if not (path := self._config.resources[resource].strategy):
             return new_arbiter(self._config, resource)
-        arbiter = self._loaded(resource, path)
+        arbiter = loaded(self._config, resource, path)
         if arbiter.learner_name != self._config.learner:
             raise MmlError(f"{path} needs `learner: {arbiter.learner_name}`")
         options = arbiter.strategy().options
@@ -131,14 +130,3 @@ class Store:
 
     def _renamed(self, resource: str, path: Path) -> Strategy:
         return renamed(Strategy.load(path), self._config.resources[resource].modules)
-
-    def _loaded(self, resource: str, path: Path) -> Arbiter:
-        arbiter = Arbiter.load(path, self._config.seed)
-        if any(module.renamed_from for module in self._config.resources[resource].modules.values()):
-            with TemporaryDirectory() as scratch:
-                self._renamed(resource, path).save(copy := Path(scratch, path.name))
-                arbiter = Arbiter.load(copy, self._config.seed)
-        for name, module in self._config.resources[resource].modules.items():
-            if not module.override and name not in arbiter.modules:
-                arbiter.add_module(name)
-        return arbiter

@@ -30,7 +30,7 @@ class Stretch(Saved):
     counts_from: NonNegativeFloat | None = None
     counted_episodes: NonNegativeInt = 0
     reward: float = 0.0
-    costs: dict[str, float] = {}
+    costs: dict[str, float] = Field(default_factory=dict)
 
     @property
     def seconds(self) -> float:

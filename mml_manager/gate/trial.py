@@ -2,7 +2,7 @@
 
 import math
 
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from mml_manager.gate.confidence import SCALE_STRETCHES, ConfidenceSequence, Interval, Saved
 from mml_manager.gate.standing import Verdict
@@ -27,7 +27,7 @@ class Trial(Saved):
     pace: Pace = Pace()
     reward: ConfidenceSequence = ConfidenceSequence()
     since_verdict: ConfidenceSequence = ConfidenceSequence()
-    costs: dict[str, ConfidenceSequence] = {}
+    costs: dict[str, ConfidenceSequence] = Field(default_factory=dict)
     shown: tuple[float, float | None, float | None] = (0.0, None, None)  # JSON has no infinity
 
     @property

@@ -91,7 +91,9 @@ class ArbiterNode:
         self._simulated = config.use_sim_time
         node.set_parameters([Parameter("use_sim_time", value=False)])  # `SimulatedClock` reads it
         robot_clock = SimulatedClock(node) if self._simulated else None
-        self._gate = Gate(config, time.monotonic, robot_clock, learning.advisers)
+        self._gate = Gate(
+            config, time.monotonic, robot_clock, learning.advisers, learning.comparison
+        )
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
         for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
             self._wiring.outlets[name][""].owe(resource.stop)

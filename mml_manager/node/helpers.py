@@ -48,7 +48,8 @@ class SimulatedClock:
 def serving(owner: Node, learning: Learning) -> Iterator[None]:
     """Trigger services under the owner's name. They may wait for the disk, so they get a thread."""
     node, executor = _hidden_node(owner, "services"), SingleThreadedExecutor()
-    for operation in (learning.freeze, learning.resume, learning.save, learning.reset):
+    operations = learning.freeze, learning.resume, learning.save, learning.reset, learning.compare
+    for operation in operations:
         service = owner.resolve_service_name(f"~/{operation.__name__}")
         node.create_service(Trigger, service, partial(_answer, operation))
     executor.add_node(node)

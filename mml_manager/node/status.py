@@ -61,6 +61,7 @@ class Status:
             "rewards refused": gate.rewards_refused,
             "time jumps": gate.time_jumps,
             "state_dir": learning.store.folder,
+            **(gate.comparison.standing().values() if gate.comparison else {}),
         }
         problems = self.problems()
         # Whoever reads only the first status must not see OK while a resource is in trouble.
@@ -104,6 +105,11 @@ class Status:
             yield Problem("use_sim_time is set, but /clock was never heard", is_error=True)
         if self._learning.save_failure:
             yield Problem(self._learning.save_failure, is_error=True)
+        if (comparison := self._gate.comparison) and comparison.standing().verdict == "worse":
+            yield Problem(f"the learner is {comparison.standing().sentence()}")
+        for baseline in self._learning.baselines.values():
+            if baseline.failure:
+                yield Problem(f"the baseline failed: {baseline.failure}", is_error=True)
         if self._gate.rewards_refused:
             yield Problem("rewards that were NaN or past reward.limit were refused")
 
