@@ -61,6 +61,9 @@ arbiter:
             output: /markers/image
             done: /markers/poses
             # timeout: 0.5          # a run that stays silent ends after this long
+            # together: {depth: {input: /camera/depth/image_raw, output: /markers/depth/image}}
+            #                       # further inputs, sent as one set with its own
+            # slop: 0.02            # the most between their stamps; by default half a period
             # cost: 0.02            # stated; or the measure to use: cpu or delay
             # tracked: /markers/tracked      # its answer for every frame, with the boxes moved
             # skip_unchanged: true  # rests while its view does not change, as `tracked` does

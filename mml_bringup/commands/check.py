@@ -32,7 +32,9 @@ def command(
     if live and not mistakes:
         from mml_manager.node.graph_check import graph_mistakes
 
-        mistakes = graph_mistakes(loaded, wait)
+        mistakes, warnings = graph_mistakes(loaded, wait)
+        for warning in warnings:
+            print(f"warning: {warning}")
     if mistakes:
         raise MmlError("\n".join(f"{file}: {mistake}" for mistake in mistakes))
     waits = longest_waits(config)

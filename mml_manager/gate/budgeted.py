@@ -83,6 +83,10 @@ class BudgetedResource(Resource):
         self.debts.offered(name, now)
         self._join(name, now)
 
+    def withdraw(self, name: str) -> None:
+        """Drops the module's input, which is too old to be sent."""
+        self._inputs.pop(name, None)
+
     def notice(self, name: str, doubt: Doubt, now: float) -> None:
         self.debts.notice(name, doubt, now)
         if name in self._heard:
@@ -123,7 +127,8 @@ class BudgetedResource(Resource):
         if name in self._deadlines:
             return "running"
         if name in self.absent:
-            return f"nobody listens to {self.config.modules[name].output}"
+            outputs = [each.output for each in self.config.modules[name].ends]
+            return f"nobody listens to {'all of ' * (len(outputs) > 1)}{', '.join(outputs)}"
         if name not in self._heard:
             return f"input {NEVER_HEARD}"
         if not self._has_input(name, now):

@@ -28,6 +28,7 @@ from mml_manager.waits import DEFAULT_FACTOR
 WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 SHORTEST_PERIOD = 0.01
 LEAST_CORES = 0.01
+MOST_TOGETHER = 15
 
 
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
@@ -107,14 +108,26 @@ class Requester(Module):
     min_dwell: NonNegative | None = None
 
 
+class Ends(Strict):
+    input: Topic
+    output: Topic
+
+
 class Worker(Module):
     input: Topic
     output: Topic
+    together: Annotated[dict[Name, Ends], Field(max_length=MOST_TOGETHER)] = {}
+    slop: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
     done: Topic | None = None
     cost: Cost = None
     also_costs: dict[Name, Positive] = {}
     tracked: Topic | None = None
     skip_unchanged: bool = False
+
+    @property
+    def ends(self) -> list[Ends]:
+        """Each input with its output, its own first."""
+        return [Ends(input=self.input, output=self.output), *self.together.values()]
 
     @property
     def stated_cost(self) -> float | None:

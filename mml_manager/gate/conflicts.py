@@ -60,6 +60,10 @@ def _crossed_topics(config: Config, node: str) -> Iterator[str]:
         for module_name, worker in resource.modules.items():
             outputs.append((f"{at}.modules.{module_name}.output", worker.output))
             inputs.append((f"{at}.modules.{module_name}.input", worker.input))
+            for member, ends in worker.together.items():
+                key = f"{at}.modules.{module_name}.together.{member}"
+                outputs.append((f"{key}.output", ends.output))
+                inputs.append((f"{key}.input", ends.input))
             dones += [(f"{at}.modules.{module_name}.done", worker.done)] if worker.done else []
             if worker.tracked:
                 key = f"{at}.modules.{module_name}.tracked"
@@ -135,6 +139,8 @@ def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
 def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[str]:
     if not worker.done and not worker.stated_cost:
         yield "done: give this, so that runs are measured, or state their `cost`"
+    if worker.slop is not None and not worker.together:
+        yield "slop: it has no meaning without `together`"
     if worker.tracked and not (worker.done or worker.observations):
         yield "tracked: give `done` too, or there are no answers to track"
     pure = {

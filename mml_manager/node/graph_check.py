@@ -8,12 +8,15 @@ from rclpy.node import Node
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.loading import ConfigFile
-from mml_manager.node.messages import stop_message
+from mml_manager.node.awaited import Awaited, awaited_topics
+from mml_manager.node.feeds import unstamped
+from mml_manager.node.messages import has_header, message_class, stop_message
 from mml_manager.node.topics import (
     TYPES,
     foreign_listeners,
     nearest_topic,
     output_type,
+    outputs_by_outlet,
     readings,
     rivals,
     type_of,
@@ -21,8 +24,11 @@ from mml_manager.node.topics import (
 from mml_ros.spinning import ros_context
 
 
-def graph_mistakes(file: ConfigFile, seconds: float) -> list[str]:
-    """Each as `key: problem`. Waits up to `seconds` for discovery to bring what is missing."""
+def graph_mistakes(file: ConfigFile, seconds: float) -> tuple[list[str], list[str]]:
+    """The mistakes and the warnings, each as `key: problem`.
+
+    It waits up to `seconds` for discovery to bring what is missing.
+    """
     with ros_context():
         node = Node(f"_{file.node}_check", namespace=file.namespace, enable_rosout=False)
         check, began = _Check(node, file), time.monotonic()
@@ -31,8 +37,9 @@ def graph_mistakes(file: ConfigFile, seconds: float) -> list[str]:
             mistakes := list(check.mistakes(file.config))
         ) and time.monotonic() < began + seconds:
             time.sleep(0.2)
+        warnings = [each.text for each in check.awaited(file.config) if not each.is_vital]
         node.destroy_node()
-    return mistakes
+    return mistakes, warnings
 
 
 class _Check:
@@ -44,6 +51,7 @@ class _Check:
 
     def mistakes(self, config: Config) -> Iterator[str]:
         sent: dict[tuple[str, str], dict[str, str]] = {}
+        sets = {(at.resource, at.name) for at in readings(config) if at.member}
         for reading in readings(config):
             topic = self._resolved(reading.topic)
             if not (publishers := self._node.get_publishers_info_by_topic(topic)):
@@ -54,13 +62,19 @@ class _Check:
             except MmlError as error:
                 yield f"{reading.key}: {error}"
                 continue
-            if reading.role in ("request", "input"):
-                module = reading.name if reading.role == "input" else ""
-                sent.setdefault((reading.resource, module), {})[reading.key] = kind
+            if reading.is_input or reading.role == "request":
+                sent.setdefault((reading.resource, reading.outlet), {})[reading.key] = kind
+            if (reading.resource, reading.name) in sets and reading.is_input:
+                stamped = has_header(message_class(kind))
+                yield from [] if stamped else [f"{reading.key}: {unstamped(topic, kind)}"]
         for key, resource, module, topic in _outputs(config):
             keys = config.resources[resource]
             exclusive = keys if isinstance(keys, Exclusive) else None
             yield from self._of_output(key, topic, sent.get((resource, module), {}), exclusive)
+        yield from (each.text for each in self.awaited(config) if each.is_vital)
+
+    def awaited(self, config: Config) -> Iterator[Awaited]:
+        return awaited_topics(self._node, config, self._resolved)
 
     def _of_output(
         self, key: str, topic: str, sent: dict[str, str], exclusive: Exclusive | None
@@ -89,11 +103,12 @@ class _Check:
 
 
 def _outputs(config: Config) -> Iterator[tuple[str, str, str, str]]:
-    """Each output's key, resource, module ("" if they share it) and topic."""
+    """Each output's key, resource, `Reading.outlet` and topic."""
     for name, keys in config.resources.items():
         if isinstance(keys, Exclusive):
             if keys.output:
                 yield f"resources.{name}.output", name, "", keys.output
         else:
-            for module, worker in keys.modules.items():
-                yield f"resources.{name}.modules.{module}.output", name, module, worker.output
+            for outlet, topic in outputs_by_outlet(keys).items():
+                at = outlet.replace(".", ".together.")
+                yield f"resources.{name}.modules.{at}.output", name, outlet, topic

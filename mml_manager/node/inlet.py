@@ -37,6 +37,8 @@ class Inlet:
     publisher of that kind. A latched message is read only if `wants_latched`, which marks a topic
     that carries a state: an old command or reward must not count as new.
 
+    While it is not `needed` it has no subscription, so that a lazy publisher can rest.
+
     While the listeners run, `sent_at` is the message's time in nanoseconds on its publisher's
     clock, and `channel` says how it came.
     """
@@ -48,6 +50,7 @@ class Inlet:
         wanted: Sequence[str],
         wants_latched: bool,
         afterwards: Callable[[], Any],
+        needed: bool = True,
     ) -> None:
         self.topic = topic
         self.type_name: str | None = None
@@ -58,13 +61,23 @@ class Inlet:
         self.sent_at, self.channel = 0, PLAIN
         self._node, self._wants_latched, self._afterwards = node, wants_latched, afterwards
         self._kind: Any = None
-        self._stamped = self._heard = False
+        self.is_stamped = self.needed = self._heard = False
         self._copies = Copies(restores_order=wants_latched)
         self._subscriptions: dict[Channel, Any] = {}
         # The executor may have a message queued for one of these, and holds no reference to it.
         self._retired = deque[Any](maxlen=RETIRED_KEPT)
-        if len(wanted) == 1:  # so that even a new publisher's first message arrives
-            self._subscribe(wanted[0], {PLAIN, BEST_EFFORT} if wants_latched else {PLAIN})
+        self.set_needed(needed)
+
+    def set_needed(self, needed: bool) -> None:
+        """Once it is needed again, `follow_graph` subscribes."""
+        was_needed, self.needed = self.needed, needed
+        if was_needed and not needed:
+            self._unsubscribe()
+            self._copies = Copies(restores_order=self._wants_latched)
+        elif needed and not was_needed and len(self.wanted) == 1:
+            # So that even a new publisher's first message arrives.
+            channels = {PLAIN, BEST_EFFORT} if self._wants_latched else {PLAIN}
+            self._subscribe(self.wanted[0], channels)
 
     def follow_graph(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
@@ -96,26 +109,29 @@ class Inlet:
         return deserialize_message(data, self._kind)
 
     def stamp(self, data: bytes) -> bytes | None:
-        return data[STAMP_BYTES] if self._stamped else None
+        return data[STAMP_BYTES] if self.is_stamped else None
 
     def _channels(self, offer: QoSProfile) -> set[Channel]:
         reliable = offer.reliability == ReliabilityPolicy.RELIABLE
         latched = self._wants_latched and offer.durability == DurabilityPolicy.TRANSIENT_LOCAL
         return {Channel(reliable, False), Channel(reliable, latched)}
 
+    def _unsubscribe(self) -> None:
+        while self._subscriptions:
+            self._retired.append(self._subscriptions.popitem()[1])
+            self._node.destroy_subscription(self._retired[-1])
+
     def _subscribe(self, kind: str, channels: set[Channel]) -> None:
         if kind != self.type_name:
-            while self._subscriptions:
-                self._retired.append(self._subscriptions.popitem()[1])
-                self._node.destroy_subscription(self._retired[-1])
+            self._unsubscribe()
             self.type_name, self._kind = kind, message_class(kind)
-            self._stamped = has_header(self._kind)
-        for channel in sorted(channels - self._subscriptions.keys()):
+            self.is_stamped = has_header(self._kind)
+        for channel in sorted(channels - self._subscriptions.keys()) if self.needed else ():
             self._subscriptions[channel] = self._node.create_subscription(
                 self._kind,
                 self.topic,
                 self._callback(kind, channel),
-                _qos(channel, DEPTH_OF_STATES if self._wants_latched else DEPTH),
+                qos_of(channel, DEPTH_OF_STATES if self._wants_latched else DEPTH),
                 raw=True,
                 # The executor raises on a queued QoS event whose subscription was destroyed.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
@@ -126,7 +142,8 @@ class Inlet:
             # The events executor of rclpy 7.1 passes the message and its details as one pair.
             data, details = taken if len(taken) == 2 else taken[0]
             identity = details["source_timestamp"], details["publication_sequence_number"] or 0
-            if kind == self.type_name and self._copies.is_news(identity, channel):
+            is_current = self.needed and kind == self.type_name
+            if is_current and self._copies.is_news(identity, channel):
                 self._heard = self.ever_published = True
                 self.sent_at, self.channel = identity[0], channel
                 for listener in self.listeners:
@@ -137,7 +154,7 @@ class Inlet:
         return deliver
 
 
-def _qos(channel: Channel, depth: int) -> QoSProfile:
+def qos_of(channel: Channel, depth: int) -> QoSProfile:
     reliable, latched = channel
     return QoSProfile(
         depth=depth,

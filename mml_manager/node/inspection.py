@@ -27,11 +27,12 @@ class Inspection:
         errors = [inlet.problem for inlet in inlets.values()]
         errors += [problem for outlet in outlets for problem in outlet.problems]
         errors += [] if resource else [wiring.saved_locks.failure]
-        errors += wiring.tracking.errors(resource)
+        errors += wiring.tracking.errors(resource) + wiring.feeds.errors(resource)
         yield from (Problem(error, is_error=True) for error in errors if error)
         yield from map(
             Problem, wiring.tracking.warnings(resource) + wiring.cores.warnings(resource)
         )
+        yield from map(Problem, wiring.feeds.warnings(resource))
         yield from map(Problem, [] if resource else wiring.standstill.warnings())
         yield from (
             Problem(text) for at in inlets if at.role == "lock" for text in self._of_lock(at)

@@ -13,7 +13,7 @@ from rclpy.time import Time as RosTime
 
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Stop
-from mml_manager.node.inlet import DEPTH, Inlet
+from mml_manager.node.inlet import DEPTH, Channel, Inlet, qos_of
 from mml_manager.node.messages import has_header, message_class, stop_message
 from mml_manager.node.topics import foreign_listeners, output_type, rivals
 
@@ -22,7 +22,7 @@ LATEST_STAMP = (2**31 - 1) * 10**9
 
 
 class Outlet:
-    """Reliable, and not latched. In shadow mode it does not exist on the graph."""
+    """Reliable, and by default not latched. In shadow mode it does not exist on the graph."""
 
     def __init__(
         self,
@@ -31,6 +31,7 @@ class Outlet:
         shadow: bool,
         stated_type: str | None = None,
         stop_fields: Stop = "none",
+        latched: bool = False,
     ) -> None:
         self.topic = topic
         self.sources: list[Inlet] = []
@@ -38,7 +39,7 @@ class Outlet:
         self.problems: list[str] = []
         self._owed_stop: Callable[[], None] | None = None
         self._listeners_stopped = 0
-        self._node, self._shadow = node, shadow
+        self._node, self._shadow, self._latched = node, shadow, latched
         self._stated_type, self._stop_fields = stated_type, stop_fields
         self._publisher: Any = None
         self._stop: Any = None
@@ -73,7 +74,7 @@ class Outlet:
         self.problems = [] if self._shadow else rivals(self._node, self.topic, own)
         if kind is None:
             return
-        self.problems += foreign_listeners(self.topic, kind, listeners) + [
+        self.problems += foreign_listeners(self.topic, kind, listeners, self._latched) + [
             f"{inlet.topic} carries {inlet.type_name}, but {self.topic} carries {kind}"
             for inlet in live
             if inlet.type_name != kind
@@ -122,7 +123,7 @@ class Outlet:
             self._publisher = self._node.create_publisher(
                 message_class(kind),
                 self.topic,
-                DEPTH,
+                qos_of(Channel(reliable=True, latched=self._latched), DEPTH),
                 event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),  # see `Inlet`
             )
         self.type_name = kind

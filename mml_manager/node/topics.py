@@ -8,11 +8,11 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, LivelinessPolicy, QoSProfile
 
 from mml_core.errors import MmlError
-from mml_manager.gate.config import Config, Requester, Worker
+from mml_manager.gate.config import Budgeted, Config, Requester, Worker
 from mml_manager.node.messages import BOOL, GOAL_STATUS, NUMBERS, message_class
 
 Role = Literal[
-    "lock", "request", "input", "done", "observations", "activity", "hint",
+    "lock", "request", "input", "together", "done", "observations", "activity", "hint",
     "reward", "success", "failure", "action",
 ]  # fmt: skip
 TYPES: dict[Role, Sequence[str]] = {
@@ -22,6 +22,8 @@ TYPES: dict[Role, Sequence[str]] = {
     "reward": NUMBERS,
     "action": [GOAL_STATUS],
 }
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+TRANSPORTS = ("compressed", "compressedDepth", "zstd")
 LONGEST_FINITE_NANOSECONDS = 10**18  # middlewares differ in how they write infinity
 
 
@@ -32,10 +34,21 @@ class Reading(NamedTuple):
     topic: str
     resource: str = ""
     name: str = ""
+    member: str = ""  # its name under `together`
+
+    @property
+    def is_input(self) -> bool:
+        return self.role in ("input", "together")
+
+    @property
+    def outlet(self) -> str:
+        """The name of the output that it is relayed to. An exclusive resource has one, ""."""
+        return ".".join(filter(None, (self.name, self.member))) if self.is_input else ""
 
     @property
     def key(self) -> str:
-        key = "topic" if self.role in ("lock", "request", "reward") else self.role
+        key: str = "topic" if self.role in ("lock", "request", "reward") else self.role
+        key = f"together.{self.member}.input" if self.member else key
         group = "locks" if self.role == "lock" else "modules"
         return (
             f"resources.{self.resource}.{group}.{self.name}.{key}" if self.name else f"reward.{key}"
@@ -64,6 +77,23 @@ def readings(config: Config) -> Iterator[Reading]:
             elif isinstance(module, Worker):
                 topics |= {"done": module.done, "input": module.input}
             yield from (Reading(role, t, resource, name) for role, t in topics.items() if t)
+            for member, ends in module.together.items() if isinstance(module, Worker) else ():
+                yield Reading("together", ends.input, resource, name, member)
+
+
+def outputs_by_outlet(keys: Budgeted) -> dict[str, str]:
+    """The topics of a budgeted resource's outputs, by `Reading.outlet`."""
+    outputs = {}
+    for name, worker in keys.modules.items():
+        outputs[name] = worker.output
+        outputs |= {f"{name}.{member}": ends.output for member, ends in worker.together.items()}
+    return outputs
+
+
+def camera_info_topic(image: str) -> str:
+    """As image_transport has it: beside the image, whichever transport carries that."""
+    base, _, last = image.rpartition("/")
+    return f"{(base if last in TRANSPORTS else image).rpartition('/')[0]}/camera_info"
 
 
 def type_of(topic: str, publishers: Sequence[Any], wanted: Sequence[str] = ()) -> str:
@@ -79,7 +109,9 @@ def type_of(topic: str, publishers: Sequence[Any], wanted: Sequence[str] = ()) -
     return kind
 
 
-def foreign_listeners(topic: str, kind: str, listeners: Sequence[Any]) -> list[str]:
+def foreign_listeners(
+    topic: str, kind: str, listeners: Sequence[Any], latched: bool = False
+) -> list[str]:
     """The problems of an output's subscribers that ROS would just not connect."""
     return [
         f"{topic} carries {kind}, but {listener.node_name} expects {listener.topic_type}"
@@ -88,13 +120,13 @@ def foreign_listeners(topic: str, kind: str, listeners: Sequence[Any]) -> list[s
     ] + [
         f"{listener.node_name} gets nothing from {topic}: it {demand}"
         for listener in listeners
-        for demand in _unmet_demands(listener.qos_profile)
+        for demand in _unmet_demands(listener.qos_profile, latched)
     ]
 
 
-def _unmet_demands(qos: QoSProfile) -> Iterator[str]:
+def _unmet_demands(qos: QoSProfile, latched: bool) -> Iterator[str]:
     """An output is silent whenever nobody asks, so it can promise no rate."""
-    if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL:
+    if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL and not latched:
         yield "takes only transient_local messages, and outputs are not latched"
     if qos.liveliness == LivelinessPolicy.MANUAL_BY_TOPIC:
         yield "asks for manual liveliness in its QoS, and outputs offer automatic"

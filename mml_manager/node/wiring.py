@@ -17,17 +17,18 @@ from mml_manager.gate.rewards import GoalOutcomes
 from mml_manager.node.calm import Calm
 from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
+from mml_manager.node.feeds import Feeds
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.lock_topics import LockTopic
 from mml_manager.node.messages import BOOL
-from mml_manager.node.outlet import Outlet, Relayed
+from mml_manager.node.outlet import Outlet
 from mml_manager.node.standstill import Standstill
-from mml_manager.node.topics import TYPES, Reading, readings
+from mml_manager.node.topics import TYPES, Reading, outputs_by_outlet, readings
 from mml_manager.node.tracking import Tracking
 from mml_manager.node.updates import Updates
 
-RELAYED = ("request", "input")
-OF_DETECTORS = ("input", "done", "observations")
+RELAYED = ("request", "input", "together")
+OF_DETECTORS = ("input", "together", "done", "observations")
 LATCHED = ("lock", "action", "activity", "hint")
 SECONDS_FOR_DISCOVERY = 1.0
 SECONDS_FOR_A_LATCHED_LOCK = 3.0  # its publisher may never have sent anything
@@ -47,7 +48,7 @@ class Wiring:
         self._discovery_works = False
         self._inlets: dict[tuple[str, bool], Inlet] = {}
         self.inlet_of: dict[Reading, Inlet] = {}
-        # By resource, then by module. The modules of an exclusive resource share one, under "".
+        # By resource, then by `Reading.outlet`.
         self.outlets: dict[str, dict[str, Outlet]] = {}
         outlet = partial(Outlet, node, shadow=gate.config.shadow)
         for name, exclusive in gate.exclusive.items():
@@ -58,16 +59,15 @@ class Wiring:
             exclusive.forward = shared.send
             exclusive.stop = partial(shared.stop, stamp_now, gate.config.use_sim_time)
         for name, budgeted in gate.budgeted.items():
-            workers = budgeted.config.modules.items()
-            self.outlets[name] = {n: outlet(node.resolve_topic_name(w.output)) for n, w in workers}
-            budgeted.relay = partial(self._relay, name)
-            budgeted.absent = set(budgeted.modules)
+            outputs_of = outputs_by_outlet(budgeted.config).items()
+            self.outlets[name] = {n: outlet(node.resolve_topic_name(t)) for n, t in outputs_of}
         self.updates = Updates(self._update)
         urgent = (at.topic for at in readings(gate.config) if not self._runs_by_doubt(at))
         self._urgent = set(map(node.resolve_topic_name, urgent))
         for reading in readings(gate.config):
             self._read(reading)
         self.tracking, self.cores = Tracking(node, gate, self.inlet_of), Cores(node, gate)
+        self.feeds = Feeds(node, gate, self.inlet_of, self.outlets, self.tracking.answers)
         outputs = self._outputs()
         for reading, inlet in self.inlet_of.items():
             if reading.role in RELAYED and inlet.topic in outputs:
@@ -78,7 +78,11 @@ class Wiring:
         self._detectors_only = {i for _, i in read} - others
         written = [o for name in gate.budgeted for o in self.outlets[name].values()]
         written += [each.tracked for each in self.tracking.answers.values() if each.tracked]
-        self._calm = Calm(node, [i.topic for i in self._detectors_only], [o.topic for o in written])
+        self._calm = Calm(
+            node,
+            [*(inlet.topic for inlet in self._detectors_only), *self.feeds.infos.sources],
+            [*(outlet.topic for outlet in written), *self.feeds.infos.relays],
+        )
 
     def survey(self) -> Iterator[None]:
         """Looks at the graph, one topic for each step, so that decisions can come in between."""
@@ -99,16 +103,18 @@ class Wiring:
                 inlet.follow_graph()
                 yield None
         if not is_calm:
+            yield from self.feeds.follow_graph()
             yield from self.tracking.follow_graph()
             yield from self.cores.follow_graph()
-        for resource, outlets in self.outlets.items():
+        for outlets in self.outlets.values():
             for module, outlet in outlets.items():
                 if not (is_calm and module):
                     outlet.follow_graph()
-                if module:
-                    absent = self._gate.budgeted[resource].absent
-                    (absent.discard if outlet.is_heard() else absent.add)(module)
                 yield None
+        for inlet in self.feeds.follow_listeners():
+            self._calm.disturb()
+            if not self._locks_sought:
+                inlet.follow_graph()
 
     def is_catching_up(self) -> bool:
         """Call it often. After this process has hung, the commands in its queues are old."""
@@ -168,26 +174,19 @@ class Wiring:
             self._inlets[topic, latched] = Inlet(self._node, topic, wanted, latched, then)
         inlet = self.inlet_of[reading] = self._inlets[topic, latched]
         if reading.role in RELAYED:
-            module = reading.name if reading.role == "input" else ""
-            self.outlets[reading.resource][module].sources.append(inlet)
+            self.outlets[reading.resource][reading.outlet].sources.append(inlet)
         if reading.role == "lock":
             if topic not in self.lock_topics:
                 self.lock_topics[topic] = LockTopic(inlet, self._gate, self.saved_locks)
             self.lock_topics[topic].add(reading.resource, reading.name)
-        else:
+        elif not reading.is_input:  # `Feeds` hears those
             inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
-
-    def _relay(self, resource: str, module: str, relayed: Relayed) -> None:
-        self.outlets[resource][module].send(relayed)
 
     def _on_request(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         fits = inlet.type_name == self.outlets[at.resource][""].type_name
         if fits and not self.is_catching_up():
             self.standstill.hear(at.resource, at.name)
             self._gate.request(at.resource, at.name, (inlet.type_name, data))
-
-    def _on_input(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        self._gate.offer(at.resource, at.name, (inlet.type_name, data), inlet.stamp(data))
 
     def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         if self._gate.resources[at.resource].modules[at.name].observations:
