@@ -12,7 +12,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchContext, LaunchDescription
 from mml_bringup.robots import ROBOT_WORLDS
-from mml_bringup.runners import ALL_NODES, node_command
+from mml_bringup.runners import supervisor_command
 from mml_bringup.runs import prepare
 from mml_bringup.settings import Settings, validated
 from mml_core.errors import MmlError, unknown
@@ -105,7 +105,7 @@ def _start(context: LaunchContext, scenario: str | None, robot: str | None) -> l
     namespace = NAMESPACE if on_robot else private_namespace()
     environment = {} if on_robot else private_environment()
     viewers = _viewers(settings, robot, namespace, environment) if switches.rviz else []
-    command = node_command(settings, namespace, ALL_NODES, switches.enable_motion)
+    command = supervisor_command(settings, namespace, switches.enable_motion)
     actions = [
         *viewers,
         process_of("supervisor", command, environment, Shutdown(reason="the run has ended")),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from mml_bringup.tapping import Tap, without_recorder
 from mml_core.graph import Finished, Node, delayed_inputs
@@ -15,8 +16,9 @@ def run_nodes(
     namespace: str,
     should_stop: Callable[[], bool],
     only: str | None = None,
-    shell: Callable[..., LockStepNode] = LockStepNode,
+    shell: Callable[..., LockStepNode] | None = None,
 ) -> None:
+    shell = shell or partial(LockStepNode, receivers={})
     recorder = None if only else next((node for node in graph if RECORDED in node.outputs), None)
     graph = without_recorder(graph) if recorder else graph
     with ros_context(), ExitStack() as running, suppress(Finished):

@@ -1,12 +1,15 @@
-"""The three ways to run a scenario, and the entry point of every process of a run.
+"""The three ways to run a scenario.
 
-`python -m mml_bringup.runners RUN_FOLDER NAMESPACE NAME FLAGS` runs the node called NAME. With
-`--all` for a name it supervises a process for each node, which is what `ros2 launch` starts.
+`python -m mml_bringup.runners RUN_FOLDER NAMESPACE FLAGS` supervises a process for each node,
+which is what `ros2 launch` starts.
 """
 
+import os
 import signal
 import sys
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -22,7 +25,6 @@ from mml_core.supervisor import PYTHON, RestartPolicy, Supervisor
 from mml_ros.network import free_dead_segments, keep_off_shared_memory, private_namespace
 from world_bridges.robot.robot import GUARD
 
-ALL_NODES = "--all"
 RESTARTS_ON_A_ROBOT = 3
 GAVE_UP = 1  # the exit code after an error that the node has explained
 
@@ -50,8 +52,8 @@ def run(
         run_nodes(graph_of(settings), namespace, stop.is_set)
 
 
-def node_command(settings: Settings, namespace: str, name: str, may_move: bool) -> list[object]:
-    return [*PYTHON, __spec__.name, settings.out, namespace, name, *[MAY_MOVE] * may_move]
+def supervisor_command(settings: Settings, namespace: str, may_move: bool) -> list[object]:
+    return [*PYTHON, __spec__.name, settings.out, namespace, *[MAY_MOVE] * may_move]
 
 
 def _policy(node: Node, restarts: int) -> RestartPolicy:
@@ -80,38 +82,55 @@ def _supervise(settings: Settings, namespace: str, stop: Event, may_move: bool) 
                 policies[GUARD] = RestartPolicy(restarts)
             else:
                 print("Motion is not enabled: the robot gets no command", file=sys.stderr)
-        # In a group of its own a node hears of Ctrl-C from us alone, after we know of it.
-        # A session also gives it a share of the CPU that `nice` cannot lower, as a robot needs.
-        supervisor = Supervisor(start_new_session=True) if on_robot else Supervisor(process_group=0)
-        ending.enter_context(closing(supervisor))
+        supervisor = ending.enter_context(closing(Supervisor()))
+        run_node = _node_runner(settings, namespace, stop)
         for name, policy in policies.items():
-            supervisor.start(name, node_command(settings, namespace, name, may_move), policy)
+            supervisor.fork(name, partial(run_node, name, *[MAY_MOVE] * may_move), policy)
         supervisor.supervise(lambda: stop.is_set() or suspended.is_set())
 
 
-def _run_process(folder: str, namespace: str, name: str, *flags: str, stop: Event) -> None:
-    settings = Settings.load(Path(folder) / "run.json")
-    if name == ALL_NODES:
+def _node_runner(settings: Settings, namespace: str, stop: Event) -> Callable[..., None]:
+    """What a node's process does. All that is imported here is loaded once, for all nodes."""
+    from mml_bringup.ros_graph import run_nodes
+
+    on_robot = settings.world in ROBOT_WORLDS
+    if on_robot:
+        from mml_bringup.robots.node_process import run_robot_node
+
+    def run_node(name: str, *flags: str) -> None:
+        # In a group of its own a node hears of Ctrl-C from us alone, after we know of it.
+        # A session also gives it a share of the CPU that `nice` cannot lower, as a robot needs.
+        (os.setsid if on_robot else os.setpgrp)()
+        with _as_a_program() as asked:
+
+            def should_stop() -> bool:
+                return asked.is_set() or stop.is_set()  # `stop` took the signals until now
+
+            if on_robot:
+                run_robot_node(settings, name, flags, should_stop)
+            else:
+                run_nodes(graph_of(settings), namespace, should_stop, name)
+
+    return run_node
+
+
+@contextmanager
+def _as_a_program() -> Iterator[Event]:
+    with stop_requests() as stop, suppress(KeyboardInterrupt):
+        try:
+            yield stop
+        except MmlError as error:
+            sys.exit(f"error: {error}")
+
+
+def main() -> None:
+    folder, namespace, *flags = sys.argv[1:]
+    with _as_a_program() as stop:
+        settings = Settings.load(Path(folder) / "run.json")
         try:
             run(settings, "processes", stop, MAY_MOVE in flags, namespace)
         finally:
             print(conclude(settings), flush=True)
-    elif settings.world in ROBOT_WORLDS:
-        from mml_bringup.robots.node_process import run_robot_node
-
-        run_robot_node(settings, name, flags, stop.is_set)
-    else:
-        from mml_bringup.ros_graph import run_nodes
-
-        run_nodes(graph_of(settings), namespace, stop.is_set, name)
-
-
-def main() -> None:
-    with stop_requests() as stop, suppress(KeyboardInterrupt):
-        try:
-            _run_process(*sys.argv[1:], stop=stop)
-        except MmlError as error:
-            sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def peer_of(settings: Settings, learner: str) -> Settings:
     """The same epochs, policy and guarantees under a new `learner`, inside the run's folder."""
     if settings.world in ROBOT_WORLDS:
         raise MmlError("A robot cannot play the same epochs twice, so leave out --beside")
-    own = {"learner": learner, "learner_options": {}, "strategy": None}
+    own: dict[str, Any] = {"learner": learner, "learner_options": {}, "strategy": None}
     unseen = {"out": settings.output(PEER_FOLDER), "record": False, "gui": False}
     return settings.model_copy(update=own | unseen)
 

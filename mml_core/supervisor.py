@@ -7,10 +7,12 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mml_core.errors import MmlError
+from mml_core.forking import Forked
 
 # -P: a file in the current folder, which anyone may have put there, must not pass for a library.
 PYTHON = (sys.executable, "-P", "-m")
@@ -42,6 +44,7 @@ class RestartPolicy(NamedTuple):
 
 
 NO_RESTART = RestartPolicy()
+Process = subprocess.Popen | Forked
 
 
 class Supervisor:
@@ -53,18 +56,30 @@ class Supervisor:
     """
 
     def __init__(self, stop_signal: int = signal.SIGTERM, **options: Any) -> None:
-        self.running: dict[str, subprocess.Popen[bytes]] = {}
+        self.running: dict[str, Process] = {}
         self._stop_signal = stop_signal
         self._options = {"env": os.environ | node_environment(), **options}
-        self._started: dict[str, tuple[Sequence[object], RestartPolicy]] = {}
+        self._started: dict[str, tuple[Callable[..., Process], RestartPolicy]] = {}
         self._exits: dict[str, list[float]] = defaultdict(list)
 
     def start(
         self, name: str, command: Sequence[object], policy: RestartPolicy = NO_RESTART
     ) -> subprocess.Popen[bytes]:
-        self._started[name] = command, policy
-        self.running[name] = subprocess.Popen(tied(command), **self._options)
-        return self.running[name]
+        def launch(*flags: str) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(tied([*command, *flags]), **self._options)
+
+        self._started[name] = launch, policy
+        process = self.running[name] = launch()
+        return process
+
+    def fork(self, name: str, work: Callable[..., object], policy: RestartPolicy) -> None:
+        """As `start`, for a function that runs in a copy of this process and takes the flags."""
+
+        def launch(*flags: str) -> Forked:
+            return Forked(name, partial(work, *flags))
+
+        self._started[name] = launch, policy
+        self.running[name] = launch()
 
     def supervise(self, should_stop: Callable[[], bool]) -> None:
         """Returns when `should_stop` says so, or at the regular end.
@@ -76,7 +91,7 @@ class Supervisor:
             for name, process in self.running.items():
                 if (code := process.poll()) is None:
                     continue
-                (command, policy), now = self._started[name], time.monotonic()
+                (launch, policy), now = self._started[name], time.monotonic()
                 if policy.ends_run and code == 0:
                     return
                 exits = self._exits[name] = [
@@ -86,7 +101,7 @@ class Supervisor:
                     raise MmlError(f"Node '{name}' died (exit code {code}), so the run ended early")
                 exits.append(now)
                 print(f"Node '{name}' died (exit code {code}); restarting it", file=sys.stderr)
-                self.running[name] = subprocess.Popen(tied([*command, RESTARTED]), **self._options)
+                self.running[name] = launch(RESTARTED)
             time.sleep(SECONDS_BETWEEN_CHECKS)
 
     def close(self) -> None:

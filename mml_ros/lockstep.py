@@ -39,13 +39,29 @@ def _shared_decoder(topic: Topic) -> Callable[..., Any]:
     return shared
 
 
+Receiver = Callable[[bytes], None]
+
+
+def _hand_out(receivers: Sequence[Receiver], message: bytes) -> None:
+    for receive in receivers:
+        receive(message)
+
+
 class LockStepNode(rclpy.node.Node):
     """Steps its part as soon as each input has one message, and answers on every output.
 
-    Each input is a queue, so the order in which messages arrive changes nothing.
+    Each input is a queue, so the order in which messages arrive changes nothing. Nodes that are
+    given the same `receivers` share one subscription for each topic, which the first of them makes.
     """
 
-    def __init__(self, node: Node, part: Part, delayed: Collection[Topic], namespace: str) -> None:
+    def __init__(
+        self,
+        node: Node,
+        part: Part,
+        delayed: Collection[Topic],
+        namespace: str,
+        receivers: dict[str, list[Receiver]] | None = None,
+    ) -> None:
         super().__init__(
             topics.ros_name(node.name),
             namespace=namespace,
@@ -55,6 +71,7 @@ class LockStepNode(rclpy.node.Node):
             parameter_overrides=[Parameter("start_type_description_service", value=False)],
         )
         self.part = part
+        self._receivers = {} if receivers is None else receivers
         self.ending: Exception | None = None  # what the part raised, for whoever spins the node
         self.on_answer: Callable[[Sequence[Topic], Sequence[Any]], None] = lambda *_: None
         self._answered_topics = node.outputs
@@ -102,8 +119,10 @@ class LockStepNode(rclpy.node.Node):
         queues = []
         for name, kind in wires_of(topic):
             queues.append(deque([None] if delayed else []))
-            receive = partial(self._receive, queues[-1])
-            self.create_subscription(kind, topics.ros_name(name), receive, LOCK_STEP_QOS, raw=True)
+            if name not in self._receivers:
+                take = partial(_hand_out, self._receivers.setdefault(name, []))
+                self.create_subscription(kind, topics.ros_name(name), take, LOCK_STEP_QOS, raw=True)
+            self._receivers[name].append(partial(self._receive, queues[-1]))
         self._queues += queues
         return queues
 

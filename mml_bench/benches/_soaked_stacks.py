@@ -5,7 +5,6 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from subprocess import Popen
 from typing import Any
 
 import psutil
@@ -25,7 +24,7 @@ from mml_bringup.settings import Settings
 from mml_core import topics
 from mml_core.files import shared_file
 from mml_core.records import STEP_SECONDS, Drive
-from mml_core.supervisor import MML
+from mml_core.supervisor import MML, Process
 from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
 from world_bridges.arena import CAMERA_HEIGHT, Arena
 from world_bridges.embedded.rover_world import EmbeddedRover
@@ -38,15 +37,15 @@ ENDLESS = ("--epochs", 10**9)
 CTRL_C_EXIT = 130
 
 
-def _exit_code(witness: Witness, process: Popen, number: int | None = None) -> int | None:
+def _exit_code(witness: Witness, process: Process, number: int | None = None) -> int | None:
     if number:
         process.send_signal(number)
     witness.until(lambda: process.poll() is not None)
     return process.poll()
 
 
-def _kill_node(run: Popen, name: str) -> None:
-    (node,) = (child for child in psutil.Process(run.pid).children() if name in child.cmdline())
+def _kill_node(run: Process, name: str) -> None:
+    (node,) = (child for child in psutil.Process(run.pid).children() if child.name() == name)
     node.kill()
 
 
@@ -216,7 +215,7 @@ class LockStep(Stack):
         run, _ = self._running()
         return run is not None and _exit_code(self._witness, run, signal.SIGINT) == CTRL_C_EXIT
 
-    def _running(self) -> tuple[Popen | None, Path]:
+    def _running(self) -> tuple[Process | None, Path]:
         self._runs += 1
         out = self._witness.folder / f"run-{self._runs}"
         options = ("--runner", "processes", "--seed", self._seed, "--out", out, *ENDLESS)

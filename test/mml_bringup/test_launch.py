@@ -57,7 +57,7 @@ def test_an_early_end_keeps_the_results_and_leaves_no_process(tmp_path, ending):
         time.sleep(0.1)
     nodes = run.children(recursive=True)
     if ending == "dead node":
-        next(node for node in nodes if "policy" in node.cmdline()).kill()
+        next(node for node in nodes if node.name() == "policy").kill()
     else:
         for process in (run, *run.children()):
             process.send_signal(signal.SIGINT)

@@ -85,7 +85,7 @@ def test_two_runs_at_once_keep_apart_stay_on_loopback_and_keep_results_on_ctrl_c
 
 def test_a_dead_node_ends_the_run_with_an_error_and_leaves_no_process(endless_run):
     run, out = endless_run("processes")
-    nodes = {child.cmdline()[-1]: child for child in run.children()}
+    nodes = {child.name(): child for child in run.children()}
     nodes["memory"].kill()
     assert "Node 'memory' died" in run.communicate(timeout=120)[1]
     assert run.returncode == 1

@@ -4,6 +4,7 @@ import sys
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 from mml_core.errors import MmlError
@@ -67,3 +68,25 @@ def test_a_process_whose_starter_is_gone_never_begins():
 def test_a_process_imports_nothing_from_its_folder(tmp_path):
     (tmp_path / "this.py").write_text("raise SystemExit('imported')")
     assert subprocess.run([*PYTHON, "this"], cwd=tmp_path, capture_output=True).returncode == 0
+
+
+FORKING = """
+import os, signal, sys, time
+from mml_core.forking import Forked
+
+for work in (lambda: None, lambda: sys.exit(3), lambda: sys.exit("error: no"), lambda: 1 / 0):
+    print(Forked("short", work).wait())
+print(Forked("killed", lambda: os.kill(os.getpid(), signal.SIGKILL)).wait())
+Forked("sleeper", lambda: (print("up", flush=True), time.sleep(100))).wait()
+"""
+
+
+def test_a_forked_child_gives_its_exit_code_has_its_name_and_ends_with_its_parent():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([sys.executable, "-c", FORKING], **pipes) as parent:
+        said = [parent.stdout.readline().strip() for _ in range(6)]
+        assert said == ["0", "3", "1", "1", "-9", "up"]
+        assert [child.name() for child in parent.children()] == ["sleeper"]
+        parent.kill()
+        errors = parent.communicate(timeout=30)[1]  # the child holds the pipes until it ends
+    assert errors.startswith("error: no\n") and "ZeroDivisionError" in errors

@@ -113,7 +113,7 @@ class Operator:
         assert 0 < max(map(len, served.split("x"))) * step <= 2.5
 
     def process_of(self, node):
-        (process,) = (p for p in psutil.Process(self.run.pid).children() if node in p.cmdline())
+        (process,) = (p for p in psutil.Process(self.run.pid).children() if p.name() == node)
         return process
 
 
