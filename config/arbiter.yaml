@@ -13,11 +13,14 @@ arbiter:
     # state_dir: state              # by default under ~/.ros/mml_attention
     # save_period: 10.0
 
+    # task: {topic: /bt/state}      # a String that says what the robot is doing
+
     reward:                         # any of these, or none
       topic: /reward                # Float32 or Float64
       # success: /task/succeeded    # any type: +1
       # failure: /task/failed       # any type: -1
-      # action: /navigate_to_pose   # +1 for each goal that succeeds, -1 if it is aborted
+      # action: /navigate_to_pose   # +1 for each goal that succeeds, -1 if it is aborted.
+      #                             # Of a list, the one that is running is the task
       # memory: {radius: 0.3}       # how much each look corrected the memory
       # limit: 1.0e+6               # larger rewards are refused
 
@@ -39,10 +42,14 @@ arbiter:
             # activity: /explore/activity    # how much it asks, 0 to 1
             # hint: /explore/hint            # how much the task wants it, 0 to 1
             # observations: /explore/seen    # for reward.memory
+            # importance: 1         # 3 gives it three times the turns, until reward corrects that
+            # enabled: true
+            # tasks: {dock: {max_wait: 2.0, importance: 3}, talk: {enabled: false}}
             # renamed_from: wander           # keeps what was learned under that name
           operator: {topic: /joy/look_at, timeout: 0.5, override: true}
         locks:
           pause: {topic: /pause_gaze}        # Bool. With a timeout, silence engages it
+          # manual: {topic: /manual, spares: [operator]}     # it blocks all the others
 
       # head:                       # exclusive, with an action in place of the topics
       #   action: /head_controller/point_head
@@ -53,6 +60,7 @@ arbiter:
       cpu:                          # budgeted, since it has a budget
         budget: 0.5                 # cores
         # keep_free: 0.3            # in place of a budget: leave this many cores idle
+        # tasks: {dock: {budget: 1.0}}
         # window: 5.0               # the budget holds over any stretch this long
         modules:
           people: {input: /camera/image_raw, output: /people/image, done: /people/detections}

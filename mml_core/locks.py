@@ -1,7 +1,7 @@
-"""Locks, which close a resource to every module, or keep a robot from moving."""
+"""Locks, which close a resource to the modules, or keep a robot from moving."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 SECONDS_TO_BE_HEARD = 5.0
@@ -22,10 +22,13 @@ class Locks:
 
     Args:
         timeouts: The seconds of each lock, by its name; 0 for none.
+        spares: The modules that each lock leaves free, by the lock's name.
     """
 
-    def __init__(self, timeouts: Mapping[str, float]) -> None:
-        self._timeouts = timeouts
+    def __init__(
+        self, timeouts: Mapping[str, float], spares: Mapping[str, Collection[str]] | None = None
+    ) -> None:
+        self._timeouts, self._spares = timeouts, spares or {}
         self._heard: dict[str, Heard] = {}
         self._wall: Callable[[], float] = lambda: 0.0
         self._awaited_until = self._queued_until = -math.inf
@@ -47,9 +50,10 @@ class Locks:
     def hear(self, name: str, engaged: bool, now: float) -> None:
         self._heard[name] = Heard(engaged, now, self._wall())
 
-    def closed_by(self, now: float) -> str | None:
-        """Why the resource is closed, if it is."""
-        causes = (self._why_closed(name, now) for name in self._timeouts)
+    def closed_by(self, now: float, module: str | None = None) -> str | None:
+        """Why the resource is closed to `module`, if it is. By default to one that none spares."""
+        locks = (name for name in self._timeouts if module not in self._spares.get(name, ()))
+        causes = (self._why_closed(name, now) for name in locks)
         is_queued = self._wall() < self._queued_until
         return next(filter(None, causes), "its locks are being read" if is_queued else None)
 

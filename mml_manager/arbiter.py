@@ -128,8 +128,12 @@ class Arbiter:
         context: ByModule | None = None,
         costs: ByModule | None = None,
         task: str | None = None,
+        importance: ByModule | None = None,
     ) -> Situation:
-        """The arguments of `grant` as a learner sees them. A module left out counts as 0."""
+        """The arguments of `grant` as a learner sees them. A module left out counts as 0.
+
+        `importance` multiplies the option of that name for this step. There the default is 1.
+        """
         if task is not None and not (isinstance(task, str) and len(task) <= LONGEST_TASK_NAME):
             raise MmlError(
                 f"A task's name must be text of at most {LONGEST_TASK_NAME} characters, "
@@ -141,6 +145,9 @@ class Arbiter:
             None if context is None else self._by_number(context, most=1.0),
             None if costs is None else self._by_number(costs),
             task,
+            self._by_number(dict.fromkeys(self.modules, 1.0) | {**importance})
+            if importance
+            else None,
         )
 
     def suggest(self, situation: Situation) -> str | None:

@@ -19,6 +19,7 @@ class Wait:
     deadline: float  # counted from its first request since its last turn
     firm_deadline: float | None = None  # counted from when it last began to ask, while it asks
     paused_at: float | None = None
+    grace: float = 0.0  # past `limit`, since that was set in the middle of the wait
 
 
 class Waits:
@@ -81,9 +82,18 @@ class Waits:
         for name, turn in turns.items():
             one_round = everyone if self._own_turn else everyone - turn or turn
             limit = self.limits.get(name, self.factor * one_round)
-            if (old := self._waits.get(name)) and old.stated != (name in self.limits):
-                end = old.began + limit  # `limits` has changed during this wait
-                self._waits[name] = Wait(old.began, limit, not old.stated, end, end)
+            if (old := self._waits.get(name)) and self.limits.get(name) != (
+                old.limit if old.stated else None
+            ):
+                # `limits` has changed. The place goes by the whole wait, but a promise cannot
+                # reach into the past.
+                promised = (old.stated and old.firm_deadline) or math.inf
+                end = old.began + limit
+                firm = max(end, min(promised, self._time + limit))
+                grace = firm - end if firm > end else 0.0
+                self._waits[name] = Wait(
+                    old.began, limit, name in self.limits, end, firm, None, grace
+                )
             elif name != holder and not (old and old.firm_deadline):
                 end = self._time + limit
                 anew = Wait(self._time, limit, name in self.limits, end)
@@ -121,7 +131,8 @@ class Waits:
 
     def lateness(self, name: str) -> float:
         """By how much the module has waited past its limit; negative if it has not."""
-        return self.waited(name) - self._waits[name].limit if name in self._waits else -math.inf
+        wait = self._waits.get(name)
+        return self.waited(name) - wait.limit - wait.grace if wait else -math.inf
 
     def overrule(self, turns: Turns, choice: str | None, turn: float) -> str | None:
         """Which module of `turns` goes now, given the learner's `choice` and that one's `turn`."""

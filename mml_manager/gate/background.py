@@ -18,7 +18,7 @@ LONGEST_BACKLOG = 10_000
 
 @dataclass(slots=True)
 class Question:
-    arguments: tuple[ByModule, ByModule | None, ByModule | None, ByModule | None]
+    arguments: tuple[Any, ...]  # of `Arbiter.situation`
     situation: Situation | None = None
     asked: Arbiter | None = None
 
@@ -57,8 +57,10 @@ class BackgroundArbiter:
         hints: ByModule | None = None,
         context: ByModule | None = None,
         costs: ByModule | None = None,
+        task: str | None = None,
+        importance: ByModule | None = None,
     ) -> Question:
-        return Question((requests, hints and dict(hints), context, costs))
+        return Question((requests, hints and dict(hints), context, costs, task, importance))
 
     def suggest(self, situation: Question) -> str | None:
         requests = situation.arguments[0]

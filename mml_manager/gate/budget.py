@@ -27,9 +27,11 @@ def part_within(overlap: float, seconds: float) -> float:
 
 @dataclass(slots=True)
 class Charge:
-    cost: float
+    cost: float  # as it counts in a window: less than `paid` after the rate has fallen
     expires: float
     began: float
+    paid: float
+    rate: float  # when it was made
     counted: bool = True
 
     def as_planned(self, window: float) -> Planned:
@@ -44,18 +46,18 @@ class Budget:
         self._charges: deque[Charge] = deque()
         self._spent = 0.0
         self.total = 0.0  # of all charges so far
-        self._rates: deque[tuple[float, float]] = deque()  # since when, if the rate changes
 
     def set_rate(self, rate: float, now: float) -> None:
-        """What is still owed is paid off at the new rate. A window allows what its rates did."""
+        """What is still owed is paid off at the new rate.
+
+        A run under a higher rate keeps its part of the window, so that a cut leaves room at once.
+        """
         if self._clear_at > now:
             self._clear_at = now + (self._clear_at - now) * self.rate / rate
-        self.rate = rate
-        self._rates.append((now, rate))
-        while self._rates[0][0] < now - self.window:
-            self._rates.popleft()
-        mean = sum(each for _, each in self._rates) / len(self._rates)
-        self.allowance = max(rate, mean) * self.window * (1 + TOLERANCE)
+        self.rate, self.allowance = rate, rate * self.window * (1 + TOLERANCE)
+        for charge in self._charges:
+            charge.cost = charge.paid * min(1.0, rate / charge.rate)
+        self._spent = sum(charge.cost for charge in self._charges if charge.counted)
 
     @property
     def ready_at(self) -> float:
@@ -108,11 +110,12 @@ class Budget:
             self._uncount(self._charges.popleft())
         return max(0.0, self._spent)
 
-    def used(self, now: float, unfinished: Iterable[Charge] = ()) -> float:
+    def used(self, now: float, unfinished: Iterable[Charge] = (), as_paid: bool = True) -> float:
         """Like `spent`, but of a run that began before the last window, only the part within it."""
         guesses = {id(charge) for charge in unfinished}
         return sum(
-            each.cost * part_within(each.expires - now, each.as_planned(self.window).seconds)
+            (each.paid if as_paid else each.cost)
+            * part_within(each.expires - now, each.as_planned(self.window).seconds)
             for each in self._charges
             if each.counted and each.expires > now and id(each) not in guesses
         )
@@ -120,22 +123,22 @@ class Budget:
     def charge(self, cost: float, now: float) -> Charge:
         self._clear_at = max(self._clear_at, now) + cost / self.rate
         self.total += cost
-        return self._count(cost, now, now)
+        return self._count(cost, now, now, self.rate)
 
     def correct(self, charge: Charge, cost: float, ended: float) -> Charge:
         """The run has ended and its cost is known. It stays in the window from its end."""
         self._uncount(charge)
-        self._clear_at += (cost - charge.cost) / self.rate
-        self.total += cost - charge.cost
-        return self._count(cost, charge.began, ended)
+        self._clear_at += (cost - charge.paid) / self.rate
+        self.total += cost - charge.paid
+        return self._count(cost, charge.began, ended, max(charge.rate, self.rate))
 
     def forgive(self, now: float) -> None:
         """An override may spend without limit, and must not starve the others long after it."""
         self._clear_at = min(self._clear_at, now + self.window)
 
-    def _count(self, cost: float, began: float, ended: float) -> Charge:
-        self._spent = self.spent(ended) + cost
-        charge = Charge(cost, ended + self.window, began)
+    def _count(self, cost: float, began: float, ended: float, rate: float) -> Charge:
+        charge = Charge(cost * (self.rate / rate), ended + self.window, began, cost, rate)
+        self._spent = self.spent(ended) + charge.cost
         insort(self._charges, charge, key=attrgetter("expires"))
         return charge
 

@@ -70,10 +70,24 @@ class BudgetedResource(Resource):
         self._choice: Choice | None = None
         self._lock: str | None = None
         self._overridden_until = -math.inf
-        self._stated = dict(self.waits.limits)
-        self._promised = {n: wait for n, m in self.modules.items() if (wait := m.promised_wait)}
+        self._stated: Mapping[str, float] = {}
+        self._promised: dict[str, float] = {}
         self._costs: dict[str, float] = {}  # of the modules that compete for the budget
         self._floors = Floors({}, {}, self.budget)
+        self.configure(config.in_task(None), None, 0.0)
+
+    def configure(self, keys: Budgeted, task: str | None, now: float) -> None:
+        super().configure(keys, task, now)
+        # Under its ceiling, the rate is `keep_free`'s to raise.
+        is_held_down = self.budget.rate < self.config.budget
+        rate = min(self.budget.rate, keys.budget) if is_held_down else keys.budget
+        if rate != self.budget.rate:
+            self.budget.set_rate(rate, now)
+        self.config, self._stated, self._choice = keys, self.waits.limits, None
+        self._promised = {n: wait for n, m in self.modules.items() if (wait := m.promised_wait)}
+        self.debts.promised, self._floors = self._promised, Floors({}, {}, self.budget)
+        for name, runs in self.runs.items():
+            runs.max_wait = keys.modules[name].max_wait
 
     def offer(self, name: str, message: Any, now: float, stamp: Hashable = None) -> None:
         if not self._has_input(name, now):
@@ -106,11 +120,14 @@ class BudgetedResource(Resource):
         self.waits.advance(now)
         for name in [name for name, deadline in self._deadlines.items() if now >= deadline]:
             self._give_up(name, now)
-        lock, self._lock = self._lock, self.locks.closed_by(now)
+        barred, lock, self._lock = self._barred, self._lock, self._bar(now)
+        if self._has_new_settings or barred != self._barred:
+            self._follow(now)
         if lock != self._lock:
             self.holder, self.reason = None, self._lock or NOBODY_ASKS
             self.on_decision()
         self.suspended = self._lock is not None
+        self._serve_overrides(now)
         due = math.inf if self._lock else self._spend(now)
         overridden = now < self._overridden_until
         self.waits.paused = self.suspended or overridden
@@ -165,7 +182,9 @@ class BudgetedResource(Resource):
                 )
             elif runs.cost > self.budget.allowance and runs.known_cost:
                 found.append(f"one run of {name} is over the budget of a window")
-        used = self.budget.used(now, [r.current.charge for r in self.runs.values() if r.current])
+        used = self.budget.used(
+            now, [r.current.charge for r in self.runs.values() if r.current], as_paid=False
+        )
         # A little more is the scatter of measured runs. An override may spend without limit.
         if used > self.budget.allowance * (1 + TOLERANCE) and now >= self._overridden_until:
             found.append(
@@ -220,22 +239,27 @@ class BudgetedResource(Resource):
         rivals = (name for name in self._heard if self._competes(name, now))
         everyone = self.debts.everyone = {name: self._likely_cost(name, untried) for name in rivals}
         costs = {n: cost for n, cost in everyone.items() if not self.debts.is_resting(n, now)}
-        if self._promised and (costs, self.budget.rate) != (self._costs, self._floors.rate):
+        has_changed = (costs, self.budget.rate) != (self._costs, self._floors.rate)
+        if self._promised and (has_changed or self._has_new_settings):
             durations = {name: self.runs[name].charged_seconds for name in costs}
             self._floors = Floors(self._promised, costs, self.budget, durations)
             too_dear = (self._promised.keys() & costs.keys()) - self._floors.carried.keys()
             self.waits.limits = {n: wait for n, wait in self._stated.items() if n not in too_dear}
-        self._costs = costs
+        self._costs, self._has_new_settings = costs, False
         self.waits.advance(now)
         # Resting modules do not wait, but round robin would serve them too.
         round_of = {**costs, RESTING: sum(everyone[n] for n in everyone.keys() - costs.keys())}
         self.waits.follow({n: cost / self.budget.rate for n, cost in round_of.items()}, RESTING)
 
-    def _spend(self, now: float) -> float:
+    def _serve_overrides(self, now: float) -> None:
         for name in self._overrides:
             other_budgets = self.also_charged.get(name, [])
-            if self._asks(name, now) and not any(p.locks.closed_by(now) for p, _ in other_budgets):
+            if self._asks(name, now) and not any(
+                p.locks.closed_by(now, name) for p, _ in other_budgets
+            ):
                 self._start(name, BY_OVERRIDE, now)
+
+    def _spend(self, now: float) -> float:
         while True:
             due = {} if self.waits.paused else self._floors.due(self.waits.slack, now)
             first = next((name for name in due if self._can_run(name, now)), None)
@@ -279,7 +303,7 @@ class BudgetedResource(Resource):
     def _others_afford(self, name: str, now: float) -> float:
         """When the other budgets that a run draws on allow it."""
         return max(
-            math.inf if payer.locks.closed_by(now) else payer.budget.affords_at(cost, now)
+            math.inf if payer.locks.closed_by(now, name) else payer.budget.affords_at(cost, now)
             for payer, cost in self.also_charged[name]
         )
 
@@ -316,6 +340,10 @@ class BudgetedResource(Resource):
         favourite = None
         if len(viewers) > 1 and self.debts.orders and (self.is_rewarded or self.hints):
             favourite = self.adviser.suggest(self._situation(viewers, now))
+        else:  # no learner weighs importance. Rates go with the root of the weights.
+            weights = {
+                n: weight * self.importance.get(n, 1.0) ** 2 for n, weight in weights.items()
+            }
         costs = {name: self._likely_cost(name, untried) for name in viewers}
         return costs.keys() - self.debts.candidates(costs, weights, favourite, now)
 
@@ -344,7 +372,8 @@ class BudgetedResource(Resource):
         requests = {name: self._activity.get(name, 1.0) for name in asking}
         untried = self._dearest_known()
         costs = {name: self._likely_cost(name, untried) for name in requests}
-        return self.adviser.situation(requests, self.hints or None, self.context(now), costs)
+        hints, context = self.hints or None, self.context(now)
+        return self.adviser.situation(requests, hints, context, costs, self.task, self.importance)
 
     def _dearest_known(self) -> float:
         return max((runs.known_cost or 0.0 for runs in self.runs.values()), default=0.0)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -29,6 +29,7 @@ WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 SHORTEST_PERIOD = 0.01
 LEAST_CORES = 0.01
 MOST_TOGETHER = 15
+LONGEST_TASK = 200  # characters of its name
 
 
 def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
@@ -79,15 +80,56 @@ _NUMBER_OR_NONE: TypeAdapter[float | None] = TypeAdapter(Positive | None)
 Cost = Annotated[float | Literal["cpu", "delay"] | None, PlainValidator(_number_or_measure)]
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else [] if value is None else value
+
+
+def _by_whole_name(tasks: Any) -> Any:
+    """A dot in a key nests it, as in ROS. This joins a task's name such as `pick.grasp` again."""
+    if not isinstance(tasks, dict):
+        return tasks
+    joined: dict[str, Any] = {}
+    for name, keys in tasks.items():
+        items = keys.items() if isinstance(keys, dict) else ()
+        if inner := {key: each for key, each in items if isinstance(each, dict) and each}:
+            joined |= {f"{name}.{rest}": each for rest, each in _by_whole_name(inner).items()}
+            keys = {key: each for key, each in items if key not in inner}
+        if keys or not inner:
+            joined[name] = keys
+    return joined
+
+
+TaskName = Annotated[
+    str,
+    AfterValidator(_matching(r"(?s)\S(.*\S)?", "a task's name: 1 to 200 characters, unpadded")),
+]
+Settings = TypeVar("Settings")
+ByTask = Annotated[dict[TaskName, Settings], BeforeValidator(_by_whole_name), Field(max_length=100)]
+
+
+class ModuleInTask(Strict):
+    max_wait: Limit | None = None
+    importance: Positive | None = None
+    enabled: bool | None = None
+
+
+class BudgetInTask(Strict):
+    budget: Positive
+
+
 class Lock(Strict):
     topic: Topic
     timeout: NonNegative = 0.0
+    spares: Annotated[list[Name], BeforeValidator(_listed)] = []
 
 
 class Module(Strict):
     timeout: Period = 0.5
     max_wait: Limit | None = None
     override: bool = False
+    importance: Positive = 1.0
+    enabled: bool = True
+    tasks: ByTask[ModuleInTask] = {}
     needs: list[Name] = []
     activity: Topic | None = None
     hint: Topic | None = None
@@ -100,6 +142,13 @@ class Module(Strict):
         return None if self.max_wait == math.inf else self.max_wait
 
     renamed_from: Name | None = None
+
+    def in_task(self, task: str | None) -> Self:
+        """With its settings for that task in place. One that is off is promised no wait."""
+        own = self.tasks[task].model_dump(exclude_none=True) if task in self.tasks else {}
+        if not own.get("enabled", self.enabled):
+            own["max_wait"] = None
+        return self.model_copy(update=own) if own else self
 
 
 class Requester(Module):
@@ -153,9 +202,20 @@ class Exclusive(Shared):
 
     def step_seconds(self) -> float:
         """Unless stated: a scenario's step, or less, so that `max_wait` leaves half to learning."""
-        waits = [wait for module in self.modules.values() if (wait := module.promised_wait)]
-        fitting = min(waits) / (2 * len(waits)) if waits else STEP_SECONDS
-        return self.period or max(SHORTEST_PERIOD, min(STEP_SECONDS, fitting))
+        if self.period:
+            return self.period
+        fitting, modules = STEP_SECONDS, self.modules.values()
+        for task in {None, *(task for module in modules for task in module.tasks)}:
+            if waits := [
+                wait for module in modules if (wait := module.in_task(task).promised_wait)
+            ]:
+                fitting = min(fitting, min(waits) / (2 * len(waits)))
+        return max(SHORTEST_PERIOD, fitting)
+
+    def in_task(self, task: str | None) -> Self:
+        """With the settings for that task in place. The period is the same in every task."""
+        modules = {name: module.in_task(task) for name, module in self.modules.items()}
+        return self.model_copy(update={"modules": modules, "period": self.step_seconds()})
 
     def dwell_of(self, name: str) -> float:
         own = self.modules[name].min_dwell if name in self.modules else None
@@ -167,6 +227,13 @@ class Budgeted(Shared):
     keep_free: NonNegative | None = None
     modules: dict[Name, Worker] = {}
     window: Period = 5.0
+    tasks: ByTask[BudgetInTask] = {}
+
+    def in_task(self, task: str | None) -> Self:
+        """With the settings for that task in place."""
+        modules = {name: module.in_task(task) for name, module in self.modules.items()}
+        budget = self.tasks[task].budget if task in self.tasks else self.budget
+        return self.model_copy(update={"modules": modules, "budget": budget})
 
     @model_validator(mode="before")
     @classmethod
@@ -182,11 +249,15 @@ class Memory(Strict):
     radius: Positive
 
 
+class Task(Strict):
+    topic: Topic
+
+
 class Reward(Strict):
     topic: Topic | None = None
     success: Topic | None = None
     failure: Topic | None = None
-    action: Topic | None = None
+    action: Annotated[list[Topic], BeforeValidator(_listed), Field(max_length=100)] = []
     memory: Memory | None = None
     limit: Positive = 1e6
 
@@ -238,6 +309,7 @@ Resource = Annotated[
 class Config(Strict):
     resources: Annotated[dict[Name, Resource], Field(min_length=1)]
     reward: Reward = Reward()
+    task: Task | None = None
     learner: str = "default"
     learner_options: dict[str, Any] = {}
     seed: Annotated[int, Field(ge=0, strict=True)] = 0

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import MmlError, shown, unknown
 from mml_manager.arbiter import Arbiter
 from mml_manager.gate.action_keys import crossed_actions, mistakes_of_kind
 from mml_manager.gate.baselines import comparison_mistakes
 from mml_manager.gate.budget import TOLERANCE, Budget
 from mml_manager.gate.config import Budgeted, Config, Exclusive, Module, Worker
 from mml_manager.gate.floors import Floors
+from mml_manager.gate.tasks import named_tasks, task_mistakes
 from mml_manager.waits import ROUNDING
 
 
@@ -30,8 +31,10 @@ def conflicts(config: Config, node: str) -> Iterator[str]:
     yield from comparison_mistakes(config)
     yield from crossed_actions(config, lambda name: full_topic(name, node))
     for name, resource in config.resources.items():
-        for problem in _of_resource(config, name, resource):
-            yield f"resources.{name}.{problem}"
+        if resource.strategy and not resource.strategy.is_file():
+            yield f"resources.{name}.strategy: there is no file {resource.strategy}"
+        yield from resource_conflicts(config, name)
+    yield from task_mistakes(config)
     success, failure = config.reward.success, config.reward.failure
     if success and failure and full_topic(success, node) == full_topic(failure, node):
         yield f"reward.failure: {failure} is also reward.success, so the two would cancel"
@@ -42,6 +45,19 @@ def conflicts(config: Config, node: str) -> Iterator[str]:
     )
     if config.reward.memory and not any(watched):
         yield "reward.memory: no module has `done` or `observations`, so there is nothing to judge"
+
+
+def resource_conflicts(config: Config, name: str) -> Iterator[str]:
+    """Those of one resource, in each task."""
+    keys = config.resources[name]
+    usual = list(_of_resource(config, name, keys.in_task(None), None))
+    yield from (f"resources.{name}.{problem}" for problem in usual)
+    others = (task for each in config.resources.values() for task in named_tasks(each))
+    for task in dict.fromkeys(others) if _also_charged(config) else named_tasks(keys):
+        for problem in _of_resource(config, name, keys.in_task(task), task):
+            if problem not in usual:
+                key, _, cause = problem.partition(": ")
+                yield f"resources.{name}.{key}: in task '{shown(task)}', {cause}"
 
 
 def _crossed_topics(config: Config, node: str) -> Iterator[str]:
@@ -82,15 +98,20 @@ def _crossed_topics(config: Config, node: str) -> Iterator[str]:
             yield f"{key}: {topic} is also {other}, so the arbiter would hear its own messages"
 
 
-def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> Iterator[str]:
+def _of_resource(
+    config: Config, name: str, resource: Exclusive | Budgeted, task: str | None
+) -> Iterator[str]:
     for module_name, module in resource.modules.items():
         problems = list(_of_module(config, module_name, module))
         if isinstance(resource, Budgeted) and isinstance(module, Worker):
-            problems += _of_worker(config, resource, module)
+            problems += _of_worker(config, resource, module, task)
         yield from (f"modules.{module_name}.{problem}" for problem in problems)
-    if resource.strategy and not resource.strategy.is_file():
-        yield f"strategy: there is no file {resource.strategy}"
-    learned = {n: module for n, module in resource.modules.items() if not module.override}
+    for lock, keys in resource.locks.items():
+        users = list(resource.modules) or _also_charged(config).get(name, [])
+        for spared in keys.spares if not getattr(resource, "discover", None) else ():
+            if spared not in users:
+                yield f"locks.{lock}.spares: {unknown('module', spared, users)}"
+    learned = {n: m for n, m in resource.modules.items() if m.enabled and not m.override}
     if isinstance(resource, Exclusive):
         yield from mistakes_of_kind(resource)
         if not resource.modules and not resource.discover:
@@ -116,9 +137,14 @@ def _of_resource(config: Config, name: str, resource: Exclusive | Budgeted) -> I
             )
 
 
-def _also_charged(config: Config) -> set[str]:
-    budgeted = (each for each in config.resources.values() if isinstance(each, Budgeted))
-    return {name for each in budgeted for w in each.modules.values() for name in w.also_costs}
+def _also_charged(config: Config) -> dict[str, list[str]]:
+    """By budget, the modules that name it in their `also_costs`."""
+    users: dict[str, list[str]] = {}
+    for resource in config.resources.values():
+        for name, worker in resource.modules.items() if isinstance(resource, Budgeted) else ():
+            for budget in worker.also_costs:
+                users.setdefault(budget, []).append(name)
+    return users
 
 
 def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
@@ -130,13 +156,17 @@ def _of_module(config: Config, name: str, module: Module) -> Iterator[str]:
             yield f"needs: resources.{needed} has no module called {name}"
         elif any(other.needs for other in exclusive[needed].modules.values()):
             yield f"needs: resources.{needed} has a module with `needs` itself"
+    if module.importance != 1 and module.override:
+        yield "importance: it has no meaning beside `override`"
     if module.promised_wait and module.override:
         yield "max_wait: it has no meaning beside `override`"
     elif module.promised_wait and (module.needs or getattr(module, "also_costs", None)):
         yield "max_wait: it cannot be promised to a module that also waits for another resource"
 
 
-def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[str]:
+def _of_worker(
+    config: Config, resource: Budgeted, worker: Worker, task: str | None
+) -> Iterator[str]:
     if not worker.done and not worker.stated_cost:
         yield "done: give this, so that runs are measured, or state their `cost`"
     if worker.slop is not None and not worker.together:
@@ -151,11 +181,15 @@ def _of_worker(config: Config, resource: Budgeted, worker: Worker) -> Iterator[s
     costs = {"cost": (worker.stated_cost or 0.0, resource)}
     for name, cost in worker.also_costs.items():
         if name in pure:
-            costs[f"also_costs.{name}"] = cost, pure[name]
+            costs[f"also_costs.{name}"] = cost, pure[name].in_task(task)
         else:
             yield f"also_costs: {unknown('budget without modules of its own', name, pure)}"
     for key, (cost, payer) in costs.items():
-        if cost > payer.budget * payer.window * (1 + TOLERANCE) and not worker.override:
+        if (
+            cost > payer.budget * payer.window * (1 + TOLERANCE)
+            and worker.enabled
+            and not worker.override
+        ):
             yield (
                 f"{key}: one run costs {cost:g}, more than the {payer.budget * payer.window:g} "
                 f"that the budget allows in {payer.window:g} s. Raise budget or window"

@@ -49,7 +49,7 @@ class Debts:
         self._budget, self._queue = budget, 0.0
         self._accounts = {name: Account() for name in workers}
         self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
-        self._may_rest = {name for name in self._ceilings if not workers[name].promised_wait}
+        self.promised: Collection[str] = ()  # have a max_wait, and so never rest
 
     def notice(self, name: str, doubt: Doubt, now: float) -> None:
         account = self._accounts[name]
@@ -82,7 +82,7 @@ class Debts:
 
     def is_resting(self, name: str, now: float) -> bool:
         """Whether it has no need to run, and so does not wait."""
-        if not (self.ranks(name) and name in self._may_rest):
+        if not (self.ranks(name) and name in self._ceilings) or name in self.promised:
             return False
         return not (self.has_changed(name) or self._is_overdue(name, now))
 

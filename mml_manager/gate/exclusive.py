@@ -42,6 +42,10 @@ class ExclusiveResource(Resource):
         self._ticked: ByModule | None = None  # the requests of the latest `step`
         self._unsent = False
         self._dwell_ends = self._step_ends = -math.inf
+        self._closure: str | None = None  # the lock that leaves the learner no module
+        self._followed: str | None = None  # the task of the latest decision
+        self._switched_at = -math.inf
+        self.configure(config.in_task(None), None, 0.0)
 
     def add_module(self, name: str, module: Requester) -> None:
         self.modules[name] = module
@@ -64,6 +68,7 @@ class ExclusiveResource(Resource):
             self._may_begin_asking(name, now)
 
     def update(self, now: float) -> float:
+        self._heed(now)
         holder = self.holder
         if (
             now >= self._step_ends
@@ -84,6 +89,8 @@ class ExclusiveResource(Resource):
     ) -> str | None:
         """One step: locks, then overrides, then the dwell, then the waits, then the learner."""
         self.waits.advance(now)
+        if self._barred:
+            requests = {name: a for name, a in requests.items() if name not in self._barred}
         self._imposed = self._imposition(requests, now)
         self.waits.paused = self.suspended = self._imposed is not None
         if self._imposed:
@@ -92,7 +99,9 @@ class ExclusiveResource(Resource):
             return self.holder
         if self._overrides:
             requests = {name: a for name, a in requests.items() if name not in self._overrides}
-        situation = self.adviser.situation(requests, hints, context)
+        situation = self.adviser.situation(
+            requests, hints, context, None, self.task, self.importance
+        )
         turns = self._follow(requests, now)
         if self.holder and now < self._dwell_ends and requests.get(self.holder, 0) > 0:
             self._grant(self.holder, BY_DWELL, now)
@@ -106,6 +115,7 @@ class ExclusiveResource(Resource):
         self, now: float, requests: ByModule, hints: ByModule, context: ByModule
     ) -> str | None:
         self._ticked = requests
+        self._heed(now)
         return self.decide(now, requests, hints, context)
 
     def end_dwell(self) -> None:
@@ -119,7 +129,7 @@ class ExclusiveResource(Resource):
 
     def restart_clock(self) -> None:
         self.release()
-        self._dwell_ends = -math.inf
+        self._dwell_ends = self._switched_at = -math.inf
         self._latest.clear()
         self._fresh_until.clear()
         self._silences.clear()
@@ -154,6 +164,24 @@ class ExclusiveResource(Resource):
             and now < fresh_until + 2 * self._silences.get(name, 0.0)
         ]
 
+    def _heed(self, now: float) -> None:
+        """Acts on a change of locks, settings or task."""
+        before, self._closure = self._barred, self._bar(now)
+        if self.holder and (self.holder in self._off or self.locks.closed_by(now, self.holder)):
+            self.release()  # with a stop, even if another module takes over
+            self.end_dwell()
+        if self.task != self._followed:
+            # A task that flaps gets no more decisions than the period gives.
+            if now >= self._switched_at + self._period:
+                self._step_ends = min(self._step_ends, max(now, self._dwell_ends))
+            self._followed, self._switched_at = self.task, now
+        if self._ticked is None and (self._has_new_settings or before != self._barred):
+            self.waits.advance(now)
+            self._follow(self._requests(now), now, self.holder)
+            for name in before.keys() - self._barred.keys():
+                self._may_begin_asking(name, now)
+        self._has_new_settings = False
+
     def _asks(self, name: str, now: float) -> bool:
         return now < self._fresh_until.get(name, -math.inf) and not self._excuse(name)
 
@@ -184,15 +212,16 @@ class ExclusiveResource(Resource):
         return turns
 
     def _woken_by_need(self, now: float) -> bool:
-        return self.reason == NOBODY_ASKS and any(self._asks(name, now) for name in self.needed)
+        is_idle = self.reason in (NOBODY_ASKS, *self._barred.values())
+        return is_idle and any(self._asks(name, now) for name in self.needed)
 
     def _requests_of_overrides(self, now: float) -> ByModule:
         return {name: 1.0 for name in self._overrides if self._asks(name, now)}
 
     def _imposition(self, requests: ByModule, now: float) -> tuple[str | None, str] | None:
-        if lock := self.locks.closed_by(now):
-            return None, lock
-        return next(((n, BY_OVERRIDE) for n in self._overrides if requests.get(n, 0) > 0), None)
+        if override := next((name for name in self._overrides if requests.get(name, 0) > 0), None):
+            return override, BY_OVERRIDE
+        return (None, self._closure) if self._closure else None
 
     def _choice(
         self, situation: Any, requests: ByModule, turns: Turns, now: float
@@ -207,7 +236,8 @@ class ExclusiveResource(Resource):
             turn = self._period if stays or choice is None else turns[choice]
             winner = self.waits.overrule(turns, choice, turn)
         if winner is None:
-            return None, "the learner chose nobody" if any(requests.values()) else NOBODY_ASKS
+            idle = self.locks.closed_by(now) or NOBODY_ASKS
+            return None, "the learner chose nobody" if any(requests.values()) else idle
         return winner, self._reason_for(winner, choice)
 
     def _would_miss_a_message(self, choice: str | None, now: float) -> bool:

@@ -5,12 +5,15 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from mml_core.errors import MmlError, unknown
 from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config, Exclusive
+from mml_manager.gate.conflicts import resource_conflicts
 from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.gate.resource import Adviser, Resource, ignore
+from mml_manager.gate.tasks import TaskCount, named_tasks, task_name, with_setting
 from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.track_memory import TrackMemory
 from scene_memory.view import Pixels
@@ -81,6 +84,10 @@ class Gate:
         # Every change to the memory goes through this, so a node can give it a thread of its own.
         # It runs the first function there, in order, and then the second here, on the result.
         self.in_memory: Callable[[Callable[[], Any], Callable[[Any], None]], None] = at_once
+        self.task: str | None = None
+        self.task_count = TaskCount()
+        self._settings: dict[tuple[str, str | None], Any] = {}  # by resource and task
+        self._named = {name: set(named_tasks(keys)) for name, keys in config.resources.items()}
         for name in self.resources:
             self._join_up(name)
         is_compared = config.compare and not config.shadow
@@ -100,7 +107,9 @@ class Gate:
                 resource.restart_clock()
                 resource.adviser.end_episode()
                 # An empty step, so that the next reward is not credited to the ended episode.
-                resource.adviser.record(resource.adviser.situation({}), None)
+                resource.adviser.record(
+                    resource.adviser.situation({}, None, None, None, self.task), None
+                )
             self.in_memory(self.memory.forget, ignore)
         if self.comparison:
             self.comparison.advance(self.latest_time)
@@ -180,6 +189,51 @@ class Gate:
     def lock(self, resource: str, lock: str, engaged: bool) -> None:
         self.resources[resource].locks.hear(lock, engaged, self.now(resource))
 
+    def set_task(self, task: str | None) -> None:
+        """Says what the robot is doing, and puts the file's settings for that in force.
+
+        Args:
+            task: Any text. Space around it does not count, and empty text is no task.
+        """
+        if (task := task_name(task)) != self.task:
+            self.task = task
+            self.task_count.add(task)
+            self._configure(self.resources)
+
+    def set_importance(
+        self, resource: str, module: str, importance: float, task: str | None = None
+    ) -> None:
+        """Changes a module's `importance` while it runs. What was learned stays.
+
+        Args:
+            resource: The resource's name.
+            module: The name of a module that the file lists.
+            importance: A number over 0.
+            task: The task for which it holds. By default, all that state none of their own.
+
+        Raises:
+            MmlError: For an unknown name or a value that the file could not have. Nothing changes.
+        """
+        if module not in (listed := self._keys_of(resource).modules):
+            raise unknown("module", module, listed)
+        self._change((resource, "modules", module), task, "importance", importance)
+
+    def set_budget(self, resource: str, budget: float, task: str | None = None) -> None:
+        """Changes a resource's `budget` while it runs.
+
+        Args:
+            resource: The name of a budgeted resource.
+            budget: The cost per second.
+            task: The task for which it holds. By default, all that state none of their own.
+
+        Raises:
+            MmlError: For an unknown name or a value that the file could not have, such as one too
+                small for a stated `max_wait`. Nothing changes.
+        """
+        if resource not in self.budgeted:
+            raise unknown("budgeted resource", resource, self.budgeted)
+        self._change((resource,), task, "budget", budget)
+
     def activity(self, resource: str, module: str, activity: float) -> None:
         self.resources[resource].set_activity(module, activity, self.now(resource))
 
@@ -215,6 +269,30 @@ class Gate:
             resource.adviser.end_episode()
         if self.comparison:
             self.comparison.end_episode()
+
+    def _keys_of(self, resource: str) -> Any:
+        if resource not in self.resources:
+            raise unknown("resource", resource, self.resources)
+        return self.config.resources[resource]
+
+    def _change(self, owner: tuple[str, ...], task: str | None, key: str, value: float) -> None:
+        place = () if task is None else ("tasks", task)
+        config = with_setting(self.config, (*owner, *place, key), value)
+        known = {each for name in self.resources for each in resource_conflicts(self.config, name)}
+        found = (each for name in self.resources for each in resource_conflicts(config, name))
+        if mistake := next((each for each in found if each not in known), None):
+            raise MmlError(mistake)
+        self.config = config
+        self._named[owner[0]] = set(named_tasks(config.resources[owner[0]]))
+        self._settings.clear()
+        self._configure(owner[:1])
+
+    def _configure(self, resources: Iterable[str]) -> None:
+        for name in resources:
+            task = self.task if self.task in self._named[name] else None
+            if (name, task) not in self._settings:
+                self._settings[name, task] = self.config.resources[name].in_task(task)
+            self.resources[name].configure(self._settings[name, task], self.task, self._clock())
 
     def _join_up(self, name: str) -> None:
         resource = self.resources[name]

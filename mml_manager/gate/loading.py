@@ -26,6 +26,9 @@ MOST_RESOURCES = 100
 PLACES: dict[str, type[Strict]] = {
     "": Config,
     "compare": keys.Compare,
+    "task": keys.Task,
+    "resources.*.budgeted.tasks.*": keys.BudgetInTask,
+    "resources.*.*.modules.*.tasks.*": keys.ModuleInTask,
     "reward": keys.Reward,
     "reward.memory": keys.Memory,
     "resources.*.exclusive": keys.Exclusive,

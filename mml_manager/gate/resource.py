@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+from mml_core.errors import shown
 from mml_core.locks import Locks
 from mml_manager.arbiter import ByModule
 from mml_manager.gate.config import Module, Shared
@@ -31,6 +32,8 @@ class Adviser(Protocol):
         hints: ByModule | None = None,
         context: ByModule | None = None,
         costs: ByModule | None = None,
+        task: str | None = None,
+        importance: ByModule | None = None,
     ) -> Any: ...
     def suggest(self, situation: Any) -> str | None: ...
     def record(self, situation: Any, granted: str | None) -> None: ...
@@ -51,9 +54,13 @@ class Resource(ABC):
     ) -> None:
         self.adviser = adviser
         self.modules = dict(modules)
-        self.locks = Locks({name: lock.timeout for name, lock in config.locks.items()})
-        limits = {name: m.max_wait for name, m in modules.items() if m.max_wait}
-        self.waits = Waits(limits, config.max_wait_factor, own_turn)
+        self.locks = Locks(
+            {name: lock.timeout for name, lock in config.locks.items()},
+            {name: set(lock.spares) for name, lock in config.locks.items()},
+        )
+        self.task: str | None = None
+        self.importance: ByModule = {}  # of the modules that do not have 1
+        self.waits = Waits({}, config.max_wait_factor, own_turn)
         self.holder: str | None = None  # of the latest grant
         self.reason = NOBODY_ASKS
         self.chooser = BY_LEARNER  # or the baseline, in its stretches of a comparison
@@ -65,6 +72,19 @@ class Resource(ABC):
         self.on_decision: Callable[[], None] = ignore
         self._overrides = [name for name, module in modules.items() if module.override]
         self._activity: dict[str, float] = {}
+        self._off: dict[str, str] = {}  # with the reason, as in the next
+        self._barred: dict[str, str] = {}  # off, or locked while others go on
+        self._has_new_settings = False
+
+    def configure(self, keys: Any, task: str | None, now: float) -> None:
+        """Takes the resource's `keys` as they are in `task`. The next `update` acts on them."""
+        self.task, self._has_new_settings = task, True
+        self.modules.update(keys.modules)
+        modules = self.modules.items()
+        self.waits.limits = {name: m.max_wait for name, m in modules if m.max_wait}
+        self.importance = {name: m.importance for name, m in modules if m.importance != 1}
+        when = "while no task runs" if task is None else f"in task '{shown(task)}'"
+        self._off = {name: f"it is off {when}" for name, m in modules if not m.enabled}
 
     @abstractmethod
     def update(self, now: float) -> float:
@@ -89,6 +109,18 @@ class Resource(ABC):
         if not self.suspended:
             self.adviser.reward(value)
 
+    def _bar(self, now: float) -> str | None:
+        """Notes who is off or locked. Returns why no module is left to the learner, if by locks."""
+        self._barred = self._off
+        if not (lock := self.locks.closed_by(now)):
+            return None
+        locked = {name: why for name in self.modules if (why := self.locks.closed_by(now, name))}
+        is_closed = not self.modules.keys() - {*locked, *self._off, *self._overrides}
+        # While it is closed, all waiting clocks stand still, so the learner's modules go on asking.
+        barred = {n: why for n, why in locked.items() if n in self._overrides or not is_closed}
+        self._barred = self._off | barred
+        return lock if is_closed else None
+
     def _reason_for(self, winner: str | None, choice: str | None) -> str:
         if winner == choice:
             return self.chooser
@@ -102,6 +134,8 @@ class Resource(ABC):
         return name in self.needed and any(other.holder != name for other in self.needed[name])
 
     def _excuse(self, name: str) -> str | None:
+        if name in self._barred:
+            return self._barred[name]
         if self._activity.get(name) == 0:
             return "its activity is 0"
         if self._missing_need(name):

@@ -20,6 +20,10 @@ class GoalOutcomes:
         self._ended: set[bytes] | None = None
         self._active: set[bytes] = set()
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._active)
+
     def rewards(self, goals: Iterable[tuple[bytes, int]]) -> list[float]:
         """From each goal's id and status, oldest first.
 
@@ -41,3 +45,33 @@ class GoalOutcomes:
             for goal in new
             if statuses[goal] == SUCCEEDED or not (self._active or goal in replaced)
         ]
+
+
+class RunningActions:
+    """The rewards of several actions, and which of them is running.
+
+    One action may call another, as docking calls navigation. Then the later one is running.
+    """
+
+    def __init__(self) -> None:
+        self._outcomes: dict[str, GoalOutcomes] = {}
+        self._running: list[str] = []
+
+    @property
+    def running(self) -> str | None:
+        return self._running[-1] if self._running else None
+
+    def rewards(self, action: str, goals: Iterable[tuple[bytes, int]]) -> list[float]:
+        """As `GoalOutcomes.rewards`, for a status message of `action`."""
+        outcomes = self._outcomes.setdefault(action, GoalOutcomes())
+        rewards = outcomes.rewards(goals)
+        if not outcomes.is_running:
+            self.stop(action)
+        elif action not in self._running:
+            self._running.append(action)
+        return rewards
+
+    def stop(self, action: str) -> None:
+        """It is not running, as when its server has died."""
+        if action in self._running:
+            self._running.remove(action)

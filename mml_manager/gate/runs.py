@@ -40,6 +40,7 @@ class Runs:
         self.silent = 0  # runs in a row
         self.rests_until = float("-inf")  # while it may still be busy with earlier inputs
         self.meter: Meter | None = None
+        self.max_wait = worker.max_wait  # in the present task
         self._worker, self._budget = worker, budget
         self._costs: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._works_silently = False  # the meter saw it compute in its last silent run
@@ -106,7 +107,7 @@ class Runs:
         if self.is_unknown and not self._worker.override:
             # It may be switched off, or far slower than its timeout: either way, try it seldom.
             seldom = self.cost / (TOLERANCE * self._budget.rate)
-            promised = (1 - TOLERANCE) * (self._worker.max_wait or math.inf) - self._worker.timeout
+            promised = (1 - TOLERANCE) * (self.max_wait or math.inf) - self._worker.timeout
             self.rests_until = now + min(self._budget.window * self.silent, seldom, promised)
 
     def answer(self, stamp: Hashable, now: float) -> bool:
@@ -163,8 +164,8 @@ class Runs:
         # Answers from a backlog do not follow the inputs, so they seem to scatter, or to be late.
         scatters = max(self._durations) > SCATTER * min(self._durations)
         is_suspect = scatters or min(self._durations) > self._worker.timeout
-        if self._worker.max_wait and not (is_suspect and self._doubts >= MOST_DOUBTS):
-            rest = min(rest, (1 - TOLERANCE) * self._worker.max_wait - (now - self.sent_at))
+        if self.max_wait and not (is_suspect and self._doubts >= MOST_DOUBTS):
+            rest = min(rest, (1 - TOLERANCE) * self.max_wait - (now - self.sent_at))
         self.rests_until = now + rest
         self._may_lag = rest < LISTENING_MARGIN * longest_run
 

@@ -20,6 +20,7 @@ class Situation(NamedTuple):
     context: Floats | None = None  # 0 to 1: how sure memory is of what the module last reported
     costs: Floats | None = None  # what one grant takes from a budget
     task: str | None = None  # what the robot is doing
+    importance: Floats | None = None  # how much the user thinks that it matters now; 1 is usual
 
 
 class Finding(NamedTuple):

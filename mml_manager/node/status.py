@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
+from mml_core.errors import printable
 from mml_manager.arbiter import Arbiter
 from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Reward
@@ -57,6 +58,7 @@ class Status:
         gate, learning = self._gate, self._learning
         values = {
             "learner": gate.config.learner,
+            "task": printable(gate.task or ""),
             "rewards": gate.rewards_taken,
             "rewards refused": gate.rewards_refused,
             "time jumps": gate.time_jumps,
@@ -110,6 +112,8 @@ class Status:
         for baseline in self._learning.baselines.values():
             if baseline.failure:
                 yield Problem(f"the baseline failed: {baseline.failure}", is_error=True)
+        if self._gate.task_count.warning:
+            yield Problem(self._gate.task_count.warning)
         if self._gate.rewards_refused:
             yield Problem("rewards that were NaN or past reward.limit were refused")
 

@@ -13,7 +13,7 @@ from mml_manager.node.messages import BOOL, GOAL_STATUS, NUMBERS, message_class
 
 Role = Literal[
     "lock", "request", "input", "together", "done", "observations", "activity", "hint",
-    "reward", "success", "failure", "action",
+    "reward", "success", "failure", "action", "task",
 ]  # fmt: skip
 TYPES: dict[Role, Sequence[str]] = {
     "lock": [BOOL],
@@ -21,9 +21,11 @@ TYPES: dict[Role, Sequence[str]] = {
     "hint": NUMBERS,
     "reward": NUMBERS,
     "action": [GOAL_STATUS],
+    "task": ["std_msgs/msg/String"],
 }
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSPORTS = ("compressed", "compressedDepth", "zstd")
+STATUS_OF_ACTION = "/_action/status"
 LONGEST_FINITE_NANOSECONDS = 10**18  # middlewares differ in how they write infinity
 
 
@@ -47,6 +49,8 @@ class Reading(NamedTuple):
 
     @property
     def key(self) -> str:
+        if self.role == "task":
+            return "task.topic"
         key: str = "topic" if self.role in ("lock", "request", "reward") else self.role
         key = f"together.{self.member}.input" if self.member else key
         group = "locks" if self.role == "lock" else "modules"
@@ -59,14 +63,15 @@ def readings(config: Config) -> Iterator[Reading]:
     """Locks come first, so that they are heard before what they are to hold back."""
     for resource, keys in config.resources.items():
         yield from (Reading("lock", lock.topic, resource, n) for n, lock in keys.locks.items())
-    reward, status = config.reward, f"{config.reward.action}/_action/status"
+    reward = config.reward
     topics: dict[Role, str | None] = {
         "reward": reward.topic,
         "success": reward.success,
         "failure": reward.failure,
-        "action": reward.action and status,
+        "task": config.task.topic if config.task else None,
     }
     yield from (Reading(role, topic) for role, topic in topics.items() if topic)
+    yield from (Reading("action", action + STATUS_OF_ACTION) for action in reward.action)
     for resource, keys in config.resources.items():
         for name, module in keys.modules.items():
             topics = {"activity": module.activity, "hint": module.hint}

@@ -13,7 +13,6 @@ from mml_core.saved_locks import SavedLocks
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
-from mml_manager.gate.rewards import GoalOutcomes
 from mml_manager.node.calm import Calm
 from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
@@ -23,13 +22,14 @@ from mml_manager.node.lock_topics import LockTopic
 from mml_manager.node.messages import BOOL
 from mml_manager.node.outlet import Outlet
 from mml_manager.node.standstill import Standstill
+from mml_manager.node.task_topics import TaskTopics
 from mml_manager.node.topics import TYPES, Reading, outputs_by_outlet, readings
 from mml_manager.node.tracking import Tracking
 from mml_manager.node.updates import Updates
 
 RELAYED = ("request", "input", "together")
 OF_DETECTORS = ("input", "together", "done", "observations")
-LATCHED = ("lock", "action", "activity", "hint")
+LATCHED = ("lock", "task", "action", "activity", "hint")
 SECONDS_FOR_DISCOVERY = 1.0
 SECONDS_FOR_A_LATCHED_LOCK = 3.0  # its publisher may never have sent anything
 SECONDS_OF_A_HANG = 1.0
@@ -43,7 +43,7 @@ class Wiring:
         self._node, self._gate = node, gate
         self.saved_locks, self.standstill = saved_locks, Standstill(gate)
         self.lock_topics: dict[str, LockTopic] = {}
-        self._goals = GoalOutcomes()
+        self._tasks = TaskTopics(gate)
         self._began = self._awake_at = self._caught_up_at = time.monotonic()
         self._discovery_works = False
         self._inlets: dict[tuple[str, bool], Inlet] = {}
@@ -102,6 +102,7 @@ class Wiring:
             if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()
                 yield None
+        self._tasks.follow_graph()
         if not is_calm:
             yield from self.feeds.follow_graph()
             yield from self.tracking.follow_graph()
@@ -179,6 +180,8 @@ class Wiring:
             if topic not in self.lock_topics:
                 self.lock_topics[topic] = LockTopic(inlet, self._gate, self.saved_locks)
             self.lock_topics[topic].add(reading.resource, reading.name)
+        elif reading.role in ("task", "action"):
+            self._tasks.add(reading, inlet)
         elif not reading.is_input:  # `Feeds` hears those
             inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
 
@@ -214,10 +217,3 @@ class Wiring:
             self._gate.outcome(1.0 if at.role == "success" else -1.0)
 
     _on_failure = _on_success
-
-    def _on_action(self, at: Reading, inlet: Inlet, data: bytes) -> None:
-        goals = inlet.decoded(data).status_list
-        for value in self._goals.rewards(
-            (bytes(g.goal_info.goal_id.uuid), g.status) for g in goals
-        ):
-            self._gate.outcome(value)

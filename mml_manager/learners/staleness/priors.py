@@ -37,6 +37,7 @@ class Priors:
         self._holder: int | None = None
         self._steps = 0
         self._weights: Weights | None = None
+        self._present: Floats | None = None  # the importance in the latest situation
 
     def observe(self, situation: Situation, granted: int | None, held: bool) -> None:
         """One step passed with this grant."""
@@ -53,6 +54,8 @@ class Priors:
         self._holder, self._steps = granted, self._steps * held + 1
 
     def weights(self, situation: Situation) -> Weights:
+        if not np.array_equal(situation.importance, self._present):  # type: ignore[arg-type]
+            self._present, self._weights = situation.importance, None
         weights = self._weights = self._weights or self._standing()
         if situation.hints is None and situation.context is None:
             return weights
@@ -70,7 +73,8 @@ class Priors:
     def _standing(self) -> Weights:
         grants, steps, context, hint = self.sums
         run_times = np.where(grants > 0, steps, 1) / np.where(grants > 0, grants, 1)
-        turns = self.importance / self.importance.max(initial=1e-300)
+        stated = self.importance if self._present is None else self.importance * self._present
+        turns = stated / stated.max(initial=1e-300)
         if context.any():
             informative = ((context / hyper.INFORMATIVE + 0.3) / (grants + 0.3)).clip(max=1)
             turns = turns * np.maximum(informative**2, hyper.LEAST_TURNS) / run_times
