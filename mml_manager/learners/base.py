@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mml_core.errors import MmlError
 
 Floats = NDArray[np.float64]
+OTHER_TASKS = "(other tasks)"  # stands for all the tasks past the most that a learner keeps apart
 
 
 class Situation(NamedTuple):
@@ -85,6 +86,10 @@ class Learner(ABC):
     def worth(self) -> Floats:
         """Returns what each module is believed to be worth, in the learner's own units."""
         return np.zeros(self.modules)
+
+    def tasks(self) -> dict[str | None, int]:
+        """Returns the steps of evidence in each task that it keeps apart. None is for no task."""
+        return {}
 
     def findings(self, names: Sequence[str]) -> list[Finding]:
         """Returns the effects that reward has shown, and calls the modules by their `names`."""
