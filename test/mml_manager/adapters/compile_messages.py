@@ -21,7 +21,8 @@ from rosidl_generator_py import generate_py
 from rosidl_generator_type_description import generate_type_hash
 
 PREFIX = Path(os.getenv("AMENT_PREFIX_PATH", sys.prefix).split(":")[-1])
-NEEDED = ("builtin_interfaces", "std_msgs", "geometry_msgs")
+NEEDED = ("builtin_interfaces", "std_msgs", "geometry_msgs", "trajectory_msgs")
+NEEDED += ("action_msgs", "service_msgs", "unique_identifier_msgs")  # by every action
 SUPPORTS = ["rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c"]
 GENERATORS = {
     "rosidl_generator_type_description": generate_type_hash,
@@ -35,21 +36,27 @@ GENERATORS = {
 
 def generate(package, definitions, out):
     (out / "msg").mkdir(parents=True)
+    stems = []
     for name, text in definitions.items():
-        (out / f"msg/{name}.msg").write_text(text.replace("; ", "\n"))
-        convert_to_idl(out, package, Path(f"msg/{name}.msg"), out)
+        kind = "action" if "---" in text else "msg"
+        stems.append(f"{kind}/{name}")
+        (out / kind).mkdir(exist_ok=True)
+        (out / f"{kind}/{name}.{kind}").write_text(text.replace("; ", "\n"))
+        convert_to_idl(out, package, Path(f"{kind}/{name}.{kind}"), out)
     arguments = {
         "package_name": package,
         "output_dir": str(out),
-        "idl_tuples": [f"{out}:msg/{name}.idl" for name in definitions],
+        "idl_tuples": [f"{out}:{stem}.idl" for stem in stems],
         "include_paths": [f"{name}:{PREFIX / 'share' / name}" for name in NEEDED],
-        "type_description_tuples": [f"msg/{n}.idl:{out}/msg/{n}.json" for n in definitions],
+        "type_description_tuples": [f"{stem}.idl:{out}/{stem}.json" for stem in stems],
         "target_dependencies": [],
     }
     for name, generator in GENERATORS.items():
         templates, file = PREFIX / "share" / name / "resource", out / "arguments.json"
         file.write_text(json.dumps({**arguments, "template_dir": str(templates)}))
         generator(str(file))
+        for source in list(out.glob("*/detail/*__type_support.c")):  # two generators use this name
+            source.rename(source.with_stem(f"{source.stem}_of_{name}"))
         for header in templates.glob("*.h.in"):
             text = header.read_text().replace("@PROJECT_NAME_UPPER@", package.upper())
             (out / "msg" / header.stem).write_text(text.replace("@PROJECT_NAME@", package))

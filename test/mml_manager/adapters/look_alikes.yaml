@@ -35,3 +35,13 @@ my_robot_msgs:
   Thing: string name; float32 confidence; float32[4] xyxy; uint16 u; uint16 v
   Things: std_msgs/Header header; Thing[] things; Thing[2] pair; string model
   Ids: std_msgs/Header header; string[] ids
+# And of the actions that real heads take.
+control_msgs:
+  PointHead: >-
+    geometry_msgs/PointStamped target; geometry_msgs/Vector3 pointing_axis; string pointing_frame;
+    builtin_interfaces/Duration min_duration; float64 max_velocity; ---; ---;
+    float64 pointing_angle_error
+  FollowJointTrajectory: >-
+    trajectory_msgs/JointTrajectory trajectory; builtin_interfaces/Duration goal_time_tolerance; ---;
+    int32 error_code; int32 SUCCESSFUL = 0; int32 INVALID_GOAL = -1; string error_string; ---;
+    std_msgs/Header header; string[] joint_names; trajectory_msgs/JointTrajectoryPoint actual
