@@ -10,6 +10,7 @@ SHARED_FOLDERS = (
     "urdf",
     "examples",
     "examples/pan_tilt",
+    "examples/tasks",
     "examples/video",
 )
 REPORT = ["jinja2", "matplotlib"]

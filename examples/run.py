@@ -14,11 +14,13 @@ from pathlib import Path
 
 from mml_core.errors import MmlError
 from mml_core.interrupts import stop_requests
+from mml_core.plugins import allow
 from mml_core.supervisor import MML, Supervisor
 from mml_ros.network import PROFILE_VARIABLE, private_environment
 
 NODES = {
     "pan_tilt": [["head.py"], *(["requester.py", name] for name in ("faces", "sounds", "explore"))],
+    "tasks": [["robot.py"]],
     "video": [
         ["camera.py"],
         ["viewer.py"],
@@ -41,9 +43,13 @@ def main() -> None:
     commands = {" ".join(node): [sys.executable, *node] for node in NODES[options.example]}
     if not options.nodes_only:
         commands["arbiter"] = [*MML, "arbitrate", "arbiter.yaml"]
-        # The video's viewer prints lines of its own, which a live table would write over.
-        if sys.stdout.isatty() and options.example != "video":
+        # The other examples print lines of their own, which a live table would write over.
+        if sys.stdout.isatty() and options.example == "pan_tilt":
             commands["watch"] = [*MML, "watch"]
+    if options.example == "tasks":
+        allow("told:Told")
+        for peer in ("told", "turns"):
+            commands[peer] = [*MML, "arbitrate", "peers.yaml", "--ros-args", "-r", f"__ns:=/{peer}"]
     folder = Path(__file__).resolve().with_name(options.example)
     # Each run starts from nothing, so that there is learning to see.
     with stop_requests() as stop, tempfile.TemporaryDirectory() as home:
