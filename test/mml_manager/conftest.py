@@ -1,3 +1,4 @@
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -19,12 +20,13 @@ def detector_messages(request):
     version = b"".join([sys.prefix.encode(), *(file.read_bytes() for file in SOURCES)])
     cache = request.config.cache.mkdir("detector_messages")
     folder = cache / hashlib.sha256(version).hexdigest()[:16]
-    if not folder.is_dir():
-        unfinished = Path(tempfile.mkdtemp(dir=cache))
-        subprocess.run(
-            [sys.executable, *SOURCES, unfinished], check=True, stdout=subprocess.DEVNULL
-        )
-        unfinished.rename(folder)
+    with (cache / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests may run in several processes
+        if not folder.is_dir():
+            unfinished = Path(tempfile.mkdtemp(dir=cache))
+            command = [sys.executable, *SOURCES, unfinished]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            unfinished.rename(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", [*sys.path, str(folder)])
         paths = filter(None, [os.getenv("PYTHONPATH"), str(folder)])
