@@ -55,5 +55,7 @@ setup(
         "cluster": ["dask", "distributed"],
         "ppo": ["stable-baselines3"],
     },
-    entry_points={"console_scripts": ["mml = mml_bringup.cli:main"]},
+    entry_points={
+        "console_scripts": ["mml = mml_bringup.cli:main", "arbiter = mml_bringup.cli:arbiter"]
+    },
 )

@@ -32,6 +32,7 @@ arbiter:
         # period: 0.5               # between decisions
         # min_dwell: 0.0            # also for each module
         # max_wait_factor: 4        # no module waits more than this many rounds; null lifts that
+        # order: [operator, faces]  # these count as listed first; the first override wins
         # discover: /*/look_at      # topics like this join as modules
         # strategy: gaze.json       # to start from, if nothing is saved yet
         modules:

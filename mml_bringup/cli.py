@@ -77,7 +77,7 @@ def run(arguments: list[str]) -> int | str | None:
         return f"error: {error.format_message()}"
 
 
-def main() -> None:
+def main(*first: str) -> None:
     interrupted = False
 
     def interrupt(*_: object) -> None:
@@ -90,7 +90,7 @@ def main() -> None:
     # After each small matrix product, idle BLAS threads spin on the other cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        outcome = run(sys.argv[1:])
+        outcome = run([*first, *sys.argv[1:]])
     except (Exception, KeyboardInterrupt) as error:
         # A library that is interrupted while it is imported may raise any error instead.
         if not (interrupted or isinstance(error, KeyboardInterrupt)):
@@ -98,6 +98,11 @@ def main() -> None:
         outcome = INTERRUPTED
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.exit(INTERRUPTED if interrupted else outcome)
+
+
+def arbiter() -> None:
+    """The executable that `ros2 run` and a launch file's `Node` start."""
+    main("arbitrate")
 
 
 if __name__ == "__main__":

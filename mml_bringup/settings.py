@@ -61,9 +61,10 @@ class Settings(Strict):
         if not (isinstance(values, dict) and isinstance(given := values.get("arbiter"), dict)):
             return values
         from mml_manager.gate.sections import parameters_in
+        from mml_manager.gate.sources import Source
 
         section = given if "ros__parameters" in given else {"ros__parameters": given}
-        keys = parameters_in({"arbiter": section})[1] if given else {}
+        keys = parameters_in([Source({"arbiter": section})]).values if given else {}
         shared = {key: keys.pop(key) for key in ARBITERS_KEYS if key in keys}
         if "resources" in keys:
             resource = _only_resource(keys["resources"])

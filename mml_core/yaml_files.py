@@ -41,8 +41,13 @@ class _Loader(yaml.CSafeLoader):
         """YAML 1.1 would read 010 as eight."""
         return int(node.value) if node.value.isdecimal() else self.construct_yaml_int(node)
 
+    def construct_tuple(self, node: yaml.SequenceNode) -> list[Any]:
+        """launch writes the lists of a dictionary of parameters as Python's tuples."""
+        return self.construct_sequence(node, deep=True)
+
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_integer)
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_tuple)
 # YAML 1.1 would read 1e-3 as text.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
@@ -53,19 +58,23 @@ _Loader.add_implicit_resolver(
 
 def load_yaml(path: str | Path) -> dict[str, Any]:
     """The file's one mapping. Anchors and `<<` work, within the limits above."""
-    content = read_limited(path, MOST_BYTES, "YAML file")
+    document = parse_yaml(read_limited(path, MOST_BYTES, "YAML file"), path)
+    if not isinstance(document, dict):
+        found = "is empty" if document is None else "holds no keys"
+        raise MmlError(f"{path} {found}: it needs lines of the form `key: value`")
+    return document
+
+
+def parse_yaml(content: bytes, path: str | Path) -> Any:
+    """Any YAML value. `path` says in an error where the content came from."""
     try:
         _refuse_explosions(content)
-        document = yaml.load(content, _Loader)
+        return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         raise MmlError(_describe(path, content, error)) from error
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         # PyYAML lets the plain errors out of values that do not fit their tag, as in `!!int a`.
         raise MmlError(f"{path} is not valid YAML: {str(error).splitlines()[0]}") from error
-    if not isinstance(document, dict):
-        found = "is empty" if document is None else "holds no keys"
-        raise MmlError(f"{path} {found}: it needs lines of the form `key: value`")
-    return document
 
 
 def _refuse_explosions(content: bytes) -> None:

@@ -16,12 +16,12 @@ LEAST_SECONDS_BETWEEN_STOP_CHECKS, LONGEST_WAIT = 0.002, 0.1
 
 
 @contextmanager
-def ros_context() -> Iterator[None]:
+def ros_context(arguments: list[str] | None = None) -> Iterator[None]:
     """rclpy's own signal handlers would shut it down before a node could send its last message."""
     if os.getenv("ROS_DISCOVERY_SERVER"):
         # A plain client is told only of the topics that it uses already, so it can look none up.
         os.environ["ROS_SUPER_CLIENT"] = "TRUE"
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield
     finally:

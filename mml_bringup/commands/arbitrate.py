@@ -8,7 +8,9 @@ CRASHED = 70  # the launch file restarts the arbiter after this, but not after b
 
 def command(
     context: Context,
-    file: Annotated[Path, Argument(help="The arbiter's YAML file.")],
+    file: Annotated[
+        Path | None, Argument(help="The arbiter's YAML file, unless --params-file gives it.")
+    ] = None,
     shadow: Annotated[
         bool, Option("--shadow", help="Send and learn nothing; only report the decisions.")
     ] = False,

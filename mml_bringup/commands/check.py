@@ -23,7 +23,7 @@ def command(
 
     loaded = load_config(file, context.obj)
     config = loaded.config
-    store = Store(config.state_dir or default_folder(file, loaded.full_name), config)
+    store = Store(config.state_dir or default_folder(loaded.path, loaded.full_name), config)
     for name in config.resources:
         store.opened(name)
     for note in store.notes:

@@ -16,6 +16,8 @@ from pydantic import (
     PlainValidator,
     Tag,
     TypeAdapter,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -187,6 +189,13 @@ class Shared(Strict):
     locks: dict[Name, Lock] = {}
     strategy: UsablePath | None = None
     max_wait_factor: Factor | None = DEFAULT_FACTOR
+    order: list[Name] = []
+
+    @field_validator("modules", check_fields=False)
+    @classmethod
+    def _in_order(cls, modules: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """ROS's tools sort keys by name, so a list says the order where that matters."""
+        return {n: modules[n] for n in info.data.get("order", ()) if n in modules} | modules
 
 
 class Exclusive(Shared):

@@ -1,4 +1,4 @@
-"""From a file in any of the shapes of a ROS parameter file to a checked `Config`."""
+"""From files and ROS parameters, in any of their shapes, to a checked `Config`."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from mml_core.errors import MmlError, shown, unknown
 from mml_core.models import Strict
-from mml_core.yaml_files import load_yaml
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate import config as keys
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.conflicts import conflicts
 from mml_manager.gate.sections import DEFAULT_NODE as DEFAULT_NODE
-from mml_manager.gate.sections import parameters_in
+from mml_manager.gate.sections import Parameters, parameters_in
+from mml_manager.gate.sources import file_source, parameter_sources, without_parameters
 from mml_manager.gate.stops import missing_stop
 
 MOST_MISTAKES_LISTED = 20
@@ -43,40 +43,78 @@ Key = tuple[str, ...]
 
 
 class ConfigFile(NamedTuple):
-    path: Path
+    """`path` is None if no lasting file describes the resources, as with a launch dictionary."""
+
+    path: Path | None
     node: str
     namespace: str
     config: Config
+    ros_arguments: list[str]  # those that are left for rclpy, such as remappings
 
     @property
     def full_name(self) -> str:
         return f"{self.namespace.rstrip('/')}/{self.node}"
 
 
-def load_config(path: str | Path, ros_arguments: Sequence[str] = ()) -> ConfigFile:
+def load_config(path: str | Path | None, ros_arguments: Sequence[str] = ()) -> ConfigFile:
     """The error lists each mistake on a line of its own, with the file and the key.
 
-    `ros_arguments` may rename the node, which decides the sections of the file that apply.
+    `ros_arguments` may add parameter files and single keys, which go over those of `path`. They
+    may also rename the node, which decides the sections that apply.
     """
-    path = Path(path)
-    document = load_yaml(path)
-    try:
-        node, values, notes = parameters_in(document, ros_arguments)
-        _refuse_crowds(values)
-        config = _with_paths_from(path.resolve().parent, Config.model_validate(values))
-        namespace, _, name = node.rpartition("/")
-        mistakes = [*conflicts(config, node), *_unsafe_keys(config)]
-    except (MmlError, RuntimeError) as error:  # the second: a ~user who does not exist
-        mistakes = [str(error)]
-    except ValidationError as error:
-        mistakes = explained(error)
-    if mistakes:
-        lines = [f"{path}: {mistake}" for mistake in mistakes[:MOST_MISTAKES_LISTED]]
+    sources = [file_source(Path(path))] if path else []
+    sources += parameter_sources(ros_arguments)
+    if not sources:
+        raise MmlError(
+            "The arbiter needs a file: name it, or list it under `parameters` in the launch file, "
+            "which passes over a path that does not exist. `mml init` writes one"
+        )
+    found = parameters_in(sources, ros_arguments)
+    config, mistakes = _checked(found)
+    if mistakes or not config:
+        lines = [f"{_origin(each, found)}: {each}" for each in mistakes[:MOST_MISTAKES_LISTED]]
         more = [f"and {len(mistakes) - len(lines)} more"] if len(mistakes) > len(lines) else []
         raise MmlError("\n".join(lines + more))
-    for note in notes:
-        _warn_once(f"warning: {path}: {note}")
-    return ConfigFile(path, name, namespace or "/", config)
+    for note in found.notes:
+        _warn_once(f"warning: {note}")
+    namespace, _, name = found.node.rpartition("/")
+    left = ["--ros-args", *without_parameters(ros_arguments)]
+    return ConfigFile(found.main.path, name, namespace or "/", config, left)
+
+
+def _checked(found: Parameters) -> tuple[Config | None, list[str]]:
+    """The configuration if it can be built, and each mistake as `key: problem`."""
+    try:
+        _refuse_crowds(found.values)
+        config = _with_whole_paths(Config.model_validate(found.values), found)
+    except (MmlError, RuntimeError) as error:  # the second: a ~user who does not exist
+        return None, [str(error)]
+    except ValidationError as error:
+        return None, explained(error)
+    return config, [*conflicts(config, found.node), *_unsafe_keys(config), *_orders(config, found)]
+
+
+def _origin(mistake: str, found: Parameters) -> str:
+    """The source of the key at fault, or of the first key under it."""
+    at = mistake.partition(": ")[0] + "."
+    sources = [source for key, source in found.origins.items() if f"{key}.".startswith(at)]
+    return (sources[0] if sources else found.main).label
+
+
+def _orders(config: Config, found: Parameters) -> Iterator[str]:
+    for name, resource in config.resources.items():
+        at = f"resources.{name}.order"
+        for module in resource.order:
+            if module not in resource.modules:
+                yield f"{at}: {unknown('module', module, resource.modules)}"
+        unranked = [
+            n for n, m in resource.modules.items() if m.override and n not in resource.order
+        ]
+        if not found.main.path and len(unranked) > 1 and unranked == sorted(unranked):
+            yield (
+                f"{at}: launch may have sorted the modules by name, and the first override wins. "
+                f"List {', '.join(unranked)} here, the most important first"
+            )
 
 
 @cache
@@ -110,17 +148,25 @@ def _refuse_crowds(values: dict[str, Any]) -> None:
         raise MmlError(f"resources: {len(resources):,} of them, and the limit is {MOST_RESOURCES}")
 
 
-def _with_paths_from(folder: Path, config: Config) -> Config:
-    def anchored(model: Any, key: str, **others: Any) -> Any:
-        path = getattr(model, key)
-        return model.model_copy(update={key: path and folder / path.expanduser(), **others})
+def _with_whole_paths(config: Config, found: Parameters) -> Config:
+    """A path is relative to the file that states it, or else to the current folder."""
 
-    resources = {name: anchored(each, "strategy") for name, each in config.resources.items()}
+    def whole(path: Path, *keys: str) -> Path:
+        file = next((found.origins[key] for key in keys if key in found.origins), found.main).path
+        return (file.resolve().parent if file else Path.cwd()) / path.expanduser()
+
+    resources = dict(config.resources)
+    for name, each in resources.items():
+        if each.strategy:
+            strategy = whole(each.strategy, f"resources.{name}.strategy")
+            resources[name] = each.model_copy(update={"strategy": strategy})
+    changes: dict[str, Any] = {"resources": resources}
+    if config.state_dir:
+        changes["state_dir"] = whole(config.state_dir, "state_dir")
     if config.compare and config.compare.strategy:
-        baseline = str(folder / config.compare.strategy.expanduser())
-        compare = config.compare.model_copy(update={"baseline": baseline})
-        config = config.model_copy(update={"compare": compare})
-    return anchored(config, "state_dir", resources=resources)
+        baseline = str(whole(config.compare.strategy, "compare.baseline", "compare"))
+        changes["compare"] = config.compare.model_copy(update={"baseline": baseline})
+    return config.model_copy(update=changes)
 
 
 def explained(error: ValidationError) -> list[str]:

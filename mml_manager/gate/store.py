@@ -21,10 +21,14 @@ def home_folder() -> Path:
     return Path(os.getenv("ROS_HOME") or "~/.ros").expanduser() / "mml_attention"
 
 
-def default_folder(config_path: Path, node: str) -> Path:
-    """One for each file and node, so that two robots or two files never mix their strategies."""
-    identity = crc32(os.fsencode(f"{config_path.resolve()} {node}"))
-    return home_folder() / f"{config_path.stem}-{identity:08x}"
+def default_folder(config_path: Path | None, node: str) -> Path:
+    """One for each file and node, so that two robots or two files never mix their strategies.
+
+    With no lasting file, the ROS domain stands in for it.
+    """
+    origin = config_path.resolve() if config_path else os.getenv("ROS_DOMAIN_ID") or "0"
+    identity = crc32(os.fsencode(f"{origin} {node}"))
+    return home_folder() / f"{config_path.stem if config_path else 'parameters'}-{identity:08x}"
 
 
 class Store:

@@ -10,7 +10,6 @@ from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
-from rclpy.parameter import Parameter
 from rclpy.time import Time as RosTime
 
 from mml_core.errors import MmlError
@@ -24,6 +23,7 @@ from mml_manager.gate.loading import ConfigFile
 from mml_manager.gate.store import Store, default_folder, home_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection
+from mml_manager.node.parameters import Parameters
 from mml_manager.node.reporting import Reporter
 from mml_manager.node.signals import Signals
 from mml_manager.node.status import Status
@@ -44,18 +44,11 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
     sys.setswitchinterval(SWITCH_INTERVAL)
     with ExitStack() as running:
         try:
-            running.enter_context(ros_context())
+            running.enter_context(ros_context(file.ros_arguments))
         except RuntimeError as error:
             raise MmlError(f"ROS does not start: {error}") from error
-        node = Node(
-            file.node,
-            namespace=file.namespace,
-            automatically_declare_parameters_from_overrides=True,
-        )
+        node, config = Node(file.node, namespace=file.namespace), file.config
         running.callback(node.destroy_node)
-        _refuse_parameters(node, file)
-        simulated = file.config.use_sim_time or node.get_parameter("use_sim_time").value
-        config = file.config.model_copy(update={"use_sim_time": simulated})
         folder = config.state_dir or default_folder(file.path, node.get_fully_qualified_name())
         learning = Learning(config, Store(folder, config))
         running.callback(learning.close)
@@ -74,13 +67,6 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         shell.spin(should_stop, signals)
 
 
-def _refuse_parameters(node: Node, file: ConfigFile) -> None:
-    """Ignored, `-p shadow:=true` would leave the arbiter in command of the robot."""
-    for name in node.get_parameters_by_prefix(""):
-        if name != "use_sim_time" and name.partition(".")[0] in Config.model_fields:
-            raise MmlError(f"{name} is not read as a ROS parameter. Set it in {file.path}")
-
-
 class ArbiterNode:
     """Runs a gate between its topics, on one thread."""
 
@@ -89,11 +75,11 @@ class ArbiterNode:
     ) -> None:
         self._node, self._learning = node, learning
         self._simulated = config.use_sim_time
-        node.set_parameters([Parameter("use_sim_time", value=False)])  # `SimulatedClock` reads it
         robot_clock = SimulatedClock(node) if self._simulated else None
         self._gate = Gate(
             config, time.monotonic, robot_clock, learning.advisers, learning.comparison
         )
+        Parameters(node, self._gate)
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
         for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
             self._wiring.outlets[name][""].owe(resource.stop)

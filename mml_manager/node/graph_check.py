@@ -29,7 +29,7 @@ def graph_mistakes(file: ConfigFile, seconds: float) -> tuple[list[str], list[st
 
     It waits up to `seconds` for discovery to bring what is missing.
     """
-    with ros_context():
+    with ros_context(file.ros_arguments):
         node = Node(f"_{file.node}_check", namespace=file.namespace, enable_rosout=False)
         check, began = _Check(node, file), time.monotonic()
         time.sleep(min(seconds, 1.0))

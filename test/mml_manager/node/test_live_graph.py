@@ -111,14 +111,6 @@ def test_nodes_may_return_with_another_type(graph):
         graph.shows("base", "nav.state", "silent")
 
 
-def test_a_key_given_as_a_ros_parameter_is_refused(graph, mml):
-    graph.write(resources=base({"nav": {}}), state_dir="state")
-    parameters = ["-p", "use_sim_time:=true", "-p", "robot_name:=r2", "-p", "shadow:=true"]
-    refused = mml("arbitrate", graph.file, "--", "--ros-args", *parameters, timeout=90)
-    assert refused.returncode == 1
-    assert "shadow is not read as a ROS parameter" in refused.stderr
-
-
 def test_simulated_time_may_be_missing_stand_still_or_loop(graph):
     graph.write(resources=base({"nav": {}, "joy": {"override": True}}), use_sim_time=True)
     nav = graph.stream("nav/cmd_vel", drive(1.0))
