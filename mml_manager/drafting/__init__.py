@@ -1,0 +1,1 @@
+"""Writes a first arbiter's file for `mml init`."""
