@@ -108,6 +108,11 @@ class Waits:
         if wait.deadline < self._time + fresh_for + 1.25 * silence:
             wait.deadline = min(wait.deadline, self._time)
 
+    def excuse_past(self, name: str) -> None:
+        """The module keeps its place, but it is not late until a whole limit from now."""
+        if wait := self._waits.get(name):
+            wait.grace = (self._time if wait.paused_at is None else wait.paused_at) - wait.began
+
     def serve(self, name: str | None) -> None:
         if name is not None:
             self._waits.pop(name, None)

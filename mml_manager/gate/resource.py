@@ -111,6 +111,8 @@ class Resource(ABC):
 
     def _bar(self, now: float) -> str | None:
         """Notes who is off or locked. Returns why no module is left to the learner, if by locks."""
+        for name in self._barred:
+            self.waits.excuse_past(name)
         self._barred = self._off
         if not (lock := self.locks.closed_by(now)):
             return None

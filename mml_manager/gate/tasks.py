@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
 
+from pydantic import ValidationError
+
 from mml_core.errors import MmlError, shown, unknown
 from mml_manager.gate.config import LONGEST_TASK, Budgeted, Config, Exclusive
 
@@ -66,11 +68,9 @@ def with_setting(config: Config, path: tuple[str, ...], value: Any) -> Config:
 
     try:
         return changed(config, ("resources", *path))
-    except ValueError as error:
-        raise MmlError(
-            f"resources.{shown('.'.join(path))}: it should be a number over 0 and at most 1e12, "
-            f"not {shown(repr(value))}"
-        ) from error
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it")
+        raise MmlError(f"resources.{shown('.'.join(path))}: {cause}") from error
 
 
 class TaskCount:
