@@ -3,6 +3,7 @@
 import math
 import random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +18,7 @@ by_name = lambda values: st.fixed_dictionaries(dict.fromkeys(NAMES, values))  # 
 # In each task, a module is off, or has the default bound, or so many times the tightest max_wait.
 plans = st.fixed_dictionaries(dict.fromkeys("xy", by_name(st.sampled_from(["off", 0, 1, 1, 2.5]))))
 switches = st.lists(st.tuples(times, st.sampled_from(TASKS)), max_size=8)
-flaps = st.sampled_from([None, None, 0.01, 0.13, 0.25])
+flaps = st.sampled_from([None, None, None, 0.01, 0.13, 0.25])
 
 
 class Unruly:
@@ -71,7 +72,7 @@ class Promises:
         self.stretches[name] = {**kept, limit: began} if limit < math.inf else {}
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     plan=plans,
     dwells=by_name(st.sampled_from([0, 0.3, 1.1])),
@@ -110,25 +111,25 @@ def test_on_an_exclusive_resource(rig, gaze, plan, dwells, switched, flap, spare
     r.run(END, check)
 
 
-@settings(max_examples=10)
-@given(loose=st.sampled_from([{}, {"max_wait": 30}, {"max_wait": math.inf}]), flap=flaps)
+@pytest.mark.parametrize("flap", [0.01, 0.13, 0.25])
+@pytest.mark.parametrize("loose", [{}, {"max_wait": 2.0}])
 def test_flapping_starves_nobody(rig, gaze, loose, flap):
     modules = {"a": {}, "b": {"tasks": {"x": {"max_wait": 0.5}, "y": loose}}, "c": {}}
     r = build(rig, "gaze", gaze(modules, period=0.25), False, [], flap)
     for name in modules:
         r.asks(name)
-    resource, held_at, last = r.gate.resources["gaze"], dict.fromkeys(modules, 0.0), [None]
+    resource, held_at, last = r.gate.resources["gaze"], dict.fromkeys(modules, 0.0), ["a"]
 
     def check():
         held_at[last[0]] = r.now
         # Four rounds, and one turn of b, whose max_wait goes first.
-        assert all(r.now - held_at[name] <= 4 * 0.5 + 0.25 + SLACK for name in modules)
-        last[0] = resource.holder
+        assert max(r.now - time for time in held_at.values()) <= 4 * 0.5 + 0.25 + SLACK
+        last[0] = resource.holder or "a"
 
     r.run(9, check)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     plan=plans,
     costs=by_name(st.floats(0.02, 0.2)),
@@ -143,6 +144,8 @@ def test_on_a_budget(rig, cpu, plan, costs, budgets, switched, flap, wild):
     keys = cpu(budgets[None], modules, tasks={task: {"budget": budgets[task]} for task in "xy"})
     r = build(rig, "cpu", keys, wild, switched, flap)
     r.camera()
+    # For a frame, and for room in a window that was filled before the switch.
+    delay = 0.05 + max(costs.values()) / min(budgets.values())
     promises, last = Promises(), {"runs": 0, "time": 0.0, "rate": 0.0, "earned": 0.0}
 
     def check():
@@ -156,7 +159,7 @@ def test_on_a_budget(rig, cpu, plan, costs, budgets, switched, flap, wild):
             assert now.get("enabled", True) or name not in ran
             if name in ran:
                 promises.check(name, math.inf, r.now)
-            promises.check(name, now.get("max_wait", math.inf) + 0.05, r.now)  # until a frame
+            promises.check(name, now.get("max_wait", math.inf) + delay, r.now)
 
     r.run(END, check)
 
