@@ -12,6 +12,8 @@ arbiter:
     # use_sim_time: false
     # state_dir: state              # by default under ~/.ros/mml_attention
     # save_period: 10.0
+    # log: true                     # decisions and rewards, in state_dir/log, for `mml report`
+    # log_megabytes: 200            # the log stays under this size
 
     # task: {topic: /bt/state}      # a String that says what the robot is doing
 

@@ -42,6 +42,7 @@ class Waits:
         self.limits, self.factor = limits, factor or math.inf
         self.paused = False
         self.served: set[str] = set()  # have had a turn since they joined
+        self.last_wait = 0.0  # `asked_for` of the module that was served last
         self._own_turn = own_turn
         self._time = 0.0
         self._read_at: float | None = None
@@ -115,6 +116,7 @@ class Waits:
 
     def serve(self, name: str | None) -> None:
         if name is not None:
+            self.last_wait = self.asked_for(name)
             self._waits.pop(name, None)
             self.served.add(name)
 
@@ -133,6 +135,13 @@ class Waits:
     def waited(self, name: str) -> float:
         wait = self._waits.get(name)
         return 0.0 if wait is None or wait.paused_at is not None else self._time - wait.began
+
+    def asked_for(self, name: str) -> float:
+        """For how long a module with a stated limit has asked without a break. For others, 0."""
+        wait = self._waits.get(name)
+        if not (wait and wait.stated and wait.firm_deadline and wait.limit < math.inf):
+            return 0.0
+        return min(self.waited(name), self._time + wait.limit - wait.firm_deadline)
 
     def lateness(self, name: str) -> float:
         """By how much the module has waited past its limit; negative if it has not."""

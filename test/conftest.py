@@ -24,6 +24,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+
+@pytest.fixture(scope="session", autouse=True)
+def private_ros_home(tmp_path_factory):
+    """An arbiter keeps its strategies and its log there, and ROS its own logs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
+        yield
+
+
 MML = [sys.executable, "-m", "mml_bringup.cli"]
 
 

@@ -8,7 +8,7 @@ def command(
     once: Annotated[bool, Option("--once", help="Print one screen and exit.")] = False,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for it, with --once.")] = 10.0,
 ) -> None:
-    """Show who wins at a running arbiter, and why the others lose. It takes --ros-args."""
+    """Show a running arbiter's rates, gaps, reward and verdict. It takes --ros-args."""
     from mml_core.interrupts import stop_requests
     from mml_manager.node.watch import watch
 

@@ -329,4 +329,6 @@ class Config(Strict):
     ] = None
     state_dir: UsablePath | None = None
     save_period: Period = 10.0
+    log: bool = True
+    log_megabytes: Annotated[float, Field(ge=1, le=1e6, strict=True)] = 200.0
     use_sim_time: bool = False

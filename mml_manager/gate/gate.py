@@ -12,7 +12,7 @@ from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.conflicts import resource_conflicts
 from mml_manager.gate.exclusive import ExclusiveResource
-from mml_manager.gate.resource import Adviser, Resource, ignore
+from mml_manager.gate.resource import Adviser, Listeners, Resource, ignore
 from mml_manager.gate.tasks import TaskCount, named_tasks, task_name, with_setting
 from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.track_memory import TrackMemory
@@ -71,6 +71,8 @@ class Gate:
         self.rewards_taken = self.rewards_refused = self.time_jumps = 0
         self._clock, self._robot_clock = clock, robot_clock or clock
         self.latest_time = NO_TIME
+        # The first is called whenever time or the task may have changed, and never in a decision.
+        self.on_time, self.on_reward, self.on_episode_end = Listeners(), Listeners(), Listeners()
         workers = {
             (name, module): worker
             for name, resource in self.budgeted.items()
@@ -99,6 +101,9 @@ class Gate:
     def now(self, resource: str) -> float:
         return self.robot_time() if resource in self.exclusive else self._clock()
 
+    def steady_time(self) -> float:
+        return self._clock()
+
     def robot_time(self) -> float:
         before, self.latest_time = self.latest_time, self._robot_clock()
         if self.latest_time < before:
@@ -113,6 +118,7 @@ class Gate:
             self.in_memory(self.memory.forget, ignore)
         if self.comparison:
             self.comparison.advance(self.latest_time)
+        self.on_time()
         return self.latest_time
 
     def update(self) -> float:
@@ -199,6 +205,7 @@ class Gate:
             self.task = task
             self.task_count.add(task)
             self._configure(self.resources)
+            self.robot_time()
 
     def set_importance(
         self, resource: str, module: str, importance: float, task: str | None = None
@@ -249,6 +256,7 @@ class Gate:
         self.robot_time()  # after a jump, it is owed to no earlier grant
         if abs(value) <= self.config.reward.limit:
             self.rewards_taken += 1
+            self.on_reward(value)
             for resource in self.resources.values():
                 resource.reward(value)
             for budgeted in self.budgeted.values():
@@ -265,6 +273,7 @@ class Gate:
 
     def end_episode(self) -> None:
         """Tells every resource's learner that an episode has ended."""
+        self.on_episode_end()
         for resource in self.resources.values():
             resource.adviser.end_episode()
         if self.comparison:

@@ -46,6 +46,14 @@ def ignore(*_: Any) -> None:
     """What a resource does with its messages and decisions until somebody listens."""
 
 
+class Listeners(list[Callable[..., None]]):
+    """Calling it calls each of them, in order."""
+
+    def __call__(self, *arguments: Any) -> None:
+        for listener in self:
+            listener(*arguments)
+
+
 class Resource(ABC):
     """Events only change its state. `update` acts on them, at the time that it is given."""
 
@@ -69,7 +77,7 @@ class Resource(ABC):
         self.hints: dict[str, float] = {}
         self.context: Callable[[float], ByModule | None] = ignore
         self.needed: dict[str, list[Resource]] = {}
-        self.on_decision: Callable[[], None] = ignore
+        self.on_decision = Listeners()
         self._overrides = [name for name, module in modules.items() if module.override]
         self._activity: dict[str, float] = {}
         self._off: dict[str, str] = {}  # with the reason, as in the next

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from mml_core.geometry import clamp
@@ -41,6 +41,8 @@ class Runs:
         self.rests_until = float("-inf")  # while it may still be busy with earlier inputs
         self.meter: Meter | None = None
         self.max_wait = worker.max_wait  # in the present task
+        # Called once a run's cost is known, and again with the difference if a late answer comes.
+        self.on_cost: Callable[[float], None] = lambda cost: None
         self._worker, self._budget = worker, budget
         self._costs: deque[float] = deque(maxlen=RUNS_REMEMBERED)
         self._works_silently = False  # the meter saw it compute in its last silent run
@@ -82,6 +84,8 @@ class Runs:
 
     def start(self, stamp: Hashable, now: float) -> None:
         charge, self.sent_at = self._budget.charge(self.cost, now), now
+        if self._worker.stated_cost or not self._worker.done:
+            self.on_cost(charge.cost)
         if self._worker.done:
             patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
             self.current = Run(
@@ -102,6 +106,7 @@ class Runs:
             ended = min(now, run.started + (self.charged_seconds or math.inf))
             cost = self.cost if used is None else used
             run.charge = self._budget.correct(run.charge, cost, ended)
+            self.on_cost(cost)
         self.current = None
         self.silent += 1
         if self.is_unknown and not self._worker.override:
@@ -138,6 +143,7 @@ class Runs:
         self._answered_stamp = run.stamp
         if not self._worker.stated_cost:
             self._budget.correct(run.charge, cost, now)
+            self.on_cost(cost if run is self.current else cost - run.charge.cost)
         if run is self.current:
             self.current = None
         return True
@@ -177,7 +183,8 @@ class Runs:
         self._durations.clear()
         self._costs.clear()
         cost = self._measure(seconds, 0.0, now)
-        self._budget.charge(cost * max(1, self._doubts), now)  # the doubted ones were as slow
+        backlog = cost * max(1, self._doubts)  # the doubted ones were as slow
+        self.on_cost(self._budget.charge(backlog, now).cost)
         self._doubts, self._doubts_to_listen = 0, 1
         self.rests_until = now + LISTENING_MARGIN * seconds
         return True

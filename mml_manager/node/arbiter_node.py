@@ -1,5 +1,6 @@
 """The arbiter as a ROS 2 node."""
 
+import shlex
 import sys
 import time
 from collections import deque
@@ -20,6 +21,7 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
+from mml_manager.gate.recorder import Recorder
 from mml_manager.gate.store import Store, default_folder, home_folder
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection
@@ -28,6 +30,7 @@ from mml_manager.node.reporting import Reporter
 from mml_manager.node.signals import Signals
 from mml_manager.node.status import Status
 from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY, Wiring
+from mml_ros.log.reader import FOLDER_IN_STATE_DIR
 from mml_ros.network import make_room_for_large_frames
 from mml_ros.spinning import ros_context
 
@@ -80,16 +83,21 @@ class ArbiterNode:
             config, time.monotonic, robot_clock, learning.advisers, learning.comparison
         )
         Parameters(node, self._gate)
+        folder = learning.store.folder / FOLDER_IN_STATE_DIR
+        is_logged = config.log and not config.shadow
+        full_name = node.get_fully_qualified_name()
+        self._recorder = Recorder(self._gate, folder if is_logged else None, full_name, live=True)
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
         for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
             self._wiring.outlets[name][""].owe(resource.stop)
         inspection = Inspection(node, self._gate, self._wiring)
         status = Status(
-            node.get_fully_qualified_name(),
+            full_name,
             self._gate,
             learning,
             inspection.problems,
             self._wiring.cores.values,
+            self._recorder,
         )
         self._reporter = Reporter(node, status, self._stamp_now)
         self._reporter.announce_decisions(self._gate)
@@ -117,6 +125,7 @@ class ArbiterNode:
 
     def close(self) -> None:
         self._wiring.tracking.close()
+        self._recorder.close()
 
     def stop_outputs(self, reason: str) -> None:
         for resource in self._gate.exclusive.values():
@@ -147,6 +156,8 @@ class ArbiterNode:
             )
         if learning.frozen:
             sentences.append(f"Learning is frozen until {self._node.get_name()}/resume is called")
+        if writer := self._recorder.writer:
+            sentences.append(f"To see what it has done: mml report {shlex.quote(str(writer.path))}")
         return ". ".join(sentences)
 
     def _chores(self) -> Iterator[float]:

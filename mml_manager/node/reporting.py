@@ -1,7 +1,6 @@
 """Publishes a gate's decisions and diagnostics, and logs what is wrong."""
 
 import math
-import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
 from mml_manager.gate.gate import Gate
-from mml_manager.node.status import Status
+from mml_manager.node.status import Problem, Status
+from mml_ros.log.records import gist
 
 SECONDS_BETWEEN_REPORTS = 0.5
 SECONDS_FOR_WORTH, SECONDS_BETWEEN_LOOKS = 0.25, 0.01
@@ -35,8 +35,9 @@ class Reporter:
         now = time.monotonic()
         if now >= self._next_report:
             self._next_report = now + SECONDS_BETWEEN_REPORTS
-            self._status.count_grants()
-            self._log()
+            problems = self._status.problems()
+            self._status.record(problems)
+            self._log(problems)
             if self._diagnostics.get_subscription_count():
                 self._status.ask_learners()
                 self._waits_until = now + SECONDS_FOR_WORTH
@@ -59,17 +60,17 @@ class Reporter:
 
         for name, resource in gate.resources.items():
             grants = self._node.create_publisher(String, f"~/{name}/grant", latched)
-            resource.on_decision = partial(announce, name, grants)
+            resource.on_decision.append(partial(announce, name, grants))
 
-    def _log(self) -> None:
+    def _log(self, found: dict[str, list[Problem]]) -> None:
         logger, before, self._logged = self._node.get_logger(), self._logged, set()
-        for name, problems in self._status.problems().items():
+        for name, problems in found.items():
             for problem in problems:
                 text = f"{name}: {problem.text}" if name else problem.text
-                self._logged.add(gist := re.sub(r"(?<= )\d[\d.]*", "", text))  # figures change
-                if gist not in before and problem.is_error:
+                self._logged.add(gist(text))
+                if gist(text) not in before and problem.is_error:
                     logger.error(text)
-                elif gist not in before:
+                elif gist(text) not in before:
                     logger.warning(text)
 
     def _array(self, statuses: list[DiagnosticStatus]) -> DiagnosticArray:

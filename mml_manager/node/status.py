@@ -1,7 +1,6 @@
 """Says who won, why the others lost and what is wrong, as diagnostic statuses."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -13,9 +12,11 @@ from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.config import Reward
 from mml_manager.gate.gate import NO_TIME, Gate
 from mml_manager.gate.learning import Learning
+from mml_manager.gate.recent import Recent
+from mml_manager.gate.recorder import Recorder
+from mml_ros.log.records import Usage
 
 HARDWARE_ID = "mml_arbiter"
-SHARE_KEPT = 0.95  # of the earlier grants, at each report
 
 
 def _worth(arbiter: Arbiter) -> dict[str, float]:
@@ -32,7 +33,7 @@ class Problem(NamedTuple):
 class Status:
     """`inspect` adds problems that a gate cannot see: of a resource, or with "" of the whole.
 
-    `describe` adds values to a resource's status.
+    `describe` adds values to a resource's status. `recorder` is given if there is a log.
     """
 
     def __init__(
@@ -42,12 +43,13 @@ class Status:
         learning: Learning,
         inspect: Callable[[str], Iterable[Problem]] = lambda _: (),
         describe: Callable[[str], dict[str, str]] = lambda _: {},
+        recorder: Recorder | None = None,
     ) -> None:
         self._describe = describe
         self._node_name, self._gate = node_name, gate
         self._learning, self._inspect = learning, inspect
-        self._counted = {name: Counter[str]() for name in gate.resources}
-        self._recent: dict[str, dict[str, float]] = {name: {} for name in gate.resources}
+        self._recorder, self._recent = recorder or Recorder(gate, None), Recent()
+        self._recorder.on_summary = self._recent.add
         self._asked: dict[str, Future[Any]] = {}
 
     def decision(self, name: str) -> DiagnosticStatus:
@@ -63,6 +65,8 @@ class Status:
             "rewards refused": gate.rewards_refused,
             "time jumps": gate.time_jumps,
             "state_dir": learning.store.folder,
+            **({"log": self._recorder.writer.path} if self._recorder.writer else {}),
+            **self._reward_trend(),
             **(gate.comparison.standing().values() if gate.comparison else {}),
         }
         problems = self.problems()
@@ -73,7 +77,8 @@ class Status:
             if problems[name]
         ]
         whole = self._status("", self._mode(), values, problems[""])
-        return [whole, *(self._resource(name, problems[name]) for name in gate.resources)]
+        usage = self._recent.usage()
+        return [whole, *(self._resource(name, problems[name], usage) for name in gate.resources)]
 
     def problems(self) -> dict[str, list[Problem]]:
         """By resource, and under "" those of the whole. Errors come first."""
@@ -83,15 +88,10 @@ class Status:
             for name, own in found.items()
         }
 
-    def count_grants(self) -> None:
-        """Call it at a steady rate: shares are those of the latest calls."""
-        for name, resource in self._gate.resources.items():
-            new, self._counted[name] = resource.grants - self._counted[name], resource.grants.copy()
-            before = self._recent[name]
-            self._recent[name] = {
-                module: SHARE_KEPT * before.get(module, 0.0) + new[module]
-                for module in resource.modules
-            }
+    def record(self, problems: Mapping[str, Sequence[Problem]]) -> None:
+        """Call it at a steady rate, so that the log goes on while the gate has no events."""
+        self._recorder.other_troubles = [(n, p.text) for n, own in problems.items() for p in own]
+        self._recorder.sum_up()
 
     def ask_learners(self) -> None:
         """For each module's worth. A report leaves out what is not answered, and never waits."""
@@ -114,6 +114,8 @@ class Status:
                 yield Problem(f"the baseline failed: {baseline.failure}", is_error=True)
         if self._gate.task_count.warning:
             yield Problem(self._gate.task_count.warning)
+        if self._recorder.writer and (failure := self._recorder.writer.failure):
+            yield Problem(failure)
         if self._gate.rewards_refused:
             yield Problem("rewards that were NaN or past reward.limit were refused")
 
@@ -149,10 +151,12 @@ class Status:
         states = {f"{module}.state": resource.state_of(module, now) for module in resource.modules}
         return {"winner": resource.holder or "", "reason": resource.reason, **states}
 
-    def _resource(self, name: str, problems: Sequence[Problem]) -> DiagnosticStatus:
+    def _resource(
+        self, name: str, problems: Sequence[Problem], usage: Sequence[Usage]
+    ) -> DiagnosticStatus:
         resource, values = self._gate.resources[name], self._states(name)
         values["choices missed"] = self._learning.advisers[name].choices_missed
-        values |= {f"{module}.share": f"{s:.0%}" for module, s in self._shares(name).items()}
+        values |= self._achieved(name, usage)
         values |= {f"{module}.grants": resource.grants[module] for module in resource.modules}
         worths = self._worths(name).items()
         values |= {f"{m}.worth": f"{worth:.3g}" for m, worth in worths if m in resource.modules}
@@ -165,9 +169,21 @@ class Status:
             values |= self._describe(name)
         return self._status(name, self._headline(name), values, problems)
 
-    def _shares(self, name: str) -> dict[str, float]:
-        total = sum(self._recent[name].values())
-        return {module: grants / (total or 1) for module, grants in self._recent[name].items()}
+    def _achieved(self, name: str, usage: Sequence[Usage]) -> dict[str, str]:
+        modules, values = self._gate.resources[name].modules, {}
+        rows = [row for row in usage if row.resource == name and row.module in modules]
+        total = sum(row.grants for row in rows)
+        for row in rows:
+            values[f"{row.module}.share"] = f"{row.grants / (total or 1):.0%}"
+            values[f"{row.module}.rate"] = f"{row.rate:.3g}"
+            values[f"{row.module}.gap"] = f"{row.longest_gap:.3g}"
+        return values
+
+    def _reward_trend(self) -> dict[str, str]:
+        trend = self._recent.trend()
+        if not trend.values.any():
+            return {}
+        return {"reward per": trend.per, "reward trend": " ".join(f"{v:.3g}" for v in trend.values)}
 
     def _worths(self, name: str) -> dict[str, float]:
         asked = self._asked.get(name)

@@ -1,26 +1,39 @@
 """Shows the running arbiters in a terminal, from their diagnostics."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from mml_core.errors import MmlError, printable
+from mml_manager.gate.recent import SECONDS_SHOWN
 from mml_manager.node.status import HARDWARE_ID
 from mml_ros.spinning import ros_context, spin
 
 SECONDS_UNTIL_STALE = 3.0
 SECONDS_FOR_OTHERS = 0.8  # after the first arbiter is heard
-COLUMNS = ("share", "grants", "worth", "cost", "measure", "state")
+# The keys of each module in diagnostics, with their headings.
+COLUMNS = {
+    "share": "share",
+    "grants": "grants",
+    "rate": "rate (Hz)",
+    "gap": "gap (s)",
+    **{key: key for key in ("worth", "cost", "measure", "state")},
+}
+BARS = "▁▂▃▄▅▆▇█"
 MOST_ROWS = 30
 STYLES = {DiagnosticStatus.WARN: "bold yellow", DiagnosticStatus.ERROR: "bold red"}
+LEGEND = f"Rates, shares and longest gaps are those of the last {SECONDS_SHOWN:g} s."
 NOBODY = "No arbiter is heard on /diagnostics. Is it running, with this ROS_DOMAIN_ID?"
 
 
@@ -34,7 +47,7 @@ def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
 
     def screen() -> Group:
         parts = [part for _, arbiter in sorted(heard.items()) for part in _arbiter(*arbiter)]
-        return Group(*parts) if parts else Group(Text(NOBODY))
+        return Group(*parts, Text(LEGEND, "dim")) if parts else Group(Text(NOBODY))
 
     with ros_context():
         node = Node("_mml_watch", enable_rosout=False, start_parameter_services=False)
@@ -63,17 +76,37 @@ def _arbiter(heard_at: float, statuses: Sequence[DiagnosticStatus]) -> Iterator[
             modules[module][printable(column)] = printable(pair.value)
         own = modules.pop("", {})
         winner = own.pop("winner", "")
-        facts = [f"{key} {value}" for key, value in own.items() if key != "reason" and value != "0"]
+        sentences = list(_sentences(own))
+        if "winner" not in {pair.key for pair in status.values}:
+            modules.clear()  # the dotted keys of the whole are for programs, and repeat a sentence
+        facts = [
+            f"{key} {value}" for key, value in own.items() if key != "reason" and value.strip("0")
+        ]
         yield Text(printable(f"{status.name}  {status.message}"), STYLES.get(status.level, "bold"))
         yield Text(f"  {', '.join(facts)}" if facts else "", "dim", end="\n" if facts else "")
+        yield from (Padding(Text(sentence), (0, 0, 0, 2), expand=False) for sentence in sentences)
         if modules:
             yield _table(modules, winner)
         yield Text()
 
 
+def _sentences(values: dict[str, str]) -> Iterator[str]:
+    """Takes the values that have a line of their own."""
+    per = "an episode" if values.pop("reward per", "") == "episode" else "a second"
+    with suppress(ValueError):
+        if trend := [float(value) for value in values.pop("reward trend", "").split()]:
+            least, span = min(trend), max(trend) - min(trend) or math.inf
+            bars = "".join(BARS[round((v - least) / span * (len(BARS) - 1))] for v in trend)
+            yield f"Reward {per} since the start: {trend[0]:g} {bars} {trend[-1]:g}"
+    if verdict := values.pop("comparison", ""):
+        yield f"Comparison: {verdict}"
+    if log := values.pop("log", ""):
+        yield f"Log: {log}"
+
+
 def _table(modules: dict[str, dict[str, str]], winner: str) -> Table:
     columns = [column for column in COLUMNS if any(column in row for row in modules.values())]
-    table = Table("module", *columns, box=None, padding=(0, 0, 0, 2))
+    table = Table("module", *map(COLUMNS.__getitem__, columns), box=None, padding=(0, 0, 0, 2))
     for name, row in list(modules.items())[:MOST_ROWS]:
         cells = (printable(name), *(row.get(column, "") for column in columns))
         table.add_row(*map(Text, cells), style="green" if name == winner else None)
