@@ -11,17 +11,22 @@ from mml_bench.benches._compared_robots import Robot, looks
 from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
 
 ROBOTS_FOR_EACH_SEED = 50
+LATE = Robot(0.1, by_episode=False, length=14_400, carried=1.0, delay=4)
 CASES = {
     "equal": Robot(),
     "equal-heavy-tails": Robot(has_heavy_tails=True),
     "equal-by-time": Robot(by_episode=False, length=3600),
     "equal-rare-reward": Robot(by_episode=False, length=3600, chance=0.03),
+    "equal-but-borrowing": Robot(chance=0.5, borrowed=0.3),
+    "gain-independent": Robot(0.1, conditions=0.0),
+    "gain-mild-conditions": Robot(0.1, conditions=0.1),
     "gain": Robot(0.1),
     "gain-carried-over": Robot(0.1, carried=1.0),
     "loss": Robot(-0.1),
     "gain-then-loss": Robot(0.1, turns_at=2000, length=12_000),
     "gain-by-time": Robot(0.1, by_episode=False, length=3600),
-    "gain-late-reward": Robot(0.1, by_episode=False, length=14_400, carried=1.0, delay=4),
+    "gain-late-reward": LATE._replace(carry_over=4.0),
+    "gain-late-reward-unstated": LATE,
     "gain-rare-reward": Robot(0.03, by_episode=False, length=14_400, chance=0.03),
 }
 FEWEST_FOR_T_TEST = 30  # in each arm

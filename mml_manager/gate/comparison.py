@@ -12,7 +12,7 @@ from mml_manager.gate.confidence import ConfidenceSequence
 from mml_manager.gate.config import Compare, Config, Exclusive
 from mml_manager.gate.resource import BY_BASELINE, BY_LEARNER, Adviser, Resource
 from mml_manager.gate.standing import Standing
-from mml_manager.gate.stretches import COUNTED_PARTS, LONGEST_PART, Stretch
+from mml_manager.gate.stretches import LONGEST_PART, PARTS, Stretch
 from mml_manager.gate.trial import BASELINE_SHARES, Trial
 
 
@@ -68,10 +68,10 @@ class Comparison:
         passed, self._time = now - self._time, now
         with self._in_use:
             stretch = self._trial.stretch
-            for name, resource in self._budgeted.items() if stretch else ():
-                assert stretch
-                stretch.charge(name, resource.budget.total - self._charged[name])
-            self._charged = {name: each.budget.total for name, each in self._budgeted.items()}
+            for name, resource in self._budgeted.items():
+                if stretch and resource.budget.total != self._charged[name]:
+                    stretch.charge(name, resource.budget.total - self._charged[name])
+                self._charged[name] = resource.budget.total
             if stretch and stretch.passes(passed if 0 < passed < math.inf else 0.0):
                 self._finish(stretch)
             self._begin()
@@ -104,8 +104,7 @@ class Comparison:
 
     def _finish(self, stretch: Stretch) -> None:
         trial = self._trial
-        trial.costs = {n: trial.costs.get(n) or ConfidenceSequence() for n in self._budgeted}
-        trial.add(stretch)
+        trial.add(stretch, self._budgeted)
         trial.pace.follow(stretch, trial.stretches, self._round())
         trial.stretch = self._standing = None
 
@@ -116,6 +115,7 @@ class Comparison:
             part = max(self._round(), self.keys.carry_over)
             trial.stretch = Stretch(
                 is_learner=stream(self._seed, f"stretch {trial.stretches}").random() < chance,
+                follows_learner=bool(trial.previous and trial.previous.is_learner),
                 chance=chance,
                 part=part if self._by_episode else max(part, trial.pace.part),
                 by_episode=self._by_episode,
@@ -148,11 +148,10 @@ class Comparison:
 
     def _summary(self) -> Standing:
         trial, stretch = self._trial, self._trial.stretch
-        parts = 1 + COUNTED_PARTS
         if self._by_episode:
-            usual = trial.seen / trial.stretches if trial.stretches else parts
+            usual = trial.seen / trial.stretches if trial.stretches else PARTS
         else:
-            usual = parts * (stretch or trial.pace).part
+            usual = PARTS * (stretch or trial.pace).part
         return Standing(
             baseline=self.keys.strategy.name if self.keys.strategy else str(self.keys.baseline),
             arm="learner" if stretch and stretch.is_learner else "baseline",

@@ -1,10 +1,11 @@
 """An interval for the difference between two arms, which holds however often one looks.
 
-Stretch k goes to the learner (A = 1) with the chance p, and earns Y over n episodes or seconds.
-If the learner adds δ for each of those, the baseline would have earned Y − δ·A·n whatever the coin
-showed. So does its residual from a forecast by the earlier stretches (the bars):
+Stretch k goes to the learner (A = 1) with the chance p. It earns Y over n episodes or seconds, of
+which D were the learner's. If the learner adds δ for each, the baseline would have earned Y − δ·D
+whatever the coins showed. The same holds for the residual u, which takes out the level of the
+stretches before (a moving average with the gain g, marked by bars) and of the one after:
 
-    u(δ) = (Y − n·Ȳ) − δ·n·(A − Ā)
+    r(δ) = (Y − n·Ȳ) − δ·(D − n·D̄)        u[k] = r[k] − g·r[k + 1]
 
 Only the coins are taken as random, so the reward may drift, be correlated and have any scale:
 
@@ -30,7 +31,7 @@ from mml_manager.learners.base import Floats
 
 ALPHA = 0.05
 SCALE_STRETCHES = 10  # those that set ρ
-GAINS = (0.03, 0.15, 0.6)  # of the moving averages. The one that has erred least is the forecast
+GAIN = 0.15
 OFFSETS = np.geomspace(1e-5, 1e3, 3000)  # from the estimate, at which the boundary is tried
 ROUNDING = 1e-12
 
@@ -61,42 +62,41 @@ class Saved(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Forecast(Saved):
-    outcome: float = 0.0
-    arm: float = 0.0
-    error: NonNegativeFloat = 0.0
+class Outcome(NamedTuple):
+    """Of one stretch: Y, n, D, A and p."""
+
+    total: float
+    exposure: float
+    dose: float
+    is_learner: bool
+    chance: float
 
 
 class ConfidenceSequence(Saved):
     stretches: NonNegativeInt = 0
-    informative: NonNegativeInt = 0  # the stretches whose outcome was not exactly the forecast
-    forecasts: tuple[Forecast, Forecast, Forecast] = (Forecast(), Forecast(), Forecast())
-    score: tuple[float, float] = (0.0, 0.0)  # S, as its terms in 1 and −δ
+    informative: NonNegativeInt = 0  # the stretches whose residual was not 0
+    level: tuple[float, float] = (0.0, 0.0)  # Ȳ and D̄
+    latest: tuple[float, float, bool, float] | None = None  # r as its terms in 1 and −δ, A and p
+    score: tuple[float, float] = (0.0, 0.0)  # S, likewise
     variance: Quadratic = (0.0, 0.0, 0.0)
     scale: Quadratic = (0.0, 0.0, 0.0)
 
-    def add(self, total: float, exposure: float, is_learner: bool, chance: float) -> None:
-        """Takes a stretch: Y, n, A and p."""
+    def add(self, outcome: Outcome) -> None:
+        total, exposure, dose, is_learner, chance = outcome
+        residual, slope = total - exposure * self.level[0], dose - exposure * self.level[1]
+        if abs(residual) <= ROUNDING * abs(total):
+            residual = 0.0
+        if last := self.latest:
+            self._score(last[0] - GAIN * residual, last[1] - GAIN * slope, last[2], last[3])
         if self.stretches:
-            best = min(self.forecasts, key=lambda forecast: forecast.error)
-            residual = total - exposure * best.outcome
-            slope = exposure * (is_learner - best.arm)
-            coin, spread = is_learner - chance, chance * (1 - chance)
-            self.score = self.score[0] + coin * residual, self.score[1] + coin * slope
-            self.variance = _plus(self.variance, (coin**2 + 2 * spread) / 3, residual, slope)
-            if self.informative < SCALE_STRETCHES:
-                self.scale = _plus(self.scale, spread, residual, slope)
-            self.informative += abs(residual) > ROUNDING * abs(total)
+            self.latest = residual, slope, is_learner, chance
         self.stretches += 1
-        for least_gain, forecast in zip(GAINS, self.forecasts, strict=True):
-            gain, miss = max(least_gain, 1 / self.stretches), total / exposure - forecast.outcome
-            forecast.error += miss**2 if self.stretches > 1 else 0.0
-            forecast.outcome += gain * miss
-            forecast.arm += gain * (is_learner - forecast.arm)
+        step = max(GAIN, 1 / self.stretches) / exposure
+        self.level = self.level[0] + step * residual, self.level[1] + step * slope
 
     def afresh(self) -> Self:
-        """A sequence that keeps only the forecasts."""
-        return type(self)(stretches=self.stretches, forecasts=self.forecasts).model_copy(deep=True)
+        """A sequence that keeps only the level, and the stretch that is not yet scored."""
+        return type(self)(stretches=self.stretches, level=self.level, latest=self.latest)
 
     def interval(self) -> Interval:
         if self.score[1] <= 0 or self.variance[2] <= 0:
@@ -107,6 +107,14 @@ class ConfidenceSequence(Saved):
         offsets = math.sqrt(self.variance[0] / self.variance[2]) * OFFSETS
         low, high = (self._reach(estimate + side * offsets, offsets) for side in (-1, 1))
         return Interval(estimate, estimate - low, estimate + high)
+
+    def _score(self, residual: float, slope: float, is_learner: bool, chance: float) -> None:
+        coin, spread = is_learner - chance, chance * (1 - chance)
+        self.score = self.score[0] + coin * residual, self.score[1] + coin * slope
+        self.variance = _plus(self.variance, (coin**2 + 2 * spread) / 3, residual, slope)
+        if self.informative < SCALE_STRETCHES:
+            self.scale = _plus(self.scale, spread, residual, slope)
+        self.informative += residual != 0
 
     def _reach(self, differences: Floats, offsets: Floats) -> float:
         """The first offset from which on every difference is refuted."""
