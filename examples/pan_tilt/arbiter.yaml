@@ -1,6 +1,7 @@
 arbiter:
   ros__parameters:
     reward: {topic: /reward}
+    compare: round-robin
     resources:
       gaze:
         output: /look_at

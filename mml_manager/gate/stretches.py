@@ -17,6 +17,7 @@ PARTS = 4
 SHORTEST_PART, LONGEST_PART = 1.0, 120.0  # seconds, by time
 GROWS_FROM = 40  # stretches. Later ones grow with the root of their number, to outlast any delay
 REWARDS_KEPT = 0.8  # of the earlier rate of rewards, at each stretch
+ASSUMED_REWARDS = 8  # so a part grows by three tenths at most, and not for one empty stretch
 
 
 class Tally(Saved):
@@ -89,7 +90,7 @@ class Stretch(Saved):
 
 
 class Pace(Saved):
-    """Sets the length of stretches by time, so that each part holds about one reward or more."""
+    """Sets the length of stretches by time, so that each holds a few rewards."""
 
     part: PositiveFloat = SHORTEST_PART
     rewards: NonNegativeFloat = 0.0
@@ -98,6 +99,6 @@ class Pace(Saved):
     def follow(self, ended: Stretch, stretches: int, round_seconds: float) -> None:
         self.rewards = REWARDS_KEPT * self.rewards + ended.rewards
         self.seconds = REWARDS_KEPT * self.seconds + PARTS * ended.part
-        gap = self.seconds / self.rewards if self.rewards > 1e-9 else math.inf
+        gap = self.seconds / (self.rewards + ASSUMED_REWARDS)
         grown = max(SHORTEST_PART, round_seconds) * math.sqrt(max(1.0, stretches / GROWS_FROM))
-        self.part = min(max(grown, min(gap, 2 * self.part)), LONGEST_PART)
+        self.part = min(max(grown, gap), LONGEST_PART)
