@@ -25,7 +25,7 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
 from mml_manager.learners.base import Floats
 

@@ -31,7 +31,7 @@ def measured(robot, method, robots):
 
 
 def test_equal_arms_seldom_get_a_verdict_where_a_t_test_often_gives_one():
-    robot = Robot(length=300)
+    robot = Robot(length=400)
     assert measured(robot, "default", 40)["wrong_verdicts"] <= 5
     assert measured(robot, "t-test", 10)["wrong_verdicts"] >= 20
 
