@@ -1,4 +1,4 @@
-"""The worker processes of benches and searches."""
+"""The worker processes of benches, searches and learning from a fleet."""
 
 import ctypes
 import os
