@@ -117,7 +117,7 @@ class Arbiter:
             MmlError: For an unknown module, or a task's name that is not text.
         """
         situation = self.situation(requests, hints, context, costs, task)
-        winner = self._within_bound(situation, self.suggest(situation))
+        winner = self._winner(situation)
         self.record(situation, winner)
         return winner
 
@@ -151,13 +151,8 @@ class Arbiter:
         )
 
     def suggest(self, situation: Situation) -> str | None:
-        """The first half of `grant`, for a caller that bounds the waits itself."""
-        if self._is_held(situation):
-            winner = self._holder
-        else:
-            winner = (
-                self.learner.choose(situation) if np.count_nonzero(situation.activity) else None
-            )
+        """The first half of `grant`, for a caller that holds runs and bounds waits itself."""
+        winner = self.learner.choose(situation) if np.count_nonzero(situation.activity) else None
         if winner is not None and not (
             0 <= winner < len(self.modules) and situation.activity[winner]
         ):
@@ -239,7 +234,7 @@ class Arbiter:
         everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0), task=task)
         steps = REHEARSED_STEPS + 4 * len(self.modules)
         for _ in range(steps):
-            winner = rehearsal._within_bound(everyone, rehearsal.suggest(everyone))
+            winner = rehearsal._winner(everyone)
             rehearsal.record(everyone, winner)
         return {name: (rehearsal.grants[name] - n) / steps for name, n in self.grants.items()}
 
@@ -303,14 +298,16 @@ class Arbiter:
         arbiter._waits.served = {name for name, grants in arbiter.grants.items() if grants}
         return arbiter
 
-    def _within_bound(self, situation: Situation, choice: str | None) -> str | None:
+    def _winner(self, situation: Situation) -> str | None:
+        is_held = self._is_held(situation)
+        choice = self.modules[self._holder or 0] if is_held else self.suggest(situation)
         if self.max_wait_factor is None:
             return choice
         asking = (self.modules[number] for number in situation.activity.nonzero()[0].tolist())
         turns = {name: self.run_times.get(name, 1) for name in asking}
         self._waits.advance(self._steps)
         self._waits.follow(turns)
-        if not self._is_held(situation):
+        if not is_held:
             choice = self._waits.overrule(turns, choice, turns.get(choice or "", 1))
         self._waits.serve(choice)
         return choice

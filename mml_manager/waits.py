@@ -22,6 +22,9 @@ class Wait:
     grace: float = 0.0  # past `limit`, since that was set in the middle of the wait
 
 
+Queue = list[tuple[float, str, Wait]]
+
+
 class Waits:
     """One waiting clock for each module. All stand still while `paused`.
 
@@ -148,31 +151,72 @@ class Waits:
         wait = self._waits.get(name)
         return self.waited(name) - wait.limit - wait.grace if wait else -math.inf
 
-    def overrule(self, turns: Turns, choice: str | None, turn: float) -> str | None:
-        """Which module of `turns` goes now, given the learner's `choice` and that one's `turn`."""
+    def most_urgent(self, turns: Turns, holder: str | None) -> tuple[str | None, float]:
+        """Of the modules with a stated limit: the first, and for how long all can be put off."""
+        stated = (n for n in self.limits if n in turns and n in self._waits and n != holder)
+        queue = sorted((self._waits[name].deadline + turns[name], name) for name in stated)
+        room, time = math.inf, self._time
+        for deadline, name in queue:
+            time += turns[name]
+            room = min(room, deadline - time)
+        return (queue[0][1] if room < math.inf else None), room
+
+    def overrule(
+        self, turns: Turns, choice: str | None, turn: float, shortest: Turns | None = None
+    ) -> str | None:
+        """Which module of `turns` goes now, given the learner's `choice` and that one's `turn`.
+
+        `shortest` are the turns as a stated limit may cut them, if it may.
+        """
+        if self._has_time_to_spare(turns, turn):
+            return choice
         waits = [(n, w) for n, w in self._waits.items() if n in turns and w.limit < math.inf]
-        # Each deadline is for the end of the module's turn.
-        own = dict.fromkeys(turns, 0.0) if self._own_turn else turns
-        by_place = [(w.deadline + own[n], n, w) for n, w in waits]
-        firm = [((w.firm_deadline or w.deadline) + own[n], n, w) for n, w in waits]
-        by_place.sort(key=itemgetter(0))
-        firm.sort(key=itemgetter(0))
+        by_place, firm = self._queues(waits, turns)
         newcomers = [n for _, n, wait in by_place if not wait.stated and n not in self.served]
         winner = newcomers[0] if newcomers and choice not in newcomers else choice
         # Where not all can be served in time, a later check overrules an earlier one.
-        checks = [] if newcomers else [(by_place, False, self.factor)]
-        checks.append((firm, False, 1.0))
+        checks = [] if newcomers else [(by_place, turns, False, self.factor)]
+        checks.append((firm, turns, False, 1.0))
         if self.limits:
-            checks += [([e for e in queue if e[2].stated], True, 1.0) for queue in (by_place, firm)]
-        for queue, stated, pace in checks:
-            length = turn if winner == choice else turns[winner or ""]
-            if self._misses(queue, turns, winner, length, stated, pace):
+            cut = shortest or turns
+            promised = self._queues([each for each in waits if each[1].stated], cut)
+            checks += [(queue, cut, True, 1.0) for queue in promised]
+        for queue, lengths, stated, pace in checks:
+            length = lengths.get(winner or "", turn)
+            if winner == choice:
+                length = turn if lengths is turns else min(turn, length)
+            if self._misses(queue, lengths, winner, length, stated, pace):
                 winner = next(name for _, name, wait in queue if wait.stated == stated)
         return winner
 
+    def _has_time_to_spare(self, turns: Turns, turn: float) -> bool:
+        """Whether all could be served before the first deadline, so that no order is needed."""
+        if not self.served.issuperset(turns):
+            return False
+        now, pace, first = self._time, self.factor, math.inf
+        time = now + turn
+        for name, wait in self._waits.items():
+            if name in turns:
+                neglected = not wait.stated and (now - wait.began) * pace > wait.limit
+                time += turns[name] * pace if neglected else turns[name]
+                if wait.deadline < first:
+                    first = wait.deadline
+                if time > first:
+                    return False
+        return True
+
+    def _queues(self, waits: list[tuple[str, Wait]], turns: Turns) -> tuple[Queue, Queue]:
+        """By `deadline`, and by `firm_deadline`. Each is for the end of the module's turn."""
+        own = dict.fromkeys(turns, 0.0) if self._own_turn else turns
+        by_place = sorted([(w.deadline + own[n], n, w) for n, w in waits], key=itemgetter(0))
+        if all(wait.firm_deadline == wait.deadline for _, wait in waits):
+            return by_place, by_place
+        firm = [((w.firm_deadline or w.deadline) + own[n], n, w) for n, w in waits]
+        return by_place, sorted(firm, key=itemgetter(0))
+
     def _misses(
         self,
-        queue: list[tuple[float, str, Wait]],
+        queue: Queue,
         turns: Turns,
         choice: str | None,
         turn: float,

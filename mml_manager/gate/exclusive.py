@@ -6,25 +6,24 @@ from typing import Any
 
 from mml_manager.arbiter import ByModule
 from mml_manager.gate.config import SHORTEST_PERIOD, Exclusive, Requester
-from mml_manager.gate.resource import (
-    BY_OVERRIDE,
-    LATENESS,
-    NEVER_HEARD,
-    NOBODY_ASKS,
-    Adviser,
-    Resource,
-    ignore,
-)
+from mml_manager.gate.holds import Hold
+from mml_manager.gate.requests import Requests
+from mml_manager.gate.resource import BY_OVERRIDE, LATENESS, NOBODY_ASKS, Adviser, Resource, ignore
 from mml_manager.waits import ROUNDING, Turns
 
 BY_DWELL = "its min_dwell has not passed"
+BY_COMMAND = "what it began has not ended"
+# A client that waits for each result can only ask again once it has that. Without this pause it
+# could never have two turns in a row (anticipatory scheduling: Iyer and Druschel, 2001).
+SECONDS_FOR_NEXT_GOAL = 0.05
+DRIFT = 1e-6  # of a clock that adds up periods
 
 
 class ExclusiveResource(Resource):
     """Forwards the holder's messages, and sends a stop when nobody holds it any more.
 
-    On a robot, call `hear` and `update`: a module asks while its latest message is fresh. In
-    lock-step, where each tick brings every request, call `step` alone.
+    On a robot, call `hear` and `update`: a module asks while its latest message is fresh, or
+    until its `Command` has run. In lock-step, where each tick brings every request, call `step`.
     """
 
     def __init__(self, config: Exclusive, adviser: Adviser) -> None:
@@ -35,13 +34,11 @@ class ExclusiveResource(Resource):
         self.run_times: Mapping[str, int] = {}  # the steps for which a grant is held, if several
         self._period = config.step_seconds()
         self._imposed: tuple[str | None, str] | None = None
-        self._latest: dict[str, Any] = {}
-        self._ever_heard: set[str] = set()
-        self._fresh_until: dict[str, float] = {}
-        self._silences: dict[str, float] = {}  # the latest between each slow publisher's messages
-        self._ticked: ByModule | None = None  # the requests of the latest `step`
+        self.requests = Requests(self.modules, config.max_hold)
+        self._hold = Hold()
+        self._put_off: str | None = None  # its command was chosen, but let a `max_wait` go first
         self._unsent = False
-        self._dwell_ends = self._step_ends = -math.inf
+        self._step_ends = -math.inf
         self._closure: str | None = None  # the lock that leaves the learner no module
         self._followed: str | None = None  # the task of the latest decision
         self._switched_at = -math.inf
@@ -53,13 +50,26 @@ class ExclusiveResource(Resource):
 
     def hear(self, name: str, message: Any, now: float) -> None:
         asked = self._asks(name, now)
-        silence = now - self._fresh_until.get(name, now)
-        self._latest[name] = message
-        self._ever_heard.add(name)
-        self._fresh_until[name] = now + self.modules[name].timeout
-        self._unsent |= name == self.holder
+        silence = now - self.requests.fresh_until.get(name, now)
+        self.requests.hear(name, message, now)
+        if name == self.holder:
+            self._unsent = True
+            self._hold.last_until(now)
+            if self.requests.begins_turn(name):  # or its commands could follow each other for ever
+                self._decide_soon(now)
         if not asked:
-            self._may_begin_asking(name, now, silence)
+            self._may_begin_asking(name, now, 0.0 if name in self.requests.commands else silence)
+
+    def finish(self, name: str, now: float) -> None:
+        """The goal that the module was granted has ended."""
+        if self.requests.has_started(name):
+            others_wait = any(other != name for other in self._asking(now))
+            self._hold.last_until(now + others_wait * SECONDS_FOR_NEXT_GOAL)
+            self.requests.finish(name, now, self._hold.end)
+
+    def refusal(self, name: str, now: float) -> str | None:
+        """Why the module may not have the resource at all, if it may not."""
+        return self._off.get(name) or self.locks.closed_by(now, name)
 
     def set_activity(self, name: str, activity: float, now: float) -> None:
         asked = self._asks(name, now)
@@ -75,9 +85,10 @@ class ExclusiveResource(Resource):
             or (not self._asks(holder, now) if holder else self._woken_by_need(now))
             or self._imposition(self._requests_of_overrides(now), now) != self._imposed
         ):
-            self.decide(now, self._requests(now), self.hints or None, self.context(now))
-        self._send()
-        lapse = self._fresh_until[self.holder] if self.holder else math.inf
+            self.decide(now, self._asking(now), self.hints or None, self.context(now))
+            self._end_step_for_late_modules(now)
+        self._send(now)
+        lapse = self.requests.fresh_until[self.holder] if self.holder else math.inf
         return min(self._step_ends, lapse, self.locks.next_timeout(now))
 
     def decide(
@@ -87,7 +98,7 @@ class ExclusiveResource(Resource):
         hints: ByModule | None = None,
         context: ByModule | None = None,
     ) -> str | None:
-        """One step: locks, then overrides, then the dwell, then the waits, then the learner."""
+        """One step: locks, then overrides, then the hold, then the waits, then the learner."""
         self.waits.advance(now)
         if self._barred:
             requests = {name: a for name, a in requests.items() if name not in self._barred}
@@ -99,115 +110,119 @@ class ExclusiveResource(Resource):
             return self.holder
         if self._overrides:
             requests = {name: a for name, a in requests.items() if name not in self._overrides}
+        if self.holder and self.requests.is_overdue(self.holder, now) and len(requests) > 1:
+            requests = {name: a for name, a in requests.items() if name != self.holder}
         situation = self.adviser.situation(
             requests, hints, context, None, self.task, self.importance
         )
         turns = self._follow(requests, now)
-        if self.holder and now < self._dwell_ends and requests.get(self.holder, 0) > 0:
-            self._grant(self.holder, BY_DWELL, now)
+        if self.holder and requests.get(self.holder, 0) > 0 and self._keeps_it(turns, now):
+            self._grant(self.holder, BY_DWELL if now < self._hold.firm_end else BY_COMMAND, now)
         else:
             self._grant(*self._choice(situation, requests, turns, now), now)
-            self._end_step_for_late_modules(turns, now)
         self.adviser.record(situation, self.holder)
         return self.holder
 
     def step(
         self, now: float, requests: ByModule, hints: ByModule, context: ByModule
     ) -> str | None:
-        self._ticked = requests
+        self.requests.tick(requests)
         self._heed(now)
         return self.decide(now, requests, hints, context)
 
     def end_dwell(self) -> None:
-        self._dwell_ends = -math.inf
+        self._hold = Hold()
 
-    def release(self) -> None:
-        """Nobody holds it, until the next decision."""
-        held, self.holder, self._step_ends = self.holder, None, -math.inf
+    def release(self, why: str) -> None:
+        """Nobody holds it, until the next decision. A command that was running is over."""
+        held, self.holder, self.reason = self.holder, None, why
+        self._hold, self._step_ends = Hold(), -math.inf
         if held:
+            self.requests.leave(held)
             self.stop()
 
+    def clear(self, why: str) -> None:
+        """As `release`, and every request is forgotten."""
+        self.release(why)
+        self.requests.clear(why)
+
     def restart_clock(self) -> None:
-        self.release()
-        self._dwell_ends = self._switched_at = -math.inf
-        self._latest.clear()
-        self._fresh_until.clear()
-        self._silences.clear()
+        self.clear("time has jumped back, or has stood still")
+        self._switched_at = -math.inf
         self.waits.clear()
         self.locks.restart_clock()
 
     def state_of(self, name: str, now: float) -> str:
         if name == self.holder:
             return f"holds it: {self.reason}"
-        if self._ticked is not None:
-            if name not in self._ticked:
-                return "does not ask"
-        elif name not in self._fresh_until:
-            return (
-                "silent since a pause or a jump in time"
-                if name in self._ever_heard
-                else NEVER_HEARD
-            )
-        elif now >= self._fresh_until[name]:
-            return f"silent for {now - self._fresh_until[name] + self.modules[name].timeout:.1f} s"
         lost = f"lost to {self.holder}: {self.reason}" if self.holder else f"waits: {self.reason}"
-        return self._excuse(name) or lost
+        return self.requests.silence_of(name, now) or self._excuse(name) or lost
 
     def warnings(self, now: float) -> list[str]:
-        ticked = dict.fromkeys(self._ticked or (), math.inf)
         cause = f", since {self.holder} holds it: {self.reason}" if self.holder else ""
+        # A command counts as one turn, even if it outlasts what a round was reckoned to be.
+        is_running = self._hold.end > max(now, self._hold.firm_end)
         return [
             self._kept_waiting(name) + cause
-            for name, fresh_until in (self._fresh_until | ticked).items()
+            for name, fresh_until in self.requests.fresh_until.items()
             # A module that fell silent before its limit had passed is owed nothing.
             if self.waits.lateness(name) > LATENESS + max(0.0, now - fresh_until)
-            and now < fresh_until + 2 * self._silences.get(name, 0.0)
+            and now < fresh_until + 2 * self.requests.silences.get(name, 0.0)
+            and (name in self.waits.limits or not is_running)
         ]
 
     def _heed(self, now: float) -> None:
         """Acts on a change of locks, settings or task."""
         before, self._closure = self._barred, self._bar(now)
-        if self.holder and (self.holder in self._off or self.locks.closed_by(now, self.holder)):
-            self.release()  # with a stop, even if another module takes over
-            self.end_dwell()
+        if self.holder and (why := self.refusal(self.holder, now)):
+            self.release(why)  # with a stop, even if another module takes over
+        for name in self.requests.waiting():
+            overridden = self._imposed and name != self.holder and "an override holds the resource"
+            self.requests.age(name, now, self.refusal(name, now), overridden or self._excuse(name))
         if self.task != self._followed:
             # A task that flaps gets no more decisions than the period gives.
             if now >= self._switched_at + self._period:
-                self._step_ends = min(self._step_ends, max(now, self._dwell_ends))
+                self._decide_soon(now)
             self._followed, self._switched_at = self.task, now
-        if self._ticked is None and (self._has_new_settings or before != self._barred):
+        if self._has_new_settings or before != self._barred:
             self.waits.advance(now)
-            self._follow(self._requests(now), now, self.holder)
+            self._follow(self._asking(now), now, self.holder)
             for name in before.keys() - self._barred.keys():
                 self._may_begin_asking(name, now)
         self._has_new_settings = False
 
-    def _asks(self, name: str, now: float) -> bool:
-        return now < self._fresh_until.get(name, -math.inf) and not self._excuse(name)
+    def _decide_soon(self, now: float) -> None:
+        self._step_ends = min(self._step_ends, max(now, self._hold.firm_end))
 
-    def _requests(self, now: float) -> ByModule:
-        return {n: self._activity.get(n, 1.0) for n in self._latest if self._asks(n, now)}
+    def _asks(self, name: str, now: float) -> bool:
+        return now < self.requests.fresh_until.get(name, -math.inf) and not self._excuse(name)
+
+    def _asking(self, now: float) -> ByModule:
+        fresh = (name for name, end in self.requests.fresh_until.items() if now < end)
+        return {name: self._activity.get(name, 1.0) for name in fresh if not self._excuse(name)}
 
     def _may_begin_asking(self, name: str, now: float, silence: float = 0.0) -> None:
         if not self._asks(name, now) or name == self.holder:
             return
         self.waits.advance(now)
-        if name in self._follow(self._requests(now), now, self.holder) and silence > 0:
-            self._silences[name] = silence
+        if name in self._follow(self._asking(now), now, self.holder) and silence > 0:
+            self.requests.silences[name] = silence
             self.waits.returned(name, silence, self.modules[name].timeout)
         if not self._imposed and (self.holder is None or self.waits.slack(name) <= 0):
-            self._step_ends = min(self._step_ends, max(now, self._dwell_ends))
+            self._decide_soon(now)
 
     def _follow(self, requests: ByModule, now: float, holder: str | None = None) -> Turns:
         """Sets the waiting clocks going. Gives the turn of each module that waits or holds."""
         if not self.waits.bounds_any:
             return {}
         turns = {
-            name: self._turn_of(name)
+            name: self._shortest_turn(name)
             for name, activity in requests.items()
             if activity > 0 and name not in self._overrides
         }
-        lapsed = {n for n, end in self._fresh_until.items() if now >= end and not self._excuse(n)}
+        for name in self.requests.commands.keys() & turns.keys():
+            turns[name] = max(turns[name], self.requests.seconds_of(name))
+        lapsed = {name for name in self.requests.lapsed(now) if not self._excuse(name)}
         self.waits.follow(turns, holder, lapsed)
         return turns
 
@@ -223,6 +238,13 @@ class ExclusiveResource(Resource):
             return override, BY_OVERRIDE
         return (None, self._closure) if self._closure else None
 
+    def _keeps_it(self, turns: Turns, now: float) -> bool:
+        """Whether the hold goes on for another step."""
+        if not self._hold.firm_end <= now < self._hold.end:
+            return now < self._hold.firm_end
+        _, room = self.waits.most_urgent(self._shortest(turns), self.holder)
+        return room >= min(self._period, self._hold.end - now) - ROUNDING
+
     def _choice(
         self, situation: Any, requests: ByModule, turns: Turns, now: float
     ) -> tuple[str | None, str]:
@@ -230,59 +252,73 @@ class ExclusiveResource(Resource):
         if choice is not None and not requests.get(choice, 0) > 0:
             winner = choice = None
         if turns:
-            if self.holder in turns and self._would_miss_a_message(choice, now):
+            dwell = self.config.dwell_of(choice) if choice else 0.0
+            if self.holder in turns and self.requests.would_be_missed(self.waits, now, dwell):
                 choice = self.holder
-            stays = choice == self.holder and choice not in self.run_times
-            turn = self._period if stays or choice is None else turns[choice]
-            winner = self.waits.overrule(turns, choice, turn)
+            winner = self._within_waits(turns, choice)
         if winner is None:
             idle = self.locks.closed_by(now) or NOBODY_ASKS
             return None, "the learner chose nobody" if any(requests.values()) else idle
         return winner, self._reason_for(winner, choice)
 
-    def _would_miss_a_message(self, choice: str | None, now: float) -> bool:
-        """Whether a slow publisher that is due would come and go within the choice's dwell."""
-        dwell_ends = now + (self.config.dwell_of(choice) if choice else 0.0)
-        for name, silence in self._silences.items():
-            expected = self._fresh_until[name] + silence
-            lapses = expected + self.modules[name].timeout
-            in_the_way = self._fresh_until[name] <= now < lapses <= dwell_ends + LATENESS
-            due = self.waits.slack(name) < lapses + silence - now or not self.waits.has(name)
-            if in_the_way and due and dwell_ends > now:
-                return True
-        return False
+    def _within_waits(self, turns: Turns, choice: str | None) -> str | None:
+        put_off, self._put_off = self._put_off, None
+        if put_off in turns and self.requests.begins_turn(put_off):
+            choice = put_off
+        begins = choice is not None and (
+            choice != self.holder or choice in self.run_times or self.requests.begins_turn(choice)
+        )
+        shortest = self._shortest(turns)
+        turn = turns[choice] if choice and begins else self._period
+        winner = self.waits.overrule(turns, choice, turn, shortest)
+        if winner and self.requests.begins_turn(winner):
+            # Better before the command than in the middle of it; but each only once.
+            urgent, room = self.waits.most_urgent(shortest, winner)
+            yielded_to = self.requests.commands[winner].yielded_to
+            if urgent and room < turns[winner] - ROUNDING and urgent not in yielded_to:
+                yielded_to.add(urgent)
+                self._put_off, winner = winner, urgent
+        return winner
 
-    def _end_step_for_late_modules(self, turns: Turns, now: float) -> None:
+    def _end_step_for_late_modules(self, now: float) -> None:
         """A module that is due, and lost to another that is, goes before its message is old."""
-        for name in turns if self._fresh_until else ():
-            slack = self.waits.slack(name)
-            if slack < self._period - ROUNDING:
-                pause = slack if slack > 0 else (self._fresh_until[name] - now) / 2
-                soonest = max(now + max(pause, SHORTEST_PERIOD), self._dwell_ends)
+        for name, end in () if self._imposed else self.requests.fresh_until.items():
+            if (slack := self.waits.slack(name)) < self._period - ROUNDING and now < end:
+                pause = slack if slack > 0 else (end - now) / 2
+                soonest = max(now + max(pause, SHORTEST_PERIOD), self._hold.end)
                 self._step_ends = min(self._step_ends, soonest)
 
-    def _turn_of(self, name: str) -> float:
+    def _shortest_turn(self, name: str) -> float:
         return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name))
+
+    def _shortest(self, turns: Turns) -> Turns:
+        """The turns as a stated `max_wait` may cut them."""
+        return {n: self._shortest_turn(n) for n in turns} if self.requests.commands else turns
 
     def _grant(self, winner: str | None, reason: str, now: float) -> None:
         before, self.holder, self.reason = self.holder, winner, reason
         if winner != before:
             dwell = self.config.dwell_of(winner) if winner else 0.0
-            self._dwell_ends = now + dwell if dwell else -math.inf
-            self._unsent = winner in self._latest
+            self._hold = Hold(now + dwell if dwell else -math.inf)
+            self._unsent = winner in self.requests.latest
+            if before:
+                self.requests.leave(before)
             if winner is None:
                 self.stop()
-        if winner and winner in self.run_times and reason != BY_DWELL:
-            last_step = now + (self.run_times[winner] - 0.5) * self._period
-            self._dwell_ends = max(self._dwell_ends, last_step)
-        self._step_ends = max(now + self._period, -math.inf if self._imposed else self._dwell_ends)
-        self._send()
+        if winner and winner in self.run_times and reason not in (BY_DWELL, BY_COMMAND):
+            self._hold.last_until(now + self.run_times[winner] * self._period - DRIFT)
+        self._send(now)
+        self._step_ends = now + self._period
+        if not self._imposed:
+            self._step_ends = self._hold.next_decision(now, self._step_ends)
         if winner:
             self.grants[winner] += 1
         self.waits.serve(winner)
         self.on_decision()
 
-    def _send(self) -> None:
-        if self._unsent and self.holder:
-            self.forward(self._latest[self.holder])
-        self._unsent = False
+    def _send(self, now: float) -> None:
+        unsent, self._unsent = self._unsent, False
+        if unsent and self.holder in self.requests.latest:
+            if self.holder in self.requests.commands:
+                self._hold.last_until(self.requests.start(self.holder, now))
+            self.forward(self.requests.latest[self.holder])

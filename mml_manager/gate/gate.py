@@ -12,6 +12,7 @@ from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.conflicts import resource_conflicts
 from mml_manager.gate.exclusive import ExclusiveResource
+from mml_manager.gate.goals import GoalRelay
 from mml_manager.gate.resource import Adviser, Listeners, Resource, ignore
 from mml_manager.gate.tasks import TaskCount, named_tasks, task_name, with_setting
 from scene_memory.detections import Detection, Doubt, Track
@@ -73,6 +74,11 @@ class Gate:
         self.latest_time = NO_TIME
         # The first is called whenever time or the task may have changed, and never in a decision.
         self.on_time, self.on_reward, self.on_episode_end = Listeners(), Listeners(), Listeners()
+        self.goals = {
+            name: GoalRelay(resource, clock, self.robot_time, config.shadow)
+            for name, resource in self.exclusive.items()
+            if resource.config.action
+        }
         workers = {
             (name, module): worker
             for name, resource in self.budgeted.items()
@@ -123,9 +129,13 @@ class Gate:
 
     def update(self) -> float:
         """Do what is due. Returns the seconds until more is, if nothing happens before."""
+        for relay in self.goals.values():
+            relay.end_overdue()
         wait, now = math.inf, self.robot_time()
         for exclusive in self._needed_first if now > NO_TIME else ():
             wait = min(wait, exclusive.update(now) - now)
+        for relay in self.goals.values():
+            wait = min(wait, relay.update())
         for budgeted in self.budgeted.values():
             now = self._clock()
             wait = min(wait, budgeted.update(now) - now)

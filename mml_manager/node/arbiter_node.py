@@ -88,8 +88,14 @@ class ArbiterNode:
         full_name = node.get_fully_qualified_name()
         self._recorder = Recorder(self._gate, folder if is_logged else None, full_name, live=True)
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
-        for name, resource in self._gate.exclusive.items() if learning.store.was_abandoned else ():
-            self._wiring.outlets[name][""].owe(resource.stop)
+        for name, resource in self._gate.exclusive.items():
+            resource.run_times = learning.advisers[name].arbiter.run_times
+            if learning.store.was_abandoned and name in self._wiring.actions:
+                self._wiring.actions[name].owes_cancels = True
+            elif learning.store.was_abandoned:
+                self._wiring.outlets[name][""].owe(resource.stop)
+        self._executor = EventsExecutor()
+        self._executor.add_node(node)
         inspection = Inspection(node, self._gate, self._wiring)
         status = Status(
             full_name,
@@ -104,40 +110,43 @@ class ArbiterNode:
 
     def spin(self, should_stop: Callable[[], bool], signals: Signals) -> None:
         self._node.get_logger().info(self._greeting())
-        executor = EventsExecutor()
-        executor.add_node(self._node)
         chores, next_chore = self._chores(), 0.0
         longest = SECONDS_BETWEEN_CLOCK_READINGS if self._simulated else SECONDS_BETWEEN_SURVEYS[0]
-        try:
-            while not (should_stop() or signals.quit_asked):
-                if signals.suspend_asked:
-                    self._suspend(signals)
-                if self._simulated:
-                    self._wiring.standstill.update()
-                self._wiring.is_catching_up()
-                if time.monotonic() >= next_chore:
-                    next_chore = next(chores)
-                wait = self._wiring.updates.seconds_to_wait()
-                wait = min(wait, next_chore - time.monotonic(), longest)
-                executor.spin_once(timeout_sec=max(wait, 1e-4))
-        finally:
-            executor.shutdown()
+        while not (should_stop() or signals.quit_asked):
+            if signals.suspend_asked:
+                self._suspend(signals)
+            if self._simulated:
+                self._wiring.standstill.update()
+            self._wiring.is_catching_up()
+            if time.monotonic() >= next_chore:
+                next_chore = next(chores)
+            wait = self._wiring.updates.seconds_to_wait()
+            wait = min(wait, next_chore - time.monotonic(), longest)
+            self._executor.spin_once(timeout_sec=max(wait, 1e-4))
 
     def close(self) -> None:
+        self._executor.shutdown()
         self._wiring.tracking.close()
         self._recorder.close()
 
     def stop_outputs(self, reason: str) -> None:
+        self._wiring.is_stopped = True
+        for actions in self._wiring.actions.values():
+            actions.close(reason)
         for resource in self._gate.exclusive.values():
-            resource.release()
-            resource.reason = reason
+            resource.clear(reason)
             resource.on_decision()
-        for name in self._gate.exclusive:
+        for name in self._gate.exclusive.keys() - self._gate.goals.keys():
             self._wiring.outlets[name][""].flush(Duration(seconds=SECONDS_TO_DELIVER_STOP))
+        for actions in self._wiring.actions.values():
+            actions.wind_down(lambda: self._executor.spin_once(timeout_sec=0.02))
 
     def _suspend(self, signals: Signals) -> None:
         self.stop_outputs("the arbiter is suspended")
         signals.suspend()
+        self._wiring.is_stopped = False
+        for actions in self._wiring.actions.values():
+            actions.reopen()
         self._wiring.drop_queued_commands()
         for resource in self._gate.exclusive.values():
             resource.restart_clock()  # it forgets the commands from before

@@ -8,6 +8,7 @@ from rclpy.node import Node
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Config, Exclusive
 from mml_manager.gate.loading import ConfigFile
+from mml_manager.node.action_names import action_mistakes
 from mml_manager.node.awaited import Awaited, awaited_topics
 from mml_manager.node.feeds import unstamped
 from mml_manager.node.messages import has_header, message_class, stop_message
@@ -72,6 +73,7 @@ class _Check:
             exclusive = keys if isinstance(keys, Exclusive) else None
             yield from self._of_output(key, topic, sent.get((resource, module), {}), exclusive)
         yield from (each.text for each in self.awaited(config) if each.is_vital)
+        yield from action_mistakes(self._node, config, self._arbiter, self._resolved)
 
     def awaited(self, config: Config) -> Iterator[Awaited]:
         return awaited_topics(self._node, config, self._resolved)

@@ -28,6 +28,8 @@ class Inspection:
         errors += [problem for outlet in outlets for problem in outlet.problems]
         errors += [] if resource else [wiring.saved_locks.failure]
         errors += wiring.tracking.errors(resource) + wiring.feeds.errors(resource)
+        actions = wiring.actions.get(resource)
+        errors += actions.errors() if actions else []
         yield from (Problem(error, is_error=True) for error in errors if error)
         yield from map(
             Problem, wiring.tracking.warnings(resource) + wiring.cores.warnings(resource)
@@ -40,6 +42,7 @@ class Inspection:
         if time.monotonic() > self._began + SECONDS_TO_FIND_PEERS:
             missing = [i.topic for at, i in inlets.items() if at.role != "lock" and self._lacks(at)]
             yield from _listed("nobody publishes", missing)
+            yield from map(Problem, actions.warnings() if actions else [])
             yield from _listed("nobody listens to", [o.topic for o in outlets if not o.is_heard()])
 
     def _of_lock(self, at: Reading) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Joins a gate to the topics that its file names, and keeps up with the graph."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +14,9 @@ from mml_core.saved_locks import SavedLocks
 from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
+from mml_manager.gate.holds import Command
+from mml_manager.node.action_names import FEEDBACK
+from mml_manager.node.actions import Actions
 from mml_manager.node.calm import Calm
 from mml_manager.node.cores import Cores
 from mml_manager.node.discovery import discovered
@@ -20,11 +24,12 @@ from mml_manager.node.feeds import Feeds
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.lock_topics import LockTopic
 from mml_manager.node.messages import BOOL
-from mml_manager.node.outlet import Outlet
+from mml_manager.node.outlet import Outlet, Relayed
 from mml_manager.node.standstill import Standstill
 from mml_manager.node.task_topics import TaskTopics
 from mml_manager.node.topics import TYPES, Reading, outputs_by_outlet, readings
 from mml_manager.node.tracking import Tracking
+from mml_manager.node.trajectories import as_relayed, as_request
 from mml_manager.node.updates import Updates
 
 RELAYED = ("request", "input", "together")
@@ -40,7 +45,7 @@ class Wiring:
     def __init__(
         self, node: Node, gate: Gate, stamp_now: Callable[[], Time], saved_locks: SavedLocks
     ) -> None:
-        self._node, self._gate = node, gate
+        self._node, self._gate, self._stamp_now = node, gate, stamp_now
         self.saved_locks, self.standstill = saved_locks, Standstill(gate)
         self.lock_topics: dict[str, LockTopic] = {}
         self._tasks = TaskTopics(gate)
@@ -53,15 +58,23 @@ class Wiring:
         outlet = partial(Outlet, node, shadow=gate.config.shadow)
         for name, exclusive in gate.exclusive.items():
             keys = exclusive.config
-            topic = node.resolve_topic_name(str(keys.output))
+            self.outlets[name] = {}
+            if not keys.output:
+                continue
+            topic = node.resolve_topic_name(keys.output)
             shared = outlet(topic, stated_type=keys.type, stop_fields=keys.stop)
-            self.outlets[name] = {"": shared}
-            exclusive.forward = shared.send
+            self.outlets[name][""] = shared
+            exclusive.forward = partial(self._forward, shared)
             exclusive.stop = partial(shared.stop, stamp_now, gate.config.use_sim_time)
         for name, budgeted in gate.budgeted.items():
             outputs_of = outputs_by_outlet(budgeted.config).items()
             self.outlets[name] = {n: outlet(node.resolve_topic_name(t)) for n, t in outputs_of}
         self.updates = Updates(self._update)
+        self.is_stopped = False  # nothing is decided any more
+        self.actions = {
+            name: Actions(node, gate, name, stamp_now, self.updates.now, self.is_catching_up)
+            for name in gate.goals
+        }
         urgent = (at.topic for at in readings(gate.config) if not self._runs_by_doubt(at))
         self._urgent = set(map(node.resolve_topic_name, urgent))
         for reading in readings(gate.config):
@@ -90,8 +103,9 @@ class Wiring:
         self._discover()
         relayed = {inlet for reading, inlet in self.inlet_of.items() if reading.role in RELAYED}
         if self._locks_sought and not self._discovery_works:
-            awaited = [*relayed, *self._locks_sought]
-            self._discovery_works = any(self._node.count_publishers(i.topic) for i in awaited)
+            awaited = [inlet.topic for inlet in (*relayed, *self._locks_sought)]
+            awaited += [actions.action + FEEDBACK for actions in self.actions.values()]
+            self._discovery_works = any(map(self._node.count_publishers, awaited))
             self._began = time.monotonic()  # on a busy machine, the first finding may take seconds
         if self._locks_sought:
             self._calm.disturb()
@@ -103,6 +117,10 @@ class Wiring:
                 inlet.follow_graph()
                 yield None
         self._tasks.follow_graph()
+        for actions in self.actions.values():
+            if self._has_found_locks(began):
+                actions.follow_graph()
+                yield None
         if not is_calm:
             yield from self.feeds.follow_graph()
             yield from self.tracking.follow_graph()
@@ -134,7 +152,10 @@ class Wiring:
 
     def _update(self) -> float:
         self.is_catching_up()  # a hang may end in any callback
-        return self._gate.update()
+        return math.inf if self.is_stopped else self._gate.update()
+
+    def _forward(self, outlet: Outlet, request: Relayed | Command) -> None:
+        outlet.send(as_relayed(request, self._gate.latest_time))
 
     def _has_found_locks(self, survey_began: float) -> bool:
         """A lock that was latched before the start must be heard before anything is relayed."""
@@ -188,8 +209,11 @@ class Wiring:
     def _on_request(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         fits = inlet.type_name == self.outlets[at.resource][""].type_name
         if fits and not self.is_catching_up():
-            self.standstill.hear(at.resource, at.name)
-            self._gate.request(at.resource, at.name, (inlet.type_name, data))
+            max_hold = self._gate.exclusive[at.resource].config.max_hold
+            request = as_request((inlet.type_name, data), self._stamp_now, max_hold)
+            if not isinstance(request, Command):  # which stands still with the clock
+                self.standstill.hear(at.resource, at.name)
+            self._gate.request(at.resource, at.name, request)
 
     def _on_done(self, at: Reading, inlet: Inlet, data: bytes) -> None:
         if self._gate.resources[at.resource].modules[at.name].observations:
