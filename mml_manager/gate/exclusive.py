@@ -263,7 +263,7 @@ class ExclusiveResource(Resource):
 
     def _within_waits(self, turns: Turns, choice: str | None) -> str | None:
         put_off, self._put_off = self._put_off, None
-        if put_off in turns and self.requests.begins_turn(put_off):
+        if put_off and put_off in turns and self.requests.begins_turn(put_off):
             choice = put_off
         begins = choice is not None and (
             choice != self.holder or choice in self.run_times or self.requests.begins_turn(choice)

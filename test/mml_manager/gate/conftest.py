@@ -25,7 +25,7 @@ class Rig:
         self.points = {}
         self._events = []
         self._count = 0
-        for resource in self.gate.exclusive.values():
+        for resource in (each for each in self.gate.exclusive.values() if each.config.output):
             resource.forward = lambda message: self.sent.append((self.now, message))
             resource.stop = lambda: self.sent.append((self.now, "stop"))
         for name, resource in self.gate.budgeted.items():

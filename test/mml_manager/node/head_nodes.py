@@ -72,7 +72,7 @@ if __name__ == "__main__":
     role, file, *names = rclpy.utilities.remove_ros_args()[1:]
     node = rclpy.create_node(names[0] if names else role, start_parameter_services=False)
     with (
-        open(file, "a", buffering=1) as notes,
+        Path(file).open("a", buffering=1) as notes,
         suppress(KeyboardInterrupt, ExternalShutdownException),
     ):
         globals()[role](node, lambda *words: notes.write(" ".join(map(str, words)) + "\n"), *names)
