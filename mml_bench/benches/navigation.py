@@ -4,7 +4,7 @@ from typing import Any
 
 from mml_analysis.page import Section
 from mml_analysis.results import Row
-from mml_bench.benches import _driving_policies
+from mml_bench.benches import _driving_policies, _readings
 from mml_bench.benches._methods import (
     EARLY_EPOCHS,
     PLANNER,
@@ -17,7 +17,9 @@ from mml_bench.benches._navigation import EPOCHS, FIRST_LATE, driving_metrics
 from mml_bench.experiment import Experiment, Measured, Trials, published_table, rows_of
 from mml_bringup.direct import RunResult, run_direct
 from mml_bringup.scenarios import describe
+from mml_bringup.scenarios.navigation import MML_RATES
 from mml_bringup.settings import Settings
+from mml_core.plugins import reference_to
 
 BENCH = "navigation"
 REFERENCE = "perfect"
@@ -34,7 +36,18 @@ TABLE_5_4 = {
     "mml-E": (68,),
 }
 PUBLISHED_METRICS = ("success", "collision", "early_success", "early_collision")
+READINGS: dict[str, dict[str, Any]] = {
+    f"mml-{name}": {"learner": reference_to(kind), "learner_options": MML_RATES}
+    for name, kind in {
+        "printed-inhibition": _readings.PrintedInhibition,
+        "printed-weights": _readings.PrintedWeights,
+        "decaying": _readings.DecayingWeights,
+        "hebbian": _readings.HebbianWeights,
+        "selections": _readings.CountingSelections,
+    }.items()
+} | {"mml-softmax": {"learner": "mml", "learner_options": {"temperature": 0.01}}}
 VARIANTS: dict[str, dict[str, Any]] = {
+    **READINGS,
     "mml-D": {"learner": "mml", "parameters": {"setting": "D"}},
     "mml-E": {"learner": "mml", "parameters": {"setting": "E"}},
     "target-only": {"learner": "fixed", "learner_options": {"schedule": [0]}},
@@ -104,7 +117,7 @@ EXPERIMENT = Experiment(
     "planner-… has the default policy and memory.",
     run=run,
     methods=(*TABLE_5_4, *ARBITERS, f"{PLANNER}default"),
-    other_methods=["target-only", *(PLANNER + m for m in PLANNED if m != "default")],
+    other_methods=["target-only", *READINGS, *(PLANNER + m for m in PLANNED if m != "default")],
     seeds=range(10),
     published=published_table(BENCH, PUBLISHED_METRICS, TABLE_5_4),
     compare=compare,

@@ -83,11 +83,19 @@ class ModuleManagement(Learner):
     def _new_time_constants(self) -> Floats:
         return self.rng.uniform(*TIME_CONSTANT_LIMITS, (self.modules, self.modules))
 
+    def release(self, steps_held: int, time_constants: Floats) -> Floats:
+        """f of Eq 3.10."""
+        return 1 / (1 + np.exp(2 - steps_held / time_constants))
+
+    def weight_change(self, weight: float, discount: float, reward: float) -> float:
+        """What α multiplies in Eq 3.13."""
+        return discount * (reward - weight)
+
     def choose(self, situation: Situation) -> int:
         modulated = self.weights * situation.activity
         if self._recent and not self._has_ended:
             active = self._recent[-1]
-            release = 1 / (1 + np.exp(2 - self._steps_held / self.time_constants[active]))
+            release = self.release(self._steps_held, self.time_constants[active])
             release[active] = 1 - release[active]
             modulated *= release
         asking = situation.activity.nonzero()[0]
@@ -109,7 +117,7 @@ class ModuleManagement(Learner):
         pace = math.exp(-self._regulation * max(0.0, self.mean_reward - LEAST_REWARD))
         for steps_back, module in enumerate(reversed(self._recent), start=1):
             weight = self.weights[module]
-            change = self._alpha * pace * self._gamma**steps_back * (value - weight)
+            change = self._alpha * pace * self.weight_change(weight, self._gamma**steps_back, value)
             self.weights[module] = max(LEAST_WEIGHT, weight + change)
         for transition in pairwise(self._recent):
             sooner = self.time_constants[transition] - self._beta * pace * value
