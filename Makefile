@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
 JAZZY := .venv-jazzy
+# Live tests mostly wait, so there are more workers than cores.
+PARALLEL := --numprocesses $(shell expr $$(nproc) + 2) --maxprocesses 8 --dist worksteal
 
 .PHONY: setup demo test test-jazzy lint docs
 
@@ -16,7 +18,7 @@ demo: setup
 	$(VENV)/bin/mml run config/demo.yaml --beside round-robin
 
 test: setup
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest $(PARALLEL)
 
 # Without a python3.12 that runs, one comes from conda-forge.
 $(JAZZY)/.ready: setup.py $(wildcard requirements/*.txt)
@@ -27,7 +29,7 @@ $(JAZZY)/.ready: setup.py $(wildcard requirements/*.txt)
 	touch $@
 
 test-jazzy: $(JAZZY)/.ready
-	$(JAZZY)/bin/pytest
+	$(JAZZY)/bin/pytest $(PARALLEL)
 
 lint: setup
 	$(VENV)/bin/ruff check .

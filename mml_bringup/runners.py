@@ -39,6 +39,7 @@ def run(
     """Runs to the last epoch, or until `stop` is set.
 
     `runner` is "direct", "ros" (nodes in this process) or "processes", which a robot always has.
+    Those are copies of this process, so it must never have started rclpy.
     """
     stop, namespace = stop or Event(), namespace or private_namespace()
     if runner == "processes" or settings.world in ROBOT_WORLDS:

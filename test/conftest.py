@@ -1,8 +1,11 @@
+import fcntl
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,9 +13,26 @@ from hypothesis import HealthCheck, settings
 
 from mml_ros.network import private_environment
 
+# Linux hands their ports to no other program, and no simulation draws one of them.
+TEST_DOMAINS = range(215, 233)
+
+
+def free_domain():
+    """One that no other worker or run of the tests has, for as long as this process lives."""
+    for domain in TEST_DOMAINS:
+        name = Path(tempfile.gettempdir(), f"mml-test-domain-{domain}")
+        claim = os.open(name, os.O_CREAT | os.O_RDONLY, 0o644)
+        with suppress(BlockingIOError):
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return str(domain)
+    pytest.exit("Other runs of the tests hold every ROS domain that is kept for tests")
+
+
 # rclpy then refuses an int in a float field, which it would otherwise send as garbage.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
-os.environ.update(private_environment())
+os.environ.update(private_environment(), ROS_DOMAIN_ID=free_domain())
+# Idle BLAS threads would spin on the cores of the other workers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",

@@ -52,9 +52,9 @@ def mml_here(*arguments):
     return run([*map(str, arguments)])
 
 
-def test_a_process_for_each_node_gives_the_epochs_of_direct_calls():
+def test_a_process_for_each_node_gives_the_epochs_of_direct_calls(mml):
     assert not mml_here(*OWN, "--runner", "direct", "--out", "direct")
-    assert not mml_here(*OWN, "--runner", "processes", "--out", "processes")
+    assert not mml(*OWN, "--runner", "processes", "--out", "processes").returncode
     assert len(epochs := read_epochs(Path("direct/epochs.csv"))) == 20
     assert read_epochs(Path("processes/epochs.csv")) == epochs
 

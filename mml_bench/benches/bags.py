@@ -4,8 +4,10 @@ import io
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -65,17 +67,23 @@ def _offline(seed: int, folder: Path) -> Metrics:
     return _live(seed, folder, strategy=folder / "offline.json")
 
 
+def _run_cost(settings: Settings, runner: str) -> tuple[float, float]:
+    before = os.times()
+    runners.run(settings, runner)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[:4]) - sum(before[:4])
+
+
 def _recording(runner: str, seed: int, folder: Path) -> Metrics:
     """Off, on, on, off, so that a drift of the machine cancels. Starting and closing count."""
     wall, cpu = [0.0, 0.0], [0.0, 0.0]
     for number, record in enumerate((False, True, True, False)):
         out = folder / str(number)
         settings = prepare("reaching", seed=seed, epochs=TIMED_EPOCHS, out=out, record=record)
-        before = os.times()
-        runners.run(settings, runner)
-        after = os.times()
-        wall[record] += after.elapsed - before.elapsed
-        cpu[record] += sum(after[:4]) - sum(before[:4])
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            seconds, cpu_seconds = fresh.submit(_run_cost, settings, runner).result()
+        wall[record] += seconds
+        cpu[record] += cpu_seconds
     return {
         "slowdown_percent": 100 * (wall[1] / wall[0] - 1),
         "extra_cpu_percent": 100 * (cpu[1] / cpu[0] - 1),

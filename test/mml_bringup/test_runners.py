@@ -5,9 +5,6 @@ import pytest
 
 from mml_bringup import runners
 from mml_bringup.runs import prepare
-from mml_core.errors import MmlError
-from mml_core.graph import producer
-from mml_core.topics import TICK
 
 
 @pytest.fixture
@@ -18,12 +15,10 @@ def on_a_base(tmp_path, monkeypatch):
     return prepare("navigation", world="base", robot=robot, out=tmp_path / "out")
 
 
-def test_a_world_that_gave_up_is_not_started_again(on_a_base, monkeypatch, capfd):
-    world = producer(runners.nodes_of(on_a_base), TICK)
-    monkeypatch.setattr(runners, "nodes_of", lambda _: [world])
-    with pytest.raises(MmlError, match="'world' died"):
-        runners.run(on_a_base, "processes")
-    assert capfd.readouterr().err.count("not ready within 1 s") == 1
+def test_a_world_that_gave_up_is_not_started_again(on_a_base, mml):
+    errors = mml("run", "navigation", "--world=base", "--robot=robot.yaml").stderr
+    assert "'world' died" in errors
+    assert errors.count("not ready within 1 s") == 1
 
 
 def test_ctrl_z_ends_the_run(on_a_base, monkeypatch):

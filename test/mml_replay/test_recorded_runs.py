@@ -20,9 +20,9 @@ from world_bridges.bag.reader import Bag
 from world_bridges.bag.recorder import NOTES
 
 
-def record(folder, scenario, runner="direct", epochs=4, **options):
+def record(folder, scenario, epochs=4, **options):
     runners.run(
-        prepare(scenario, out=folder, epochs=epochs, seed=3, record=True, **options), runner
+        prepare(scenario, out=folder, epochs=epochs, seed=3, record=True, **options), "direct"
     )
     return folder
 
@@ -70,8 +70,8 @@ def test_a_replay_that_differs_says_so_and_keeps_to_the_recording(navigation):
 
 
 @pytest.mark.parametrize("runner", ["ros", "processes"])
-def test_ros_nodes_record_what_direct_calls_record(runner, reaching, tmp_path):
-    record(tmp_path, "reaching", runner)
+def test_ros_nodes_record_what_direct_calls_record(runner, reaching, tmp_path, mml):
+    mml("run", "reaching", "--out=.", "--epochs=4", "--seed=3", "--record", f"--runner={runner}")
     assert messages_in(tmp_path) == messages_in(reaching)
     assert replayed(tmp_path)[0].differences == {"grant": 0, "memory": 0}
 
