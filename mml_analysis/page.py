@@ -18,7 +18,21 @@ matplotlib.rcParams.update(
     {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 )
 
-COLOUR_WORDS = {"red": "#d62728", "green": "#2ca02c", "blue": "#1f77b4"}
+COLOUR_WORDS = {
+    "red": "#d62728",
+    "green": "#2ca02c",
+    "blue": "#1f77b4",
+    "orange": "#f28500",
+    "yellow": "#c9b200",
+    "lime": "#7cc200",
+    "mint": "#12c47f",
+    "cyan": "#00b8c4",
+    "azure": "#2b95f0",
+    "violet": "#7a1fd6",
+    "magenta": "#d416c8",
+    "rose": "#e0207c",
+}
+PRIMARIES = [COLOUR_WORDS[word] for word in ("red", "green", "blue")]
 PALETTE = (
     "#ff7f0e",
     "#9467bd",
@@ -55,7 +69,7 @@ def legend_beside(figure: Figure, **options: Any) -> None:
 def colours_of(names: Sequence[str]) -> dict[str, str]:
     """A colour for each name; a module called "red" is drawn red."""
     others = [name for name in names if name not in COLOUR_WORDS]
-    palette = PALETTE if len(others) < len(names) else (*COLOUR_WORDS.values(), *PALETTE)
+    palette = PALETTE if len(others) < len(names) else (*PRIMARIES, *PALETTE)
     drawn = {name: palette[place % len(palette)] for place, name in enumerate(others)}
     return {name: COLOUR_WORDS.get(name) or drawn[name] for name in names}
 

@@ -11,20 +11,22 @@ from mml_analysis.page import legend_beside, new_figure
 from mml_core.records import NO_HUE, SUCCESS, EpochResult
 
 MOST_POINTS = 400
+FIRST_POINT = 5  # epochs; a whole window would hide how soon a learner gains
 MOST_IN_A_LEGEND = 14
 Reel = list[dict[str, Any]]
 
 
 def _trailing_means(series: Any, window: int) -> tuple[Any, Any]:
-    """Epoch numbers, and the mean of each column over the `window` epochs up to each."""
+    """Epoch numbers, and the mean of each column over the last `window` epochs, or all so far."""
     totals = np.cumsum(np.insert(np.asarray(series, dtype=float), 0, 0, axis=0), axis=0)
-    ends = np.unique(np.linspace(window, len(series), MOST_POINTS).astype(int))
-    return ends - 1, (totals[ends] - totals[ends - window]) / window
+    ends = np.unique(np.linspace(min(FIRST_POINT, window), len(series), MOST_POINTS).astype(int))
+    starts = np.maximum(0, ends - window)
+    return ends - 1, ((totals[ends] - totals[starts]).T / (ends - starts)).T
 
 
 def _marker(epochs: Sequence[EpochResult], window: int) -> str:
     """A line through one point would not show."""
-    return "o" if len(epochs) == window else ""
+    return "o" if len(epochs) <= min(FIRST_POINT, window) else ""
 
 
 def outcomes_of(epochs: Sequence[EpochResult]) -> list[str]:

@@ -43,7 +43,7 @@ def write_run_report(folder: Path) -> Path:
     sections = [
         Section(
             "Learning curve and outcomes",
-            f"Each point is the mean of the {window} epochs up to it.",
+            f"Each point is the mean of the last {window} epochs, or of all so far.",
             [run_plots.learning_curve(curves, window)],
             _outcome_table(epochs, peer, window),
         ),
