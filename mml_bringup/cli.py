@@ -8,7 +8,7 @@ import signal
 import sys
 
 INTERRUPTED = 130
-TAKE_ROS_ARGUMENTS = ("arbitrate", "check", "watch")
+TAKE_ROS_ARGUMENTS = ("arbitrate", "check", "explain", "watch")
 
 
 def split_ros_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:

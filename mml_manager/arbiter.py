@@ -56,6 +56,7 @@ class Arbiter:
     ) -> None:
         self.modules: list[str] = []
         self.grants: dict[str, int] = {}
+        self.costs: dict[str, float] = {}  # of each module's latest grant, if that was given
         self._numbers: dict[str, int] = {}
         if isinstance(modules, str):
             raise MmlError(f"Give the modules as a list of names, such as ['{modules}']")
@@ -176,6 +177,8 @@ class Arbiter:
         self._steps += 1
         if granted is not None:
             self.grants[granted] += 1
+            if situation.costs is not None and (cost := float(situation.costs[number])):
+                self.costs[granted] = cost
             self._steps_owed = (self._steps_owed if held else self.run_times.get(granted, 1)) - 1
 
     def reward(self, value: float) -> None:
@@ -225,13 +228,15 @@ class Arbiter:
                 "Evidence adds up only for the same learner and the same list of modules"
             )
         self.learner.add_evidence(other.learner)
+        self.costs = other.costs | self.costs
         self.grants = {name: count + other.grants[name] for name, count in self.grants.items()}
 
     def wanted_shares(self, task: str | None = None) -> dict[str, float]:
         """Each module's part of the steps, if all asked all the time and nothing were tried out."""
         rehearsal = deepcopy(self)
         rehearsal.learner.frozen = True
-        everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0), task=task)
+        costs = self.costs if len(self.costs) == len(self.modules) else None
+        everyone = rehearsal.situation(dict.fromkeys(self.modules, 1.0), costs=costs, task=task)
         steps = REHEARSED_STEPS + 4 * len(self.modules)
         for _ in range(steps):
             winner = rehearsal._winner(everyone)
@@ -266,6 +271,7 @@ class Arbiter:
             run_times=self.run_times,
             max_wait_factor="auto" if self._given_factor == "auto" else self.max_wait_factor,
             grants=self.grants,
+            costs=self.costs,
             worth=dict(zip(self.modules, self.learner.worth().tolist(), strict=True)),
             state=self.learner.state(),
         )
@@ -295,6 +301,7 @@ class Arbiter:
             arbiter = cls(*arguments, stored.max_wait_factor, **stored.options)
             arbiter.learner.restore(stored.state)
         arbiter.grants = {name: stored.grants.get(name, 0) for name in stored.modules}
+        arbiter.costs = {n: cost for n, cost in stored.costs.items() if n in arbiter.grants}
         arbiter._waits.served = {name for name, grants in arbiter.grants.items() if grants}
         return arbiter
 

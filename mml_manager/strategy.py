@@ -1,9 +1,9 @@
 """The file in which an arbiter keeps what it learned."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from mml_core.errors import blaming
 from mml_core.files import STRATEGY_VERSION, load_versioned, save_versioned
@@ -19,6 +19,7 @@ class Strategy(BaseModel):
     run_times: dict[str, PositiveInt]
     max_wait_factor: float | Literal["auto"] | None = "auto"
     grants: dict[str, NonNegativeInt]
+    costs: dict[str, Annotated[float, Field(gt=0, le=1e100)]] = {}  # of each one's latest grant
     worth: dict[str, float]  # for people and reports; a learner restores itself from `state`
     state: dict[str, Any]
 

@@ -31,6 +31,7 @@ WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 SHORTEST_PERIOD = 0.01
 LEAST_CORES = 0.01
 MOST_TOGETHER = 15
+MOST_TASKS = 100
 LONGEST_TASK = 200  # characters of its name
 
 
@@ -106,7 +107,9 @@ TaskName = Annotated[
     AfterValidator(_matching(r"(?s)\S(.*\S)?", "a task's name: 1 to 200 characters, unpadded")),
 ]
 Settings = TypeVar("Settings")
-ByTask = Annotated[dict[TaskName, Settings], BeforeValidator(_by_whole_name), Field(max_length=100)]
+ByTask = Annotated[
+    dict[TaskName, Settings], BeforeValidator(_by_whole_name), Field(max_length=MOST_TASKS)
+]
 
 
 class ModuleInTask(Strict):

@@ -48,7 +48,7 @@ class Learning:
             arbiter, resumed = store.opened(name)
             if resumed:
                 self.resumed.append(name)
-            elif not store.refusal:
+            elif not (store.refusal or store.is_shipped(name)):
                 store.set_aside(name)
             arbiter.learner.frozen = self.frozen
             self.advisers[name] = adviser(arbiter)

@@ -82,13 +82,14 @@ class Store:
     def opened(self, resource: str) -> tuple[Arbiter, bool]:
         """The arbiter to start with, and whether that is the saved one. Nothing is written.
 
-        What was saved is not used if the file now asks for another learner or other options.
+        What was saved is not used if the file now asks for another learner or other options, or
+        ships a strategy.
         """
         path, given = self.path(resource), self._config.resources[resource].strategy
         if given and given.resolve() in {self.path(n).resolve() for n in self._config.resources}:
             raise MmlError(f"Saving would overwrite {given}. Move it out of state_dir")
         wanted, saved = self.initial(resource), None
-        if path.exists():
+        if path.exists() and not self.is_shipped(resource):
             saved = loaded(self._config, resource, path)
             learner, options = saved.learner_name, saved.strategy().options
             if (learner, options) != (wanted.learner_name, wanted.strategy().options):
@@ -103,6 +104,10 @@ class Store:
             self.notes += unlisted_modules(self._config, resource, self._renamed(resource, source))
         return saved or wanted, saved is not None
 
+    def is_shipped(self, resource: str) -> bool:
+        """Whether the file fixes the strategy, so that every robot runs the same one."""
+        return self._config.frozen and self._config.resources[resource].strategy is not None
+
     def initial(self, resource: str) -> Arbiter:
         if not (path := self._config.resources[resource].strategy):
             return new_arbiter(self._config, resource)
@@ -115,12 +120,14 @@ class Store:
         return arbiter
 
     def save(self, resource: str, strategy: Strategy) -> None:
-        """An earlier release can no longer open what this writes, so its file is copied first."""
+        """A file of an earlier release, or one that a shipped strategy passed over, is copied."""
         path = self.path(resource)
-        if resource not in self._written and path.exists():
+        is_kept = resource not in self._written and path.exists()
+        if is_kept and not self.is_shipped(resource):
             version = load_versioned(path, "strategy", STRATEGY_VERSION)["version"]
-            if version < STRATEGY_VERSION:
-                shutil.copy2(path, self._spare_path(resource))
+            is_kept = version < STRATEGY_VERSION
+        if is_kept:
+            shutil.copy2(path, self._spare_path(resource))
         self._written.add(resource)
         strategy.save(path)
 

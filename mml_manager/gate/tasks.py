@@ -8,9 +8,7 @@ from zlib import crc32
 from pydantic import ValidationError
 
 from mml_core.errors import MmlError, shown, unknown
-from mml_manager.gate.config import LONGEST_TASK, Budgeted, Config, Exclusive
-
-MOST_TASKS = 100
+from mml_manager.gate.config import LONGEST_TASK, MOST_TASKS, Budgeted, Config, Exclusive
 
 
 def task_name(text: str | None) -> str | None:

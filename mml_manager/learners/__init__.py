@@ -6,6 +6,7 @@ from mml_manager.learners.baselines import FixedSchedule, Random, RoundRobin
 from mml_manager.learners.experts import SpragueBallard, Whittle
 from mml_manager.learners.mml import ModuleManagement
 from mml_manager.learners.staleness import StalenessLearner
+from mml_manager.learners.weighted import Weighted
 
 __all__ = ["LEARNERS", "Learner", "Situation", "find_learner"]
 
@@ -14,6 +15,7 @@ BUILT_IN: dict[str, type[Learner]] = {
     "mml": ModuleManagement,
     "random": Random,
     "round-robin": RoundRobin,
+    "weighted": Weighted,
     "fixed": FixedSchedule,
     "whittle": Whittle,
     "sprague-ballard": SpragueBallard,

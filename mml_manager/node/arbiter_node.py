@@ -156,9 +156,11 @@ class ArbiterNode:
         sentences = [f"Arbitrating {', '.join(self._gate.resources)}"]
         if learning.resumed:
             sentences.append(f"Resumed {', '.join(learning.resumed)} from {folder}")
+        others = {n: k for n, k in self._gate.config.resources.items() if n not in learning.resumed}
+        sentences += [f"{n} starts from {k.strategy}" for n, k in others.items() if k.strategy]
         if self._gate.config.shadow:
             return ". ".join([*sentences, "In shadow mode: nothing is sent, learned or saved"])
-        if new := [name for name in self._gate.resources if name not in learning.resumed]:
+        if new := [name for name, keys in others.items() if not keys.strategy]:
             sentences.append(
                 f"No strategy is saved for {', '.join(new)} in {folder}. If the file was moved or "
                 "copied, set its state_dir to the earlier folder to go on from there"

@@ -1,0 +1,1 @@
+"""Says what a strategy has learned, and turns it into fixed rates."""
