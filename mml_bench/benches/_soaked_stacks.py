@@ -54,18 +54,25 @@ def _node_names(scenario: str, **more: Any) -> list[str]:
 
 
 class Arbitrating(Stack):
-    """`mml arbitrate` before the pan-tilt example. It works when all three modules get through."""
+    """`mml arbitrate` before the pan-tilt example. It works when all three modules get through.
+
+    The task changes all the time, and `sounds` is on in one task only. Every third name is new.
+    """
 
     MODULES = ("faces", "sounds", "explore")
     SECONDS_DEAD = 2.0
+    SECONDS_OF_A_TASK = 2.0
     victims = (*MODULES, "arbiter", "head")
     seconds_between_kills = 15.0
 
     def __init__(self, witness: Witness, seed: int) -> None:
         config = yaml.safe_load((EXAMPLE / "arbiter.yaml").read_text())
-        modules = config["arbiter"]["ros__parameters"]["resources"]["gaze"]["modules"]
+        keys = config["arbiter"]["ros__parameters"]
+        keys["task"], modules = {"topic": "/task"}, keys["resources"]["gaze"]["modules"]
         for name in self.MODULES:
             modules[name]["max_wait"] = 3.0
+        modules["sounds"] |= {"enabled": False, "tasks": {"listen": {"enabled": True}}}
+        modules["explore"]["tasks"] = {"search": {"max_wait": 2.0, "importance": 3.0}}
         (witness.folder / "arbiter.yaml").write_text(yaml.safe_dump(config))
         self._commands: dict[str, tuple[object, ...]] = {
             "head": (sys.executable, EXAMPLE / "head.py"),
@@ -78,6 +85,9 @@ class Arbitrating(Stack):
         count = self._heard.update
         subscribe(String, "/arbiter/gaze/grant", lambda grant: count([grant.data]), 10)
         subscribe(PointStamped, "/look_at", lambda _: count(["output"]), 10)
+        tasks = (task for goal in range(10**9) for task in ("listen", "search", f"goal {goal}"))
+        tell = witness.node.create_publisher(String, "/task", 10).publish
+        witness.node.create_timer(self.SECONDS_OF_A_TASK, lambda: tell(String(data=next(tasks))))
 
     def start(self) -> bool:
         for name, command in self._commands.items():

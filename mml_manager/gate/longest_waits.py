@@ -2,26 +2,39 @@
 
 import math
 
+from mml_core.errors import shown
 from mml_manager.gate.config import Budgeted, Config, Exclusive
+from mml_manager.gate.tasks import named_tasks
 
 
 def longest_waits(config: Config) -> dict[str, dict[str, str]]:
     """In words, by resource and then by module. Locks and overrides come on top."""
-    return {
-        name: {module: _longest_wait(resource, module) for module in resource.modules}
-        for name, resource in config.resources.items()
-    }
+    return {name: _in_each_task(resource) for name, resource in config.resources.items()}
+
+
+def _in_each_task(resource: Exclusive | Budgeted) -> dict[str, str]:
+    keys = resource.in_task(None)
+    usual = {name: _longest_wait(keys, name) for name in keys.modules}
+    waits = dict(usual)
+    for task in named_tasks(resource):
+        keys = resource.in_task(task)
+        for name in keys.modules:
+            if (wait := _longest_wait(keys, name)) != usual[name]:
+                waits[name] += f"; in task '{shown(task)}', {wait}"
+    return waits
 
 
 def _longest_wait(resource: Exclusive | Budgeted, name: str) -> str:
     module, factor = resource.modules[name], resource.max_wait_factor or math.inf
+    if not module.enabled:
+        return "it is off"
     if module.override:
         return "none, as an override"
     if module.promised_wait:
         return f"{module.promised_wait:g} s, its max_wait"
     if module.max_wait or factor == math.inf:
         return "no bound"
-    rivals = {n: each for n, each in resource.modules.items() if not each.override}
+    rivals = {n: each for n, each in resource.modules.items() if each.enabled and not each.override}
     rounds = f"{factor:g} rounds"
     if module.needs or getattr(module, "also_costs", None):
         rounds += ", counted while its other resources are free"

@@ -8,6 +8,7 @@ import pytest
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.gate.loading import load_config
+from mml_manager.gate.longest_waits import longest_waits
 from mml_manager.gate.rewards import RunningActions
 from mml_manager.learners import Learner
 
@@ -189,6 +190,13 @@ def test_a_task_in_the_file_may_be_called_anything(tmp_path):
     tasks = ", ".join(f"{name}: {{importance: 2}}" for name in names)
     config = loaded(tmp_path, "task: {topic: /t}", f"tasks: {{{tasks}}}")
     assert sorted(config.resources["gaze"].modules["b"].tasks) == sorted(names)
+
+
+def test_the_longest_waits_are_given_for_each_task(tmp_path):
+    tasks = "tasks: {go: {max_wait: 1.0}, talk: {enabled: false}, dock: {importance: 2}}"
+    assert longest_waits(loaded(tmp_path, "task: {topic: /t}", tasks))["gaze"]["b"] == (
+        "2 s, 4 rounds; in task 'go', 1 s, its max_wait; in task 'talk', it is off"
+    )
 
 
 @pytest.mark.parametrize(
