@@ -42,7 +42,7 @@ class KeepFree:
     def _floor(self) -> float:
         resource, rate = self._resource, 0.0
         for name, runs in resource.runs.items():
-            if runs.known_cost and name not in resource.absent:
+            if runs.known_cost and name not in resource.absent and resource.modules[name].enabled:
                 promised = resource.modules[name].promised_wait or resource.config.window
                 rate += runs.known_cost / min(promised, resource.config.window)
         return max(LEAST_CORES, rate / (1 - 2 * TOLERANCE))

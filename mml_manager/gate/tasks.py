@@ -35,6 +35,12 @@ def actions_are_tasks(config: Config) -> bool:
     return not config.task and (len(config.reward.action) > 1 or has_settings)
 
 
+def switches_off(config: Config) -> bool:
+    """Whether some task switches a module off that is on while no task is known."""
+    modules = (module for keys in config.resources.values() for module in keys.modules.values())
+    return any(m.enabled and own.enabled is False for m in modules for own in m.tasks.values())
+
+
 def task_mistakes(config: Config) -> Iterator[str]:
     """Settings for a task that can never run, each as `key: problem`."""
     actions = [task_of_action(action) for action in config.reward.action]

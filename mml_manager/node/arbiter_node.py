@@ -23,6 +23,7 @@ from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
 from mml_manager.gate.recorder import Recorder
 from mml_manager.gate.store import Store, default_folder, home_folder
+from mml_manager.learners.base import OTHER_TASKS
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection
 from mml_manager.node.parameters import Parameters
@@ -87,6 +88,9 @@ class ArbiterNode:
         is_logged = config.log and not config.shadow
         full_name = node.get_fully_qualified_name()
         self._recorder = Recorder(self._gate, folder if is_logged else None, full_name, live=True)
+        for adviser in learning.advisers.values():  # saved tasks count towards the limit
+            for task in adviser.arbiter.learner.tasks().keys() - {OTHER_TASKS}:
+                self._gate.task_count.add(task)
         self._wiring = Wiring(node, self._gate, self._stamp_now, saved_locks)
         for name, resource in self._gate.exclusive.items():
             resource.run_times = learning.advisers[name].arbiter.run_times

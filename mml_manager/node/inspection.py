@@ -41,6 +41,7 @@ class Inspection:
         )
         if time.monotonic() > self._began + SECONDS_TO_FIND_PEERS:
             missing = [i.topic for at, i in inlets.items() if at.role != "lock" and self._lacks(at)]
+            yield from map(Problem, [] if resource else wiring.tasks.warnings())
             yield from _listed("nobody publishes", missing)
             yield from map(Problem, actions.warnings() if actions else [])
             yield from _listed("nobody listens to", [o.topic for o in outlets if not o.is_heard()])

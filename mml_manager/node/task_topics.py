@@ -13,12 +13,14 @@ class TaskTopics:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._actions = gate, RunningActions()
         self._actions_are_tasks = actions_are_tasks(gate.config)
+        self._topic: Inlet | None = None  # until it has been heard
         self._statuses: dict[str, Inlet] = {}
         self._served: set[str] = set()  # the actions that had a server at the last look
 
     def add(self, at: Reading, inlet: Inlet) -> None:
         if at.role == "task":
-            inlet.listeners.append(lambda data: self._gate.set_task(inlet.decoded(data).data))
+            self._topic = inlet
+            inlet.listeners.append(partial(self._hear_task, inlet))
         else:
             action = task_of_action(at.topic.removesuffix(STATUS_OF_ACTION))
             self._statuses[action] = inlet
@@ -31,6 +33,15 @@ class TaskTopics:
         for action in before - self._served:
             self._actions.stop(action)
         self._tell_task()
+
+    def warnings(self) -> list[str]:
+        if not (self._topic and self._topic.published):
+            return []
+        return [f"no task has come on {self._topic.topic} yet. Latch that topic, or repeat it"]
+
+    def _hear_task(self, inlet: Inlet, data: bytes) -> None:
+        self._topic = None
+        self._gate.set_task(inlet.decoded(data).data)
 
     def _hear_status(self, action: str, data: bytes) -> None:
         statuses = self._statuses[action].decoded(data).status_list

@@ -15,6 +15,7 @@ from mml_manager.arbiter import MOST_MODULES
 from mml_manager.gate.config import Requester
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.holds import Command
+from mml_manager.gate.tasks import switches_off
 from mml_manager.node.action_names import FEEDBACK
 from mml_manager.node.actions import Actions
 from mml_manager.node.calm import Calm
@@ -48,7 +49,7 @@ class Wiring:
         self._node, self._gate, self._stamp_now = node, gate, stamp_now
         self.saved_locks, self.standstill = saved_locks, Standstill(gate)
         self.lock_topics: dict[str, LockTopic] = {}
-        self._tasks = TaskTopics(gate)
+        self.tasks = TaskTopics(gate)
         self._began = self._awake_at = self._caught_up_at = time.monotonic()
         self._discovery_works = False
         self._inlets: dict[tuple[str, bool], Inlet] = {}
@@ -85,7 +86,9 @@ class Wiring:
         for reading, inlet in self.inlet_of.items():
             if reading.role in RELAYED and inlet.topic in outputs:
                 raise MmlError(f"{reading.key}: it is remapped to {inlet.topic}, an output")
-        self._locks_sought = [i for reading, i in self.inlet_of.items() if reading.role == "lock"]
+        # A task that switches a module off holds it back as a lock does.
+        sought = ("lock", "task", "action") if switches_off(gate.config) else ("lock",)
+        self._locks_sought = [i for reading, i in self.inlet_of.items() if reading.role in sought]
         read = self.inlet_of.items()
         others = {i for at, i in read if at.role not in OF_DETECTORS}
         self._detectors_only = {i for _, i in read} - others
@@ -116,7 +119,7 @@ class Wiring:
             if inlet not in relayed or self._has_found_locks(began):
                 inlet.follow_graph()
                 yield None
-        self._tasks.follow_graph()
+        self.tasks.follow_graph()
         for actions in self.actions.values():
             if self._has_found_locks(began):
                 actions.follow_graph()
@@ -202,7 +205,7 @@ class Wiring:
                 self.lock_topics[topic] = LockTopic(inlet, self._gate, self.saved_locks)
             self.lock_topics[topic].add(reading.resource, reading.name)
         elif reading.role in ("task", "action"):
-            self._tasks.add(reading, inlet)
+            self.tasks.add(reading, inlet)
         elif not reading.is_input:  # `Feeds` hears those
             inlet.listeners.append(partial(getattr(self, f"_on_{reading.role}"), reading, inlet))
 

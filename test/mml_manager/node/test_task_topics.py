@@ -36,7 +36,7 @@ def test_a_shipped_strategy_follows_the_task_and_a_sparing_lock_outlives_a_crash
         graph.node.create_publisher(kind, name, LATCHED)
         for kind, name in ((String, "task"), (Bool, "calm"))
     )
-    task.publish(String(data="dock"))
+    task.publish(String(data="去 talk"))
     lock.publish(Bool(data=False))
     for name in NEEDS.values():
         graph.stream(name, Twist(linear=Vector3(x=SPEEDS[name])))
@@ -47,13 +47,13 @@ def test_a_shipped_strategy_follows_the_task_and_a_sparing_lock_outlives_a_crash
     def share_of_fast():
         return sum(each.data == "fast" for each in graph.more(grants, 20)[-20:]) / 20
 
-    graph.shows("", "task", "dock")
+    assert {twist.linear.x for twist in graph.more(sent, 3)} == {SPEEDS["slow"]}
+    graph.shows("base", "fast.state", "it is off in task '去 talk'")
+    task.publish(String(data="dock"))
     graph.more(sent, 1, lambda twist: twist.linear.x == SPEEDS["fast"])
     graph.until(lambda: share_of_fast() <= 0.3)
     task.publish(String(data="go\n"))
     graph.until(lambda: share_of_fast() >= 0.7)
-    task.publish(String(data="去 talk"))
-    graph.shows("base", "fast.state", "it is off in task '去 talk'")
     task.publish(String(data="x" * 10**5))
     graph.shows("", "task", "xxx...")
     lock.publish(Bool(data=True))
@@ -64,7 +64,7 @@ def test_a_shipped_strategy_follows_the_task_and_a_sparing_lock_outlives_a_crash
     process.wait()
 
     # Now the running action is the task.
-    del modules["fast"]["tasks"]
+    modules["fast"]["tasks"] = {"dock": {"enabled": False}}
     graph.write(reward={"action": list(NEEDS)}, **keys)
     servers = {
         name: graph.node.create_publisher(GoalStatusArray, f"{name}/_action/status", LATCHED)
