@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from itertools import compress
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -310,8 +311,8 @@ class Arbiter:
         choice = self.modules[self._holder or 0] if is_held else self.suggest(situation)
         if self.max_wait_factor is None:
             return choice
-        asking = (self.modules[number] for number in situation.activity.nonzero()[0].tolist())
-        turns = {name: self.run_times.get(name, 1) for name in asking}
+        turns = dict.fromkeys(compress(self.modules, situation.activity.tolist()), 1)
+        turns.update((name, steps) for name, steps in self.run_times.items() if name in turns)
         self._waits.advance(self._steps)
         self._waits.follow(turns)
         if not is_held:

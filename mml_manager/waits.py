@@ -68,22 +68,27 @@ class Waits:
         A module that stops asking keeps its place. Its clock stands still, unless it is only
         `between_messages`.
         """
+        unchanged = set()
         for name, wait in self._waits.items():
-            if name in turns or name in between_messages:
-                if wait.paused_at is not None:
-                    wait.began += self._time - wait.paused_at
-                    wait.deadline += self._time - wait.paused_at
-                    wait.paused_at = None
-            elif wait.paused_at is None:
-                wait.paused_at = self._time
             if name not in turns:
                 wait.firm_deadline = None
+                if name not in between_messages:
+                    wait.paused_at = self._time if wait.paused_at is None else wait.paused_at
+                    continue
+            if wait.paused_at is not None:
+                wait.began += self._time - wait.paused_at
+                wait.deadline += self._time - wait.paused_at
+                wait.paused_at = None
+            if wait.firm_deadline and not wait.stated:
+                unchanged.add(name)
         everyone = sum(turns.values())
         if self._own_turn:  # a round that was only guessed may turn out shorter
             for wait in self._waits.values():
                 if not wait.stated and wait.paused_at is None:
                     wait.deadline = min(wait.deadline, wait.began + self.factor * everyone)
-        for name, turn in turns.items():
+        unchanged.difference_update(self.limits)
+        for name in [name for name in turns if name not in unchanged]:
+            turn = turns[name]
             one_round = everyone if self._own_turn else everyone - turn or turn
             limit = self.limits.get(name, self.factor * one_round)
             if (old := self._waits.get(name)) and self.limits.get(name) != (
@@ -172,11 +177,13 @@ class Waits:
             return choice
         waits = [(n, w) for n, w in self._waits.items() if n in turns and w.limit < math.inf]
         by_place, firm = self._queues(waits, turns)
-        newcomers = [n for _, n, wait in by_place if not wait.stated and n not in self.served]
+        joined = () if self.served.issuperset(turns) else by_place
+        newcomers = [n for _, n, wait in joined if not wait.stated and n not in self.served]
         winner = newcomers[0] if newcomers and choice not in newcomers else choice
         # Where not all can be served in time, a later check overrules an earlier one.
         checks = [] if newcomers else [(by_place, turns, False, self.factor)]
-        checks.append((firm, turns, False, 1.0))
+        if newcomers or self.limits or firm is not by_place:  # or the first check covers it
+            checks.append((firm, turns, False, 1.0))
         if self.limits:
             cut = shortest or turns
             promised = self._queues([each for each in waits if each[1].stated], cut)
@@ -209,7 +216,7 @@ class Waits:
         """By `deadline`, and by `firm_deadline`. Each is for the end of the module's turn."""
         own = dict.fromkeys(turns, 0.0) if self._own_turn else turns
         by_place = sorted([(w.deadline + own[n], n, w) for n, w in waits], key=itemgetter(0))
-        if all(wait.firm_deadline == wait.deadline for _, wait in waits):
+        if not [name for name, wait in waits if wait.firm_deadline != wait.deadline]:
             return by_place, by_place
         firm = [((w.firm_deadline or w.deadline) + own[n], n, w) for n, w in waits]
         return by_place, sorted(firm, key=itemgetter(0))

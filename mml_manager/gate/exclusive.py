@@ -112,15 +112,19 @@ class ExclusiveResource(Resource):
             requests = {name: a for name, a in requests.items() if name not in self._overrides}
         if self.holder and self.requests.is_overdue(self.holder, now) and len(requests) > 1:
             requests = {name: a for name, a in requests.items() if name != self.holder}
+        # Or a long command would look better than a short one that earns more each second.
+        costs = {name: self._turn_of(name) for name in requests} if self.requests.commands else None
         situation = self.adviser.situation(
-            requests, hints, context, None, self.task, self.importance
+            requests, hints, context, costs, self.task, self.importance
         )
         turns = self._follow(requests, now)
         if self.holder and requests.get(self.holder, 0) > 0 and self._keeps_it(turns, now):
             self._grant(self.holder, BY_DWELL if now < self._hold.firm_end else BY_COMMAND, now)
         else:
             self._grant(*self._choice(situation, requests, turns, now), now)
-        self.adviser.record(situation, self.holder)
+        # A learner knows of run times. A command is one step to it, as a dwell is.
+        if self.reason != BY_COMMAND or self.holder in self.run_times:
+            self.adviser.record(situation, self.holder)
         return self.holder
 
     def step(
@@ -216,12 +220,10 @@ class ExclusiveResource(Resource):
         if not self.waits.bounds_any:
             return {}
         turns = {
-            name: self._shortest_turn(name)
+            name: self._turn_of(name)
             for name, activity in requests.items()
             if activity > 0 and name not in self._overrides
         }
-        for name in self.requests.commands.keys() & turns.keys():
-            turns[name] = max(turns[name], self.requests.seconds_of(name))
         lapsed = {name for name in self.requests.lapsed(now) if not self._excuse(name)}
         self.waits.follow(turns, holder, lapsed)
         return turns
@@ -288,12 +290,13 @@ class ExclusiveResource(Resource):
                 soonest = max(now + max(pause, SHORTEST_PERIOD), self._hold.end)
                 self._step_ends = min(self._step_ends, soonest)
 
-    def _shortest_turn(self, name: str) -> float:
-        return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name))
+    def _turn_of(self, name: str, whole: bool = True) -> float:
+        command = self.requests.seconds_of(name) if whole and self.requests.commands else 0.0
+        return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name), command)
 
     def _shortest(self, turns: Turns) -> Turns:
         """The turns as a stated `max_wait` may cut them."""
-        return {n: self._shortest_turn(n) for n in turns} if self.requests.commands else turns
+        return {n: self._turn_of(n, False) for n in turns} if self.requests.commands else turns
 
     def _grant(self, winner: str | None, reason: str, now: float) -> None:
         before, self.holder, self.reason = self.holder, winner, reason

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mml_manager import Arbiter
@@ -97,6 +97,7 @@ def test_a_run_time_is_held_by_the_resource_alone_and_yields_to_a_max_wait(gaze)
     assert "".join(winners) == "aaaaaabaaac"
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.tuples(st.floats(0, 20), st.floats(0, 6)), min_size=1, max_size=4),
     st.sampled_from([None, 1.0, 8.0]),

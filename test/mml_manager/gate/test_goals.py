@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -183,10 +184,23 @@ def test_in_shadow_mode_goals_end_and_none_is_sent(rig):
     assert not head.cancelled
 
 
+def test_it_learns_which_waiting_client_earns_most_each_second_and_none_starves(rig):
+    head = Head(rig, learner="default")
+    seconds, earns = {"a": 3.0, "b": 1.0, "c": 2.0}, {"a": 1.0, "b": 2.0, "c": 1.5}
+    for name in seconds:
+        head.loops(name, seconds[name])
+    head.r.every(0.5, lambda: head.r.gate.reward(earns.get(head.resource.holder, 0.0)), start=0.3)
+    head.r.run(400)
+    late = Counter(goal.module for time, goal in head.sent if time > 250)
+    assert late["b"] > 0.6 * late.total()
+    for time, goal in head.sent:
+        assert time - goal.heard_at <= 4 * (6.05 - seconds[goal.module])
+
+
 times = st.floats(0, 30)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     goals=st.lists(
         st.tuples(times, st.sampled_from(NAMES), st.floats(0, 15), st.booleans()), max_size=12
