@@ -9,6 +9,7 @@ from mml_manager.gate.config import SHORTEST_PERIOD, Exclusive, Requester
 from mml_manager.gate.holds import Hold
 from mml_manager.gate.requests import Requests
 from mml_manager.gate.resource import BY_OVERRIDE, LATENESS, NOBODY_ASKS, Adviser, Resource, ignore
+from mml_manager.gate.turns import CommandTurns
 from mml_manager.waits import ROUNDING, Turns
 
 BY_DWELL = "its min_dwell has not passed"
@@ -36,7 +37,7 @@ class ExclusiveResource(Resource):
         self._imposed: tuple[str | None, str] | None = None
         self.requests = Requests(self.modules, config.max_hold)
         self._hold = Hold()
-        self._put_off: str | None = None  # its command was chosen, but let a `max_wait` go first
+        self._turns = CommandTurns(self.waits, self.requests, self._shortest_turn)
         self._unsent = False
         self._step_ends = -math.inf
         self._closure: str | None = None  # the lock that leaves the learner no module
@@ -113,7 +114,7 @@ class ExclusiveResource(Resource):
         if self.holder and self.requests.is_overdue(self.holder, now) and len(requests) > 1:
             requests = {name: a for name, a in requests.items() if name != self.holder}
         # Or a long command would look better than a short one that earns more each second.
-        costs = {name: self._turn_of(name) for name in requests} if self.requests.commands else None
+        costs = {n: self._turns.length(n) for n in requests} if self.requests.commands else None
         situation = self.adviser.situation(
             requests, hints, context, costs, self.task, self.importance
         )
@@ -220,7 +221,7 @@ class ExclusiveResource(Resource):
         if not self.waits.bounds_any:
             return {}
         turns = {
-            name: self._turn_of(name)
+            name: self._turns.length(name)
             for name, activity in requests.items()
             if activity > 0 and name not in self._overrides
         }
@@ -244,8 +245,7 @@ class ExclusiveResource(Resource):
         """Whether the hold goes on for another step."""
         if not self._hold.firm_end <= now < self._hold.end:
             return now < self._hold.firm_end
-        _, room = self.waits.most_urgent(self._shortest(turns), self.holder)
-        return room >= min(self._period, self._hold.end - now) - ROUNDING
+        return self._turns.may_go_on(turns, self.holder, min(self._period, self._hold.end - now))
 
     def _choice(
         self, situation: Any, requests: ByModule, turns: Turns, now: float
@@ -257,30 +257,13 @@ class ExclusiveResource(Resource):
             dwell = self.config.dwell_of(choice) if choice else 0.0
             if self.holder in turns and self.requests.would_be_missed(self.waits, now, dwell):
                 choice = self.holder
-            winner = self._within_waits(turns, choice)
+            stays = choice == self.holder and choice not in self.run_times
+            turn = self._period if stays or choice is None else turns[choice]
+            winner = self._turns.winner(turns, choice, turn)
         if winner is None:
             idle = self.locks.closed_by(now) or NOBODY_ASKS
             return None, "the learner chose nobody" if any(requests.values()) else idle
         return winner, self._reason_for(winner, choice)
-
-    def _within_waits(self, turns: Turns, choice: str | None) -> str | None:
-        put_off, self._put_off = self._put_off, None
-        if put_off and put_off in turns and self.requests.begins_turn(put_off):
-            choice = put_off
-        begins = choice is not None and (
-            choice != self.holder or choice in self.run_times or self.requests.begins_turn(choice)
-        )
-        shortest = self._shortest(turns)
-        turn = turns[choice] if choice and begins else self._period
-        winner = self.waits.overrule(turns, choice, turn, shortest)
-        if winner and self.requests.begins_turn(winner):
-            # Better before the command than in the middle of it; but each only once.
-            urgent, room = self.waits.most_urgent(shortest, winner)
-            yielded_to = self.requests.commands[winner].yielded_to
-            if urgent and room < turns[winner] - ROUNDING and urgent not in yielded_to:
-                yielded_to.add(urgent)
-                self._put_off, winner = winner, urgent
-        return winner
 
     def _end_step_for_late_modules(self, now: float) -> None:
         """A module that is due, and lost to another that is, goes before its message is old."""
@@ -290,13 +273,8 @@ class ExclusiveResource(Resource):
                 soonest = max(now + max(pause, SHORTEST_PERIOD), self._hold.end)
                 self._step_ends = min(self._step_ends, soonest)
 
-    def _turn_of(self, name: str, whole: bool = True) -> float:
-        command = self.requests.seconds_of(name) if whole and self.requests.commands else 0.0
-        return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name), command)
-
-    def _shortest(self, turns: Turns) -> Turns:
-        """The turns as a stated `max_wait` may cut them."""
-        return {n: self._turn_of(n, False) for n in turns} if self.requests.commands else turns
+    def _shortest_turn(self, name: str) -> float:
+        return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name))
 
     def _grant(self, winner: str | None, reason: str, now: float) -> None:
         before, self.holder, self.reason = self.holder, winner, reason
