@@ -1,9 +1,10 @@
-"""The three stacks that have a process for each node, as `mml bench soak` runs them."""
+"""The stacks that have a process for each node, as `mml bench soak` runs them."""
 
 import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from std_srvs.srv import Trigger
 
 from mml_analysis.tables import read_epochs
 from mml_bench.benches._soaking import Stack, Witness
+from mml_bench.benches.actions import HEAD_NODES, head_file
 from mml_bringup.scenarios import graph_of
 from mml_bringup.scenarios.navigation import Parameters, arena_setup
 from mml_bringup.settings import Settings
@@ -60,9 +62,10 @@ class Arbitrating(Stack):
     """
 
     MODULES = ("faces", "sounds", "explore")
+    STRATEGY = "gaze.json"
     SECONDS_DEAD = 2.0
     SECONDS_OF_A_TASK = 2.0
-    victims = (*MODULES, "arbiter", "head")
+    victims: Sequence[str] = (*MODULES, "arbiter", "head")
     seconds_between_kills = 15.0
 
     def __init__(self, witness: Witness, seed: int) -> None:
@@ -103,7 +106,37 @@ class Arbitrating(Stack):
 
     def stop(self) -> bool:
         codes = [_exit_code(self._witness, each, signal.SIGINT) for each in self._running.values()]
-        return None not in codes and any(self._witness.folder.rglob("gaze.json"))
+        return None not in codes and any(self._witness.folder.rglob(self.STRATEGY))
+
+
+class SharingAnAction(Arbitrating):
+    """The same before an action server. It works when a goal of each client has succeeded.
+
+    The clients wait without a time limit. So they are restarted with an arbiter that was killed,
+    since ROS never answers what a dead server was asked.
+    """
+
+    STRATEGY = "head.json"
+    victims: Sequence[str] = ("faces", "arbiter", "head", "explore", "sounds")
+
+    def __init__(self, witness: Witness, seed: int) -> None:
+        from mml_bench.benches._head_nodes import SUCCESSES
+
+        (witness.folder / "arbiter.yaml").write_text(head_file())
+        self._commands = {
+            "head": (*HEAD_NODES, "head", "/look"),
+            **{name: (*HEAD_NODES, "client", name) for name in self.MODULES},
+            "arbiter": (*MML, "arbitrate", "arbiter.yaml"),
+        }
+        self._witness, self._running = witness, witness.processes.running
+        self._heard = Counter()
+        count = self._heard.update
+        witness.node.create_subscription(String, SUCCESSES, lambda m: count([m.data, "output"]), 10)
+
+    def survives(self, victim: str) -> bool:
+        for name in self.MODULES if victim == "arbiter" else ():
+            _exit_code(self._witness, self._running.pop(name), signal.SIGKILL)
+        return super().survives(victim)
 
 
 class Supervised(Stack):
@@ -240,6 +273,7 @@ class LockStep(Stack):
 
 STACKS: dict[str, type[Stack]] = {
     "arbitrate": Arbitrating,
+    "actions": SharingAnAction,
     "supervised": Supervised,
     "lock-step": LockStep,
 }

@@ -24,7 +24,9 @@ SECONDS_TO_ANSWER = 60.0
 def head_file(learner: str = "default") -> str:
     modules = {name: {"action": f"/{name}/look"} for name in MODULES}
     keys = {"resources": {"head": {"action": "/look", "modules": modules}}, "learner": learner}
-    return yaml.safe_dump({"arbiter": {"ros__parameters": {**keys, "reward": {"topic": "/reward"}}}})
+    return yaml.safe_dump(
+        {"arbiter": {"ros__parameters": {**keys, "reward": {"topic": "/reward"}}}}
+    )
 
 
 def run(method: str, seed: int) -> Measured:

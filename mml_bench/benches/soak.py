@@ -30,7 +30,7 @@ EXPERIMENT = Experiment(
     "hang is a stack that does not do its job again, or does not end, in 5 minutes. "
     "Growth is of the processes that live through a half of that time, after its first fifth.",
     run=run,
-    methods=("arbitrate", "supervised", "lock-step"),
+    methods=("arbitrate", "actions", "supervised", "lock-step"),
     seeds=range(1),
     problem=ros_problem,
 )

@@ -28,8 +28,17 @@ ROBOTS_PATIENCE = 0.1  # seconds for the learner, whose reward comes with the ti
 WIRED = {
     "arbiter": {"state_dir", "use_sim_time", "shadow"},
     "reward": {"topic", "success", "failure", "action", "memory"},
-    "resource": {"output", "period", "discover", "type", "stop", "locks", "budget"},
-    "module": {"topic", "timeout", "activity", "hint", "observations", "needs", "renamed_from"},
+    "resource": {"output", "action", "period", "discover", "type", "stop", "locks", "budget"},
+    "module": {
+        "topic",
+        "action",
+        "timeout",
+        "activity",
+        "hint",
+        "observations",
+        "needs",
+        "renamed_from",
+    },
 }
 
 

@@ -40,10 +40,14 @@ def _longest_wait(resource: Exclusive | Budgeted, name: str) -> str:
         rounds += ", counted while its other resources are free"
     if isinstance(resource, Exclusive):
         turns = {n: max(resource.step_seconds(), resource.dwell_of(n)) for n in rivals}
+        if resource.action:
+            whole = factor * sum(max(t, resource.max_hold) for n, t in turns.items() if n != name)
+            return f"{rounds} of the others' goals: {whole:.3g} s if each takes max_hold"
         seconds = max(
             factor * (sum(turns.values()) - turns[name]), _behind_promises(resource, turns)
         )
         more = ", and more for each discovered module" if resource.discover else ""
+        more += ", and more behind a trajectory" if "Trajectory" in str(resource.type) else ""
         return f"{seconds:.3g} s, {rounds}{more}"
     workers = {n: worker for n, worker in resource.modules.items() if n in rivals}
     turns = {n: (w.stated_cost or w.timeout) / resource.budget for n, w in workers.items()}
