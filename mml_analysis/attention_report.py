@@ -1,6 +1,6 @@
 """The sections of a replay's report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mml_analysis.attention_log import AttentionLog
-from mml_analysis.comparison import Comparison, VariantRow
+from mml_analysis.comparison import Comparison, ModuleRow, VariantRow
 from mml_analysis.failures import STEPS_SHOWN, THUMBNAIL_WIDTH, Failure
 from mml_analysis.page import Section, new_figure
 from mml_analysis.waits import STARVED_SECONDS, WaitRow
@@ -37,17 +37,47 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     return [
         Section(
             "Side by side",
-            "Recall is the share of what every module would have seen in each frame that memory "
-            "held, near enough. Precision is the share of memory that was such a thing. Waits are "
-            "in seconds. This table is whatif.csv.",
+            "Recall is the share of what the modules would have reported for each frame that was "
+            "held, near enough. Precision is the share of what was held that was such a thing. "
+            "Waits are in seconds. This table is whatif.csv.",
             [figure] if scored else [],
             [_heading(VariantRow._fields[:-1]), *cells],
         ),
+        *_modules(comparison.module_rows()),
         *(Section(f"No figures for {name}", f"{why}.") for name, why in comparison.unsound.items()),
         *(
             replace(_grants(log), title=name, text=f"{log.folder.name}/ has the CSV files.")
             for name, log in list(comparison.logs.items())[:MOST_TIMELINES]
         ),
+    ]
+
+
+def _modules(by_variant: Mapping[str, Sequence[ModuleRow]]) -> list[Section]:
+    by_module: dict[str, dict[str, ModuleRow]] = {}
+    for variant, rows in by_variant.items():
+        for row in rows:
+            by_module.setdefault(row.module, {})[variant] = row
+    if not by_module:
+        return []
+    table = [
+        [
+            module,
+            variant,
+            *("" if cell is None else cell for cell in row.figures().values()),
+            row.things,
+        ]
+        for module, own in by_module.items()
+        for variant, row in own.items()
+    ]
+    heading = _heading(["module", "variant", *row.figures(), "things scored"])
+    return [
+        Section(
+            "Each module",
+            "What was held when a frame came, against the module's own answer for that frame. For "
+            "a tracked module, that is what its tracked topic would have said. The rate is in runs "
+            "a second, and the gap between runs in seconds. This table is modules.csv.",
+            table=[heading, *table],
+        )
     ]
 
 

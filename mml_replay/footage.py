@@ -5,59 +5,42 @@ in the bag.
 """
 
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from mml_bringup.scenarios.reaching import HUES
-from mml_bringup.worlds import require_ros
 from mml_core.errors import MmlError
 from mml_core.records import Frame, Kind, Observation, Pixels
-from mml_manager.adapters import Camera, Fields, adapter_for
+from mml_manager.adapters import Camera
 from mml_manager.adapters.adapter import frame_of
-from mml_manager.node.messages import STAMP_BYTES, message_class
+from mml_manager.recordings import NOTES, PREFIX, Notes, read_notes
+from mml_replay.recorded_nodes import Answers, Heard, Look, with_runs
 from mml_ros.bags.storage import NANOSECONDS, Stream
+from mml_ros.camera_info import camera_info_topic, lens_of
+from mml_ros.images import IMAGE_TYPES
 from perception_modules import pedestrians
 from perception_modules.blobs import HueFinder
 from scene_memory.detections import Detection
 from world_bridges.bag.camera import BagCamera
-from world_bridges.bag.reader import Bag, decompressed, deserialize, standard_types
+from world_bridges.bag.reader import Bag, deserialize
 
 PERSON_WIDTH = 32 / pedestrians.WIDTH  # of the frame's
-INPUTS_AWAITING_AN_ANSWER = 100
 MOST_SECONDS_BACK, MOST_SECONDS_AHEAD = 1.0, 3600.0  # from one message to the next
 
 Detector = Callable[[Pixels], list[Observation]]
-
-
-class Look(NamedTuple):
-    seen: list[Observation]
-    seconds: float
-    detections: list[Detection] | None = None  # of a recorded answer, with boxes and labels
-
-
-class Answers(NamedTuple):
-    """The topics on which a user's node was recorded, and how its answers are read."""
-
-    input: str
-    done: str
-    fields: Fields | None = None
-    must_be_read: bool = False
-
-    @property
-    def topics(self) -> tuple[str, str]:
-        return self.input, self.done
-
-
 Source = str | Answers  # a built-in detector goes by its name
 
 
 class Step(NamedTuple):
+    """A frame of the main camera, with the other inputs that came since the frame before."""
+
     time: float
     frame: Frame
-    looks: dict[Source, Callable[[], Look]]  # each does its work once, when first called
-    viewers: Collection[Source] = ()  # those whose input is this frame's camera
+    # Each does its work once, when first called. None if the node did not get that input.
+    looks: dict[Source, Callable[[], Look] | None]
+    frames: Mapping[Source, Frame]  # of those whose input is an image
 
 
 def _largest_patch(finder: HueFinder, pixels: Pixels) -> list[Observation]:
@@ -81,104 +64,100 @@ def built_in_detectors() -> dict[str, Detector]:
 def _timed(detect: Detector, frame: Frame) -> Look:
     pixels = frame.pixels  # decoding is no part of a module's cost
     began = time.process_time()
-    return Look(detect(pixels), time.process_time() - began)
+    seen = detect(pixels)
+    seconds = time.process_time() - began
+    return Look(seen, seconds, seconds, [Detection(place=each.position) for each in seen])
 
 
-class _RecordedNode:
-    """Pairs an answer with the input that has its stamp, or else with the latest."""
-
-    def __init__(self, source: Answers) -> None:
-        self._source = source
-        self._inputs: deque[tuple[bytes, float]] = deque(maxlen=INPUTS_AWAITING_AN_ANSWER)
-        self._answered_at = 0.0
-
-    def hear(self, stream: Stream, now: float, data: bytes) -> float | None:
-        """For an answer, the seconds that its run took."""
-        if stream.topic == self._source.input:
-            self._inputs.append((data[STAMP_BYTES], now))
-        if stream.topic != self._source.done or not self._inputs:
-            return None
-        stamp = adapter_for(stream.type, self._source.fields).stamp(data, data[STAMP_BYTES])
-        sent = next((at for its, at in reversed(self._inputs) if its == stamp), self._inputs[-1][1])
-        # An input that was queued behind the one before cost nothing while it waited.
-        began, self._answered_at = max(sent, self._answered_at), now
-        return now - began
+def notes_in(bag: Bag) -> Notes | None:
+    """None unless `mml arbitrate --record` wrote it."""
+    stored = bag.notes(NOTES)
+    return None if stored is None else read_notes(stored, bag.path)
 
 
-def _decoded(stream: Stream, data: bytes) -> Any:
-    """A standard type needs no ROS. Any other must be installed."""
-    if stream.type in standard_types(stream.serialization).types:
-        return deserialize(stream, data)
-    if stream.serialization != "cdr":
-        raise MmlError(f"The answers on {stream.topic} must be ROS 2 messages")
-    require_ros()
-    from rclpy.serialization import deserialize_message
+class _View:
+    """One camera, as the adapters need to know it."""
 
-    try:
-        return deserialize_message(data, message_class(stream.type))
-    except MmlError as error:
-        raise MmlError(f"{stream.topic}: {error}") from error
-    except RuntimeError as error:
-        raise MmlError(f"A message on {stream.topic} is damaged") from error
+    def __init__(self, frames: BagCamera) -> None:
+        self.frames = frames
+        self.camera: Camera | None = None
 
+    def frame(self, heard: Heard) -> Frame | None:
+        if (frame := self.frames.frame(heard.stream, heard.data)) and not self.camera:
+            self.camera = Camera(frame_of(deserialize(heard.stream, heard.data)))
+        return frame
 
-def _recorded(
-    stream: Stream, data: bytes, seconds: float, source: Answers, camera: Camera | None
-) -> Look:
-    answer = _decoded(stream, data)
-    try:
-        found = adapter_for(stream.type, source.fields).read(answer, camera)
-    except MmlError as error:
-        if source.must_be_read:
-            raise MmlError(
-                f"The {stream.type} on {stream.topic} cannot be read: {error}"
-            ) from error
-        found = []
-    return Look([Observation(*each.position) for each in found if each.position], seconds, found)
+    def calibrate(self, heard: Heard) -> None:
+        if self.camera and not self.camera.lens:
+            with suppress(MmlError, AttributeError):  # places then stay where they were found
+                self.camera = self.camera._replace(
+                    lens=lens_of(deserialize(heard.stream, heard.data))
+                )
 
 
 class Footage:
-    def __init__(self, bag: Bag, camera: str | None = None) -> None:
+    """A bag or a video, whose main camera sets the steps.
+
+    With no `camera`, that is the fastest of the modules' `inputs`, or else the bag's only one.
+    """
+
+    def __init__(self, bag: Bag, camera: str | None = None, inputs: Iterable[str] = ()) -> None:
         self.bag = bag
+        self.notes = notes_in(bag)
+        self._cameras = {stream.topic for stream in bag.streams() if stream.type in IMAGE_TYPES}
+        if camera is None:
+            named = (topic for topic in inputs if topic in self._cameras)
+            camera = max(named, key=self.count, default=None)
+        elif self.notes and not camera.startswith(f"{PREFIX}/"):
+            camera = f"{PREFIX}/{camera.lstrip('/')}"
         self.camera = BagCamera(bag, camera)
         self.radius = max(1.0, PERSON_WIDTH * self.camera.shape[1])
         self.workload = cache(self._workload)  # it reads the bag, and variants share their nodes
 
     def steps(self, sources: Collection[Source]) -> Iterator[Step]:
-        """One for each frame. A recorded answer belongs to the first frame after it."""
+        """One for each frame of the main camera. A node has inputs from its first run on."""
+        main = self.camera.topic
         detectors = {s: built_in_detectors()[s] for s in sources if isinstance(s, str)}
-        nodes = {source: _RecordedNode(source) for source in sources if isinstance(source, Answers)}
-        topics = {self.camera.topic, *(topic for source in nodes for topic in source.topics)}
-        looks: dict[Source, Callable[[], Look]] = {}
-        viewers = [s for s in sources if isinstance(s, str) or s.input == self.camera.topic]
-        camera = None
-        for stream, now, data in self._on_a_steady_clock(topics):
-            for source, node in nodes.items():
-                if stream.topic in source.topics:
-                    data = decompressed(data)
-                    if (seconds := node.hear(stream, now, data)) is not None:
-                        own = camera if source.input == self.camera.topic else None
-                        looks[source] = cache(
-                            partial(_recorded, stream, data, seconds, source, own)
-                        )
-            if stream.topic == self.camera.topic and (frame := self.camera.frame(stream, data)):
-                camera = camera or Camera(frame_of(deserialize(stream, data)))
+        nodes = [source for source in dict.fromkeys(sources) if isinstance(source, Answers)]
+        others = {node.input for node in nodes} & self._cameras - {main}
+        views = {main: _View(self.camera), **{t: _View(BagCamera(self.bag, t)) for t in others}}
+        infos = {topic: camera_info_topic(topic) for topic in views if nodes}
+        topics = {main, *infos.values(), *(topic for node in nodes for topic in node.topics)}
+        looks: dict[Source, Callable[[], Look] | None] = {}
+        frames: dict[Source, Frame] = {}
+        started: set[Answers] = set()
+        for heard in with_runs(self._on_a_steady_clock(topics), nodes):
+            topic = heard.stream.topic
+            for image in (image for image, info in infos.items() if info == topic):
+                views[image].calibrate(heard)
+            view = views.get(topic)
+            if not (frame := view and view.frame(heard)) and view:
+                continue
+            for node in (node for node in nodes if node.input == topic):
+                if (run := heard.runs.get(node)) and run.has_ended:
+                    looks[node] = cache(partial(run.look, node, view.camera if view else None))
+                    started.add(node)
+                elif node in started:
+                    looks.setdefault(node, None)
+                frames |= {node: frame} if frame else {}
+            if frame and topic == main:
                 looks |= {name: cache(partial(_timed, d, frame)) for name, d in detectors.items()}
-                yield Step(now, frame, looks, viewers)
-                looks = {}
+                yield Step(heard.time, frame, looks, frames | dict.fromkeys(detectors, frame))
+                looks, frames = {}, {}
 
     def _workload(self, source: Answers) -> tuple[float, float]:
         """From a node's first answer to its last: its answers an input, and its busy share."""
-        node, began, shares = _RecordedNode(source), None, (0.0, 0.0)
+        began, shares = None, (0.0, 0.0)
         inputs = answers = busy = 0.0
-        for stream, now, data in self._on_a_steady_clock(source.topics):
-            if (seconds := node.hear(stream, now, decompressed(data))) is None:
-                inputs += began is not None
-            elif began is None:
-                began = now
-            elif now > began:
-                answers, busy = answers + 1, busy + seconds
-                shares = answers / max(1, inputs), busy / (now - began)
+        for heard in with_runs(self._on_a_steady_clock(source.topics), [source]):
+            inputs += began is not None and heard.stream.topic == source.input
+            if run := heard.runs.get(source):
+                ended = run.began + run.seconds
+                if began is None:
+                    began = ended
+                elif ended > began:
+                    answers, busy = answers + 1, busy + run.seconds
+                    shares = answers / max(1, inputs), busy / (ended - began)
         return shares
 
     def count(self, topic: str) -> int:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mml_analysis.comparison import ModuleRow
 from mml_analysis.moments import Claim, Moment
 from mml_core import topics
 from mml_core.graph import DirectLoop, Node, Part, Topic
@@ -99,6 +100,14 @@ class Replay:
 
     def cores(self) -> float | None:
         """The modules' busy seconds for each second so far, where that is measured."""
+        return None
+
+    def score_modules(self) -> Callable[[], list[ModuleRow]]:
+        """Call it before the first step. It returns what gives each module's figures so far."""
+        return list
+
+    def too_sparse(self) -> str | None:
+        """Why the recording, as far as it was played, has too few runs to tell this outcome."""
         return None
 
     def save(self, folder: Path) -> None:

@@ -24,20 +24,25 @@ from mml_core.interrupts import stop_requests
 from mml_replay import what_if
 from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage
-from mml_replay.plans import plan_for
+from mml_replay.plans import inputs_named, plan_for
 from mml_replay.recorded_run import RecordedRun
 from mml_replay.replay import Replay
 from world_bridges.bag.reader import Bag
 
 SLOWEST_RATE = 0.001
+MOST_MODULE_LINES = 40  # more are only in the report and in modules.csv
 
 
 @contextmanager
-def _opened(path: Path, camera: str | None) -> Iterator[tuple[Bag, Settings | Footage, Event]]:
+def _opened(
+    path: Path, camera: str | None, files: Sequence[Path | None]
+) -> Iterator[tuple[Bag, Settings | Footage, Event]]:
     """One of our recordings is replayed as the run it was, unless a camera is named."""
     cv2.setNumThreads(0)  # a budget counts the seconds of one core
     with Bag(path) as bag, recorded_settings(bag) as settings:
-        source = settings if settings and not camera else Footage(bag, camera)
+        source = (
+            settings if settings and not camera else Footage(bag, camera, inputs_named(bag, files))
+        )
         with stop_requests() as stop:
             yield bag, source, stop
     if stop.is_set():
@@ -74,7 +79,7 @@ def replay(
         raise MmlError(f"--rate must be at least {SLOWEST_RATE}, not {rate:g}")
     if rate:
         require_ros()
-    with _opened(path, camera) as (bag, source, stop), ExitStack() as live:
+    with _opened(path, camera, [config]) as (bag, source, stop), ExitStack() as live:
         run: Replay
         if isinstance(source, Settings):
             _refuse_for_recorded_run(bag, config=config, learner=learner, budget=budget)
@@ -120,7 +125,7 @@ def compare(
     _require_positive(seconds=seconds)
     for budget in budgets:
         _require_positive(budget=budget)
-    with _opened(path, camera) as (bag, source, stop):
+    with _opened(path, camera, configs) as (bag, source, stop):
         if isinstance(source, Settings):
             variants = what_if.of_recorded_run(bag, source, learners)
             _refuse_for_recorded_run(bag, config=configs, budget=budgets)
@@ -128,10 +133,7 @@ def compare(
             variants = what_if.of_footage(source, configs, learners, budgets)
         out = new_folder(out, "whatif")
         comparison = variants.compare(watched(variants.reference.moments(), stop, seconds), out)
-        for row in comparison.rows():
-            figures = zip(row._fields[1:-1], row[1:-1], strict=True)
-            given = ", ".join(f"{name} {value:g}" for name, value in figures if value is not None)
-            print(f"{row.variant}: {given or f'not sound. {row.note}'}")
+        _print_rows(comparison)
         print(variants.caveat, *bag.problems.tally())
         summary = [
             variants.reference.verdict(),
@@ -140,6 +142,19 @@ def compare(
             *bag.problems.tally(),
         ]
         print(write_report(out, f"What if: {path.name}", summary, comparison))
+
+
+def _print_rows(comparison: Comparison) -> None:
+    def given(figures: Iterable[tuple[str, float | None]]) -> str:
+        return ", ".join(f"{name} {value:g}" for name, value in figures if value is not None)
+
+    modules = comparison.module_rows()
+    for row in comparison.rows():
+        figures = zip(row._fields[1:-1], row[1:-1], strict=True)
+        print(f"{row.variant}: {given(figures) or f'not sound. {row.note}'}")
+        if sum(map(len, modules.values())) <= MOST_MODULE_LINES:
+            for own in modules.get(row.variant, []):
+                print(f"  {own.module}: {given(own.figures().items())}")
 
 
 def watched(moments: Iterable[Moment], stop: Event, seconds: float | None) -> Iterator[Moment]:

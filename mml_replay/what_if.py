@@ -1,7 +1,8 @@
 """Runs one recording under several learners, budgets or files, side by side."""
 
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -13,20 +14,22 @@ from mml_bringup.runs import nodes_of
 from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_manager.learners import find_learner
+from mml_manager.recordings import PREFIX, SENT
 from mml_replay.budgeted_run import FootageRun
 from mml_replay.footage import Footage, Step
-from mml_replay.plans import Plan, Unsound, plan_for
+from mml_replay.plans import BASELINES, Plan, Unsound, plan_for
+from mml_replay.played_gate import ROUND_ROBIN
+from mml_replay.recorded_nodes import Answers
 from mml_replay.recorded_run import EVERY_MODULE, RecordedPath, claims_in
 from mml_replay.replay import Replay
 from world_bridges.bag.reader import Bag
 
-DEFAULT_LEARNERS = ("default", "round-robin")
 MOST_VARIANTS = 64
 
 
 class Variants(NamedTuple):
     reference: Replay  # every module on every frame
-    sound: dict[str, Replay]
+    sound: Mapping[str, Replay]
     unsound: dict[str, str]  # why these variants get no figure
     caveat: str
 
@@ -34,7 +37,7 @@ class Variants(NamedTuple):
         """Runs them all, for as long as the reference's moments last."""
         with closing(Comparison(out, self.reference.radius, self.unsound)) as comparison:
             for name, variant in self.sound.items():
-                comparison.add_variant(name, variant.claims, variant.cores)
+                comparison.add_variant(name, variant)
             others = (variant.moments() for variant in self.sound.values())
             for everything, *moments in zip(reference, *others, strict=False):
                 comparison.add(everything, moments)
@@ -58,7 +61,10 @@ def of_recorded_run(bag: Bag, settings: Settings, learners: Sequence[str]) -> Va
         ) from error
     return Variants(
         reference,
-        {learner: RecordedPath(bag, settings, learner) for learner in learners or DEFAULT_LEARNERS},
+        {
+            learner: RecordedPath(bag, settings, learner)
+            for learner in dict.fromkeys([*(learners or ["default"]), ROUND_ROBIN])
+        },
         {},
         "These figures are of perception along the recorded path, with each learner started "
         "afresh and rewarded for correcting the memory. Success is not given: under other grants "
@@ -69,22 +75,23 @@ def of_recorded_run(bag: Bag, settings: Settings, learners: Sequence[str]) -> Va
 def of_footage(
     footage: Footage, files: Sequence[Path], learners: Sequence[str], budgets: Sequence[float]
 ) -> Variants:
-    """Every combination. Files that are given alone keep their own learners."""
-    learners = learners or (() if files else DEFAULT_LEARNERS)
+    """Every combination, each beside the baselines. With no `learners`, a file keeps its own."""
     unchanged: list[Any] = [None]
-    combinations = list(product(files or unchanged, learners or unchanged, budgets or unchanged))
-    if len(combinations) > MOST_VARIANTS:
-        raise MmlError(f"That makes {len(combinations)} variants, and the most is {MOST_VARIANTS}")
+    asked = math.prod(len(each) or 1 for each in (files, learners, budgets))
+    if asked > MOST_VARIANTS:
+        raise MmlError(f"That makes {asked} variants, and the most is {MOST_VARIANTS}")
+    contenders = dict.fromkeys([*(learners or unchanged), *BASELINES])
     plans: dict[str, Plan] = {}
     unsound = {}
-    for file, learner, budget in combinations:
-        name = ", ".join(
-            str(part) for part in (file, learner, budget and f"budget {budget:g}") if part
-        )
+    for file, budget, learner in product(files or unchanged, budgets or unchanged, contenders):
+        parts = [file if files[1:] else None, learner, budget and f"budget {budget:g}"]
         try:
-            plans[name] = plan_for(footage, file, learner, budget)
+            plan = plan_for(footage, file, learner, budget)
         except Unsound as reason:
-            unsound[name] = str(reason)
+            unsound[_name([file, None, parts[2]])] = str(reason)
+            continue
+        parts[1] = learner or plan.config.learner
+        plans[_name(parts)] = plan
     if not plans:
         name, why = next(iter(unsound.items()))
         raise Unsound(f"What-if is not sound for {name}: {why}")
@@ -94,24 +101,31 @@ def of_footage(
         for source in plan.sources.values()
     }
     own, *others = _shared(footage.steps(sources.values()), 1 + len(plans))
-    variants: dict[str, Replay] = {
+    variants = {
         name: FootageRun(steps, plan.sources, footage.radius, plan)
         for (name, plan), steps in zip(plans.items(), others, strict=True)
     }
     caveat = "The camera moves as it was recorded, whatever the grants."
+    nodes = {source.done: source for source in sources.values() if isinstance(source, Answers)}
     if answered := [
-        f"{source.done} has {footage.count(source.done)} for {footage.count(source.input)} inputs"
-        for source in sources.values()
-        if not isinstance(source, str)
+        f"{done.removeprefix(PREFIX)} has {footage.count(done + SENT) or footage.count(done)} "
+        f"for {footage.count(node.input)} inputs"
+        for done, node in nodes.items()
     ]:
         caveat += (
-            " Your nodes can be granted only the runs whose answers are in the bag, and recall is"
-            f" of those alone: {', '.join(answered)}."
+            " Your nodes can be granted only the runs that are in the bag, and are scored on"
+            f" those alone: {', '.join(answered)}."
         )
     if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
         caveat += f" Not applied: {', '.join(left_out)}."
-    radius = min(variant.radius for variant in variants.values())
-    return Variants(FootageRun(own, sources, radius), variants, unsound, caveat)
+    stated = min(filter(None, (run.scoring_radius for run in variants.values())), default=None)
+    for variant in variants.values():
+        variant.scoring_radius = stated  # all are scored alike
+    return Variants(FootageRun(own, sources, footage.radius), variants, unsound, caveat)
+
+
+def _name(parts: Sequence[object]) -> str:
+    return ", ".join(str(part) for part in parts if part) or "the recorded file"
 
 
 def _shared(steps: Iterator[Step], readers: int) -> list[Iterator[Step]]:

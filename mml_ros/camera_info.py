@@ -1,9 +1,17 @@
-"""The lens that a CameraInfo describes."""
+"""Where a camera's CameraInfo is, and the lens that it describes."""
 
 from typing import Any
 
 from mml_core.errors import MmlError
 from mml_core.geometry import Lens
+
+TRANSPORTS = ("compressed", "compressedDepth", "zstd")
+
+
+def camera_info_topic(image: str) -> str:
+    """As image_transport has it: beside the image, whichever transport carries that."""
+    base, _, last = image.rpartition("/")
+    return f"{(base if last in TRANSPORTS else image).rpartition('/')[0]}/camera_info"
 
 
 def lens_of(info: Any, rectified: bool = False) -> Lens:

@@ -14,6 +14,16 @@ def command(
     shadow: Annotated[
         bool, Option("--shadow", help="Send and learn nothing; only report the decisions.")
     ] = False,
+    record: Annotated[
+        bool, Option("--record", help="Write the modules' inputs and answers for `mml whatif`.")
+    ] = False,
+    probe: Annotated[
+        float | None,
+        Option(help="While it records, modules may use this many times their budget. [default: 4]"),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="An empty folder for the recording. [default: under runs/]")
+    ] = None,
 ) -> None:
     """Run the arbiter in front of your own nodes, until Ctrl-C. It takes --ros-args."""
     from traceback import print_exc
@@ -29,9 +39,14 @@ def command(
             loaded = loaded._replace(config=loaded.config.model_copy(update={"shadow": True}))
 
         from mml_manager.node.arbiter_node import arbitrate
+        from mml_manager.node.recording import record_for
 
+        if not record and (out or probe is not None):
+            raise MmlError("--out and --probe are for --record")
         try:
-            arbitrate(loaded, stop.is_set)
+            arbitrate(
+                loaded, stop.is_set, record_for(loaded.config, out, probe) if record else None
+            )
         except (MmlError, OSError):
             raise
         except Exception as error:

@@ -26,7 +26,7 @@ from mml_manager.drafting.text import (
 from mml_manager.gate.sections import DEFAULT_NODE
 from mml_manager.gate.stops import missing_stop
 from mml_manager.node.messages import NUMBERS
-from mml_manager.node.topics import camera_info_topic
+from mml_ros.camera_info import camera_info_topic
 
 BUDGET = 0.5
 # Not every ROS remaps an action by its own name. Each one remaps these parts.

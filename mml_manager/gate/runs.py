@@ -4,9 +4,10 @@ import math
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Protocol
 
 from mml_core.geometry import clamp
-from mml_manager.cpu.meter import LEAST_WORK, Meter
+from mml_manager.cpu.meter import LEAST_WORK
 from mml_manager.gate.budget import TOLERANCE, Budget, Charge
 from mml_manager.gate.config import Worker
 
@@ -17,6 +18,16 @@ LISTENING_MARGIN = 1.25
 SCATTER = 3.0
 QUIET_RUNS = 3
 FEW_DOUBTS, MOST_DOUBTS = 4, 8  # after which a module that kept up is listened to again
+
+
+class Measure(Protocol):
+    """The part of `Meter` that runs use."""
+
+    def reading(self) -> float: ...
+    def cost(self, reading_at_start: float, delay: float, now: float) -> float: ...
+    def cost_of_silence(
+        self, reading_at_start: float, seconds: float, now: float
+    ) -> float | None: ...
 
 
 @dataclass(slots=True)
@@ -39,7 +50,8 @@ class Runs:
         self.current: Run | None = None
         self.silent = 0  # runs in a row
         self.rests_until = float("-inf")  # while it may still be busy with earlier inputs
-        self.meter: Meter | None = None
+        self.meter: Measure | None = None
+        self.least_patience = worker.timeout  # seconds for which an answer is awaited
         self.max_wait = worker.max_wait  # in the present task
         # Called once a run's cost is known, and again with the difference if a late answer comes.
         self.on_cost: Callable[[float], None] = lambda cost: None
@@ -75,7 +87,7 @@ class Runs:
         is_known_to_work = self._worker.stated_cost or self._works_silently
         return self.silent >= QUIET_RUNS and not is_known_to_work and not self.is_unknown
 
-    def measure_with(self, meter: Meter | None) -> None:
+    def measure_with(self, meter: Measure | None) -> None:
         """The costs so far, by another measure, serve only until the next run ends."""
         self.meter, self._works_silently = meter, False
         self._costs.clear()
@@ -87,7 +99,7 @@ class Runs:
         if self._worker.stated_cost or not self._worker.done:
             self.on_cost(charge.cost)
         if self._worker.done:
-            patience = max(self._worker.timeout, 2 * max(self._durations, default=0.0))
+            patience = max(self.least_patience, 2 * max(self._durations, default=0.0))
             self.current = Run(
                 stamp, now, patience, charge, self.meter.reading() if self.meter else 0.0
             )

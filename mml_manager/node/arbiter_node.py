@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
+from functools import partial
 
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
@@ -21,12 +22,14 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.loading import ConfigFile
+from mml_manager.gate.probes import with_room_for_probes
 from mml_manager.gate.recorder import Recorder
 from mml_manager.gate.store import Store, default_folder, home_folder
 from mml_manager.learners.base import OTHER_TASKS
 from mml_manager.node.helpers import SimulatedClock, serving
 from mml_manager.node.inspection import Inspection
 from mml_manager.node.parameters import Parameters
+from mml_manager.node.recording import Record, Recording, probing
 from mml_manager.node.reporting import Reporter
 from mml_manager.node.signals import Signals
 from mml_manager.node.status import Status
@@ -43,7 +46,9 @@ SECONDS_BETWEEN_CLOCK_READINGS = 0.02
 SECONDS_TO_DELIVER_STOP = 0.5
 
 
-def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
+def arbitrate(
+    file: ConfigFile, should_stop: Callable[[], bool], record: Record | None = None
+) -> None:
     make_room_for_large_frames()
     sys.setswitchinterval(SWITCH_INTERVAL)
     with ExitStack() as running:
@@ -62,7 +67,7 @@ def arbitrate(file: ConfigFile, should_stop: Callable[[], bool]) -> None:
         running.callback(saved_locks.close)
         for note in learning.store.notes:
             node.get_logger().warning(note)
-        shell = ArbiterNode(node, config, learning, saved_locks)
+        shell = ArbiterNode(node, config, learning, saved_locks, record)
         running.callback(shell.close)
         running.enter_context(serving(node, learning))
         signals = Signals()
@@ -75,14 +80,22 @@ class ArbiterNode:
     """Runs a gate between its topics, on one thread."""
 
     def __init__(
-        self, node: Node, config: Config, learning: Learning, saved_locks: SavedLocks
+        self,
+        node: Node,
+        config: Config,
+        learning: Learning,
+        saved_locks: SavedLocks,
+        record: Record | None,
     ) -> None:
         self._node, self._learning = node, learning
         self._simulated = config.use_sim_time
         robot_clock = SimulatedClock(node) if self._simulated else None
-        self._gate = Gate(
-            config, time.monotonic, robot_clock, learning.advisers, learning.comparison
-        )
+        gate = partial(Gate, clock=time.monotonic, robot_clock=robot_clock)
+        if record and not config.shadow:
+            roomy = with_room_for_probes(config, record.factor)
+            self._gate = gate(roomy, advisers=probing(config, learning.advisers))
+        else:
+            self._gate = gate(config, advisers=learning.advisers, comparison=learning.comparison)
         Parameters(node, self._gate)
         folder = learning.store.folder / FOLDER_IN_STATE_DIR
         is_logged = config.log and not config.shadow
@@ -100,7 +113,11 @@ class ArbiterNode:
                 self._wiring.outlets[name][""].owe(resource.stop)
         self._executor = EventsExecutor()
         self._executor.add_node(node)
-        inspection = Inspection(node, self._gate, self._wiring)
+        inlets = self._wiring.inlet_of
+        self._recording = (
+            Recording(node, self._gate, config, inlets, record.folder) if record else None
+        )
+        inspection = Inspection(node, self._gate, self._wiring, self._recording)
         status = Status(
             full_name,
             self._gate,
@@ -114,6 +131,8 @@ class ArbiterNode:
 
     def spin(self, should_stop: Callable[[], bool], signals: Signals) -> None:
         self._node.get_logger().info(self._greeting())
+        if self._recording:
+            self._node.get_logger().info(self._recording.greeting())
         chores, next_chore = self._chores(), 0.0
         longest = SECONDS_BETWEEN_CLOCK_READINGS if self._simulated else SECONDS_BETWEEN_SURVEYS[0]
         while not (should_stop() or signals.quit_asked):
@@ -132,6 +151,8 @@ class ArbiterNode:
         self._executor.shutdown()
         self._wiring.tracking.close()
         self._recorder.close()
+        if self._recording:
+            self._recording.close()
 
     def stop_outputs(self, reason: str) -> None:
         self._wiring.is_stopped = True
@@ -198,6 +219,8 @@ class ArbiterNode:
                 spent += time.thread_time() - began
                 yield 0.0
                 began = time.thread_time()
+        if self._recording:
+            self._recording.follow_graph()
         return spent + time.thread_time() - began
 
     def _stamp_now(self) -> Time:

@@ -8,7 +8,8 @@ from rclpy.node import Node
 from mml_manager.gate.resource import ignore
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.outlet import Outlet
-from mml_manager.node.topics import CAMERA_INFO, camera_info_topic, sender_of
+from mml_manager.node.topics import CAMERA_INFO, sender_of
+from mml_ros.camera_info import camera_info_topic
 from mml_ros.images import IMAGE_TYPES
 
 SECONDS_FOR_THE_FIRST = 2.0  # a camera may advertise the topic, and never send on it

@@ -93,7 +93,8 @@ class Cores:
         return found
 
     def _meter(self, module: Module) -> Meter | None:
-        return self._gate.budgeted[module[0]].runs[module[1]].meter
+        meter = self._gate.budgeted[module[0]].runs[module[1]].meter
+        return meter if isinstance(meter, Meter) else None
 
     def _measure(self, module: Module) -> str:
         if module not in self._obstacles:

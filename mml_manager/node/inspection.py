@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rclpy.node import Node
 
 from mml_manager.gate.gate import Gate
+from mml_manager.node.recording import Recording
 from mml_manager.node.status import Problem
 from mml_manager.node.topics import Reading, nearest_topic
 from mml_manager.node.wiring import Wiring
@@ -15,8 +16,9 @@ MOST_LISTED = 10
 
 
 class Inspection:
-    def __init__(self, node: Node, gate: Gate, wiring: Wiring) -> None:
+    def __init__(self, node: Node, gate: Gate, wiring: Wiring, recording: Recording | None) -> None:
         self._node, self._gate, self._wiring = node, gate, wiring
+        self._recording = recording
         self._began = time.monotonic()
 
     def problems(self, resource: str) -> Iterator[Problem]:
@@ -30,6 +32,7 @@ class Inspection:
         errors += wiring.tracking.errors(resource) + wiring.feeds.errors(resource)
         actions = wiring.actions.get(resource)
         errors += actions.errors() if actions else []
+        errors += [self._recording.failure] if self._recording and not resource else []
         yield from (Problem(error, is_error=True) for error in errors if error)
         yield from map(
             Problem, wiring.tracking.warnings(resource) + wiring.cores.warnings(resource)

@@ -24,7 +24,6 @@ TYPES: dict[Role, Sequence[str]] = {
     "task": ["std_msgs/msg/String"],
 }
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-TRANSPORTS = ("compressed", "compressedDepth", "zstd")
 STATUS_OF_ACTION = "/_action/status"
 LONGEST_FINITE_NANOSECONDS = 10**18  # middlewares differ in how they write infinity
 
@@ -93,12 +92,6 @@ def outputs_by_outlet(keys: Budgeted) -> dict[str, str]:
         outputs[name] = worker.output
         outputs |= {f"{name}.{member}": ends.output for member, ends in worker.together.items()}
     return outputs
-
-
-def camera_info_topic(image: str) -> str:
-    """As image_transport has it: beside the image, whichever transport carries that."""
-    base, _, last = image.rpartition("/")
-    return f"{(base if last in TRANSPORTS else image).rpartition('/')[0]}/camera_info"
 
 
 def type_of(topic: str, publishers: Sequence[Any], wanted: Sequence[str] = ()) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -40,9 +40,12 @@ class McapWriter:
         self._streams: dict[int, Stream] = {}
         self.contents = Contents()
 
-    def add_topic(self, name: str, type_name: str) -> int:
-        """The number by which `write` knows the topic."""
+    def add_topic(
+        self, name: str, type_name: str, define: Callable[[str], str] | None = None
+    ) -> int:
+        """The number by which `write` knows the topic. `define` is for a type of a user."""
         definition, digest = _described(type_name)
+        definition = definition or (define(type_name) if define else "")
         if type_name not in self._schemas:
             schema = self._mcap.register_schema(type_name, "ros2msg", definition.encode())
             self._schemas[type_name] = schema
@@ -113,8 +116,9 @@ def write_metadata(
 
 @cache
 def _described(type_name: str) -> tuple[str, str]:
-    """A type's definition and its hash."""
-    types = standard_types()
+    """A type's definition and its hash, or empty texts if it is no standard one."""
+    if type_name not in (types := standard_types()).types:
+        return "", ""
     return types.generate_msgdef(type_name, ros_version=2)[0], types.hash_rihs01(type_name)
 
 

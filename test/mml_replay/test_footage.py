@@ -24,8 +24,9 @@ from mml_core.errors import MmlError
 from mml_core.files import shared_file
 from mml_replay import session
 from mml_replay.budgeted_run import FootageRun
-from mml_replay.footage import Footage, _decoded
+from mml_replay.footage import Footage
 from mml_replay.plans import Unsound, plan_for
+from mml_replay.recorded_nodes import _decoded
 from mml_ros.bags.storage import Stream
 from mml_ros.bags.writer import BagWriter
 from mml_ros.codecs import from_stamp, to_stamp
@@ -115,17 +116,19 @@ def test_recorded_nodes_cost_what_they_cost_then_and_keep_the_budget(footage, tm
 def test_what_if_compares_budgets_and_explains_what_it_cannot(footage, tmp_path):
     files = [
         config_file(tmp_path / "a.yaml", learner="round-robin", resources=GAZE),
-        config_file(tmp_path / "task.yaml", reward={"success": "/arrived"}),
+        config_file(tmp_path / "ghost.yaml", ["ghost"]),
     ]
     session.compare(footage, tmp_path / "out", None, None, files, [], [0.05, 10.0])
-    _, tight, ample, *unsound = read_table(tmp_path / "out/whatif.csv")
+    _, tight, throttled, ample, _, *unsound = read_table(tmp_path / "out/whatif.csv")
+    assert throttled[0].endswith("a.yaml, throttle, budget 0.05")
     assert float(tight[1]) < 0.7
-    assert float(ample[1]) == 1
+    assert float(ample[1]) == 0.99  # nothing is held when the first frame comes
     assert float(ample[4]) == pytest.approx(sum(COSTS.values()) * 10, rel=0.02)
     assert [row[1:-1] for row in unsound] == [[""] * 6] * 2
-    assert "outcome of a task" in unsound[0][-1]
+    assert "the bag lacks /ghost/seen" in unsound[0][-1]
     page = (tmp_path / "out/report.html").read_text()
-    assert "outcome of a task" in page
+    assert "the bag lacks /ghost/seen" in page
+    assert "Each module" in page
     assert "Not applied: resources.gaze." in page
     assert "/walker/seen has 100 for 100 inputs" in page
 

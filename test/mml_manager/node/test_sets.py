@@ -11,7 +11,7 @@ from std_msgs.msg import Bool, Header
 
 from mml_manager.gate.loading import load_config
 from mml_manager.node.awaited import awaited_topics
-from mml_manager.node.topics import camera_info_topic
+from mml_ros.camera_info import camera_info_topic
 
 OUTSIDE = Path(__file__).resolve().parents[4] / "shared/data/code"
 LATCHED = QoSProfile(depth=1, durability=1)
