@@ -5,16 +5,16 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from mml_core.errors import MmlError, unknown
+from mml_core.errors import unknown
 from mml_manager.arbiter import Arbiter, ByModule
 from mml_manager.gate.budgeted import BudgetedResource
 from mml_manager.gate.comparison import Comparison
 from mml_manager.gate.config import Config, Exclusive
-from mml_manager.gate.conflicts import resource_conflicts
 from mml_manager.gate.exclusive import ExclusiveResource
 from mml_manager.gate.goals import GoalRelay
 from mml_manager.gate.resource import Adviser, Listeners, Resource, ignore
-from mml_manager.gate.tasks import TaskCount, named_tasks, task_name, with_setting
+from mml_manager.gate.settings import Settings
+from mml_manager.gate.tasks import TaskCount, task_name
 from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.track_memory import TrackMemory
 from scene_memory.view import Pixels
@@ -94,8 +94,7 @@ class Gate:
         self.in_memory: Callable[[Callable[[], Any], Callable[[Any], None]], None] = at_once
         self.task: str | None = None
         self.task_count = TaskCount()
-        self._settings: dict[tuple[str, str | None], Any] = {}  # by resource and task
-        self._named = {name: set(named_tasks(keys)) for name, keys in config.resources.items()}
+        self._settings = Settings(config)
         for name in self.resources:
             self._join_up(name)
         is_compared = config.compare and not config.shadow
@@ -231,7 +230,9 @@ class Gate:
         Raises:
             MmlError: For an unknown name or a value that the file could not have. Nothing changes.
         """
-        if module not in (listed := self._keys_of(resource).modules):
+        if resource not in self.resources:
+            raise unknown("resource", resource, self.resources)
+        if module not in (listed := self.config.resources[resource].modules):
             raise unknown("module", module, listed)
         self._change((resource, "modules", module), task, "importance", importance)
 
@@ -289,29 +290,16 @@ class Gate:
         if self.comparison:
             self.comparison.end_episode()
 
-    def _keys_of(self, resource: str) -> Any:
-        if resource not in self.resources:
-            raise unknown("resource", resource, self.resources)
-        return self.config.resources[resource]
-
     def _change(self, owner: tuple[str, ...], task: str | None, key: str, value: float) -> None:
         place = () if task is None else ("tasks", task)
-        config = with_setting(self.config, (*owner, *place, key), value)
-        known = {each for name in self.resources for each in resource_conflicts(self.config, name)}
-        found = (each for name in self.resources for each in resource_conflicts(config, name))
-        if mistake := next((each for each in found if each not in known), None):
-            raise MmlError(mistake)
-        self.config = config
-        self._named[owner[0]] = set(named_tasks(config.resources[owner[0]]))
-        self._settings.clear()
+        self._settings = self._settings.changed((*owner, *place, key), value)
+        self.config = self._settings.config
         self._configure(owner[:1])
 
     def _configure(self, resources: Iterable[str]) -> None:
         for name in resources:
-            task = self.task if self.task in self._named[name] else None
-            if (name, task) not in self._settings:
-                self._settings[name, task] = self.config.resources[name].in_task(task)
-            self.resources[name].configure(self._settings[name, task], self.task, self._clock())
+            keys = self._settings.of(name, self.task)
+            self.resources[name].configure(keys, self.task, self._clock())
 
     def _join_up(self, name: str) -> None:
         resource = self.resources[name]

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 from zlib import crc32
 
-from pydantic import ValidationError
-
-from mml_core.errors import MmlError, shown, unknown
+from mml_core.errors import shown, unknown
 from mml_manager.gate.config import LONGEST_TASK, MOST_TASKS, Budgeted, Config, Exclusive
 
 
@@ -55,26 +52,6 @@ def task_mistakes(config: Config) -> Iterator[str]:
                 )
             elif task not in actions:
                 yield f"resources.{name}: {unknown('task', task, actions)}"
-
-
-def with_setting(config: Config, path: tuple[str, ...], value: Any) -> Config:
-    """A copy with one value changed. `path` begins with a resource's name."""
-
-    def changed(keys: Any, path: tuple[str, ...]) -> Any:
-        if not path:
-            return value
-        if isinstance(keys, dict):
-            return {**keys, path[0]: changed(keys.get(path[0], {}), path[1:])}
-        given = {key: getattr(keys, key) for key in keys.model_fields_set}
-        return type(keys).model_validate(
-            {**given, path[0]: changed(getattr(keys, path[0]), path[1:])}
-        )
-
-    try:
-        return changed(config, ("resources", *path))
-    except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "it")
-        raise MmlError(f"resources.{shown('.'.join(path))}: {cause}") from error
 
 
 class TaskCount:

@@ -1,4 +1,5 @@
 import heapq
+import random
 from collections import Counter
 from functools import partial
 
@@ -9,8 +10,26 @@ from mml_manager.gate.gate import Gate
 from scene_memory.detections import Detection
 
 
+class Unruly:
+    """Prefers one module for ever, or names anyone or nobody, whether they ask or not."""
+
+    def __init__(self, wild):
+        self._rng, self._wild, self.grants = random.Random(0), wild, {}
+
+    def situation(self, requests, *_):
+        return requests
+
+    def suggest(self, requests):
+        return self._rng.choice([*"abcd", None]) if self._wild else min(requests, default=None)
+
+    def __getattr__(self, name):
+        return lambda *_: None
+
+
 class Rig:
     """A gate on a clock of its own, with pretend nodes around it."""
+
+    Unruly = Unruly
 
     def __init__(self, resources, advisers=None, locks_open=True, **keys):
         self.now = 0.0

@@ -2,7 +2,6 @@
 
 import gc
 import math
-import random
 import sys
 from itertools import pairwise
 
@@ -20,25 +19,9 @@ rewards = st.lists(st.tuples(times, st.floats()), max_size=10)
 learners = st.sampled_from(["default", "mml", "stubborn", "wild"])
 
 
-class Unruly:
-    """Prefers one module for ever, or names anyone or nobody, whether they ask or not."""
-
-    def __init__(self, wild):
-        self._rng, self._wild, self.grants = random.Random(0), wild, {}
-
-    def situation(self, requests, *_):
-        return requests
-
-    def suggest(self, requests):
-        return self._rng.choice([*NAMES, None]) if self._wild else min(requests, default=None)
-
-    def __getattr__(self, name):
-        return lambda *_: None
-
-
 def build(rig, name, keys, learner, rewarded):
     if learner in ("stubborn", "wild"):
-        r = rig({name: keys}, advisers={name: Unruly(learner == "wild")})
+        r = rig({name: keys}, advisers={name: rig.Unruly(learner == "wild")})
     else:
         r = rig({name: keys}, learner=learner)
     assert not list(conflicts(r.gate.config, "/arbiter"))

@@ -1,7 +1,6 @@
 """The guarantees hold over switches of task, and under locks that spare some modules."""
 
 import math
-import random
 
 import pytest
 from hypothesis import given, settings
@@ -21,22 +20,6 @@ switches = st.lists(st.tuples(times, st.sampled_from(TASKS)), max_size=8)
 flaps = st.sampled_from([None, None, None, 0.01, 0.13, 0.25])
 
 
-class Unruly:
-    """Prefers the first module for ever, or names anyone or nobody."""
-
-    def __init__(self, wild):
-        self._rng, self._wild, self.grants = random.Random(0), wild, {}
-
-    def situation(self, requests, *_):
-        return requests
-
-    def suggest(self, requests):
-        return self._rng.choice([*NAMES, None]) if self._wild else min(requests, default=None)
-
-    def __getattr__(self, name):
-        return lambda *_: None
-
-
 def settings_of(plan, tightest):
     """By module, then by task."""
 
@@ -49,7 +32,7 @@ def settings_of(plan, tightest):
 
 
 def build(rig, name, keys, wild, switched, flap):
-    r = rig({name: keys}, advisers={name: Unruly(wild)}, task={"topic": "/task"})
+    r = rig({name: keys}, advisers={name: rig.Unruly(wild)}, task={"topic": "/task"})
     assert not list(conflicts(r.gate.config, "/arbiter"))
     for time, task in switched:
         r.at(time, lambda task=task: r.gate.set_task(task))
