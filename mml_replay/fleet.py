@@ -157,7 +157,9 @@ def _learned(
         return pupils[resource]
 
     def retire(resource: str) -> None:
-        if (pupil := pupils.pop(resource, None)) and pooled.setdefault(resource, pupil) is not pupil:
+        if (pupil := pupils.pop(resource, None)) and pooled.setdefault(
+            resource, pupil
+        ) is not pupil:
             pooled[resource].add_evidence(pupil)
 
     counts = _teach(share, renames, new_pupil)

@@ -10,10 +10,10 @@ from mml_analysis.results import Row
 from mml_bench.benches._compared_robots import Robot, looks
 from mml_bench.experiment import ALL_SEEDS, Experiment, Measured, Trials, rows_of
 
-ROBOTS_FOR_EACH_SEED = 50
 LATE = Robot(0.1, by_episode=False, length=14_400, carried=1.0, delay=4)
 CASES = {
     "equal": Robot(),
+    "equal-t-test": Robot(),
     "equal-heavy-tails": Robot(has_heavy_tails=True),
     "equal-by-time": Robot(by_episode=False, length=3600),
     "equal-rare-reward": Robot(by_episode=False, length=3600, chance=0.03),
@@ -29,6 +29,9 @@ CASES = {
     "gain-late-reward-unstated": LATE,
     "gain-rare-reward": Robot(0.03, by_episode=False, length=14_400, chance=0.03),
 }
+T_TEST = "equal-t-test"
+MAIN_CASES = ("equal", "gain", "gain-independent", "gain-mild-conditions")
+MAIN_ROBOTS, OTHER_ROBOTS = 50, 5  # for each seed
 FEWEST_FOR_T_TEST = 30  # in each arm
 
 
@@ -80,33 +83,33 @@ def figures(robot: Robot, endings: list[Ending]) -> dict[str, float]:
     return {metric: float(value) for metric, value in found.items()}
 
 
-def run(method: str, seed: int) -> Measured:
-    seeds = range(seed * ROBOTS_FOR_EACH_SEED, (seed + 1) * ROBOTS_FOR_EACH_SEED)
-    cases = {n: r for n, r in CASES.items() if method == "default" or math.isinf(r.turns_at)}
-    endings = {n: [ending(robot, method, each) for each in seeds] for n, robot in cases.items()}
-    return Measured([], endings)
+def run(case: str, seed: int) -> Measured:
+    count = MAIN_ROBOTS if case in MAIN_CASES else OTHER_ROBOTS
+    seeds = range(seed * count, (seed + 1) * count)
+    method = "t-test" if case == T_TEST else "default"
+    return Measured([], [ending(CASES[case], method, each) for each in seeds])
 
 
 def compare(trials: Trials) -> list[Row]:
-    pooled: dict[tuple[str, str], list[Ending]] = {}
-    for (method, _), trial in trials.items():
-        for name, endings in trial.details.items():
-            pooled.setdefault((name, method), []).extend(Ending(*each) for each in endings)
+    pooled: dict[str, list[Ending]] = {}
+    for (case, _), trial in trials.items():
+        pooled.setdefault(case, []).extend(Ending(*each) for each in trial.details)
     return [
         row
-        for (name, method), endings in pooled.items()
-        for row in rows_of(f"comparison-{name}", method, ALL_SEEDS, figures(CASES[name], endings))
+        for case, endings in pooled.items()
+        for row in rows_of("comparison", case, ALL_SEEDS, figures(CASES[case], endings))
     ]
 
 
 EXPERIMENT = Experiment(
-    about=f"Each seed is {ROBOTS_FOR_EACH_SEED} simulated robots for each case, behind a real gate "
-    "with `compare`. Success is 80% likely in an episode or a second, or 3% if rare. It drifts and "
-    "is autocorrelated, and failed episodes are shorter. The verdict is read after every episode "
-    "or second. wrong_verdicts and interval_misses are the % of robots in which that ever "
-    "happened. t-test is Welch's 95% interval on the same episodes, read just as often.",
+    about=f"Each method is a kind of simulated robot, behind a real gate with `compare`. A seed is "
+    f"{MAIN_ROBOTS} robots for {', '.join(MAIN_CASES)}, and {OTHER_ROBOTS} for the others. Success "
+    "is 80% likely in an episode or a second, or 3% if rare. It drifts and is autocorrelated, and "
+    "failed episodes are shorter. The verdict is read after every episode or second. "
+    "wrong_verdicts and interval_misses are the % of robots in which that ever happened. "
+    f"{T_TEST} reads Welch's 95% interval instead, just as often.",
     run=run,
-    methods=("default", "t-test"),
+    methods=tuple(CASES),
     seeds=range(20),
     compare=compare,
 )

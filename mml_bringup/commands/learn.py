@@ -48,6 +48,9 @@ def _from_logs(
     jobs: int | None,
     cluster: str | None,
 ) -> None:
+    from mml_core.errors import require_extra
+
+    require_extra("bench", "joblib")
     from joblib import cpu_count
 
     from mml_analysis.progress import progress

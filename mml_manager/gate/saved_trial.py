@@ -60,14 +60,20 @@ class SavedTrial:
 
 
 def _digests(config: Config) -> dict[str, str]:
-    """Paths are left out, so that the folder may move."""
+    """A strategy counts by its content and not its path, so that the folder may move."""
     keys = config.model_dump(exclude_defaults=True)
-    resources = {name: {**own, "strategy": None} for name, own in keys["resources"].items()}
+    resources = {
+        name: {**own, "strategy": own.get("strategy") and _content(own["strategy"])}
+        for name, own in keys["resources"].items()
+    }
     settings = {key: keys.get(key) for key in ("compare", "reward", "learner", "learner_options")}
     if files := baseline_files(config):
-        contents = [sha256(path.read_bytes()).hexdigest() for path in files.values()]
-        settings["compare"] = {**keys["compare"], "baseline": contents}
+        settings["compare"] = {**keys["compare"], "baseline": list(map(_content, files.values()))}
     return {
         key: sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
         for key, value in {**settings, "resources": resources}.items()
     }
+
+
+def _content(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest()
