@@ -89,8 +89,8 @@ def compare(trials: Trials) -> list[Row]:
 EXPERIMENT = Experiment(
     about="The case of `goals` in which 2 of 8 modules matter. Each robot pursues "
     f"{GOALS_OF_A_ROBOT} goals with a new default learner, and writes a log. One strategy is "
-    f"fitted to the log files, saved, and run frozen for {GOALS_TO_JUDGE} new goals. Success is the "
-    f"expected %, and gap_closed is the % of the way from round-robin to the {goals.EXPERT}.",
+    f"fitted to the log files, saved, and run frozen for {GOALS_TO_JUDGE} new goals. Success is "
+    f"the expected %, and gap_closed is the % of the way from round-robin to the {goals.EXPERT}.",
     run=run,
     methods=("round-robin", *FLEETS, goals.EXPERT),
     seeds=range(20),

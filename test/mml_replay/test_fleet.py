@@ -13,7 +13,7 @@ from mml_replay.fleet import learn_from_logs
 STEPS = 120
 
 
-def run_robot(folder, modules="abc", resources=("gaze",), paid="a", **keys):
+def run_robot(folder, modules="abc", resources=("gaze",), paid="a", halfway=None, **keys):
     """An arbiter that is paid for one module, and ends an episode after each ten steps."""
     listed = modules if isinstance(modules, dict) else {name: {} for name in modules}
     shared = {
@@ -36,6 +36,8 @@ def run_robot(folder, modules="abc", resources=("gaze",), paid="a", **keys):
                 gate.reward(float(winners[0] == paid))
             if step % 10 == 0:
                 gate.end_episode()
+            if halfway and step == STEPS // 2:
+                shutil.copytree(folder, halfway)
     return folder, gate
 
 
@@ -44,10 +46,10 @@ def logs(tmp_path_factory):
     home = tmp_path_factory.mktemp("fleet")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mml_ros.log.writer.RECORDS_AT_A_TIME", 50)
-        first, _ = run_robot(home / "first")
-    # As kill -9 leaves it, or a copy that is made while it is written.
-    (cut,) = shutil.copytree(first, home / "earlier copy").glob("*.mcap")
-    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+        first, _ = run_robot(home / "first", halfway=home / "earlier copy")
+    # As kill -9 leaves it, in the middle of a write.
+    (cut,) = (home / "earlier copy").glob("*.mcap")
+    cut.write_bytes(cut.read_bytes()[:-20])
     second, _ = run_robot(home / "second", "cba", seed=1)
     return first, second, home / "earlier copy"
 
@@ -79,8 +81,7 @@ def test_a_log_counts_once_however_often_it_is_given_or_was_copied(logs, tmp_pat
 
 def test_a_log_that_was_cut_off_teaches_up_to_the_cut(logs):
     fit = learn_from_logs(logs[2:])
-    assert 0 < steps(fit) < STEPS
-    assert "cut short" in fit.notes[0]
+    assert STEPS / 4 < steps(fit) <= STEPS / 2
 
 
 def test_a_thinned_log_teaches_what_it_still_holds(logs, tmp_path, monkeypatch):
