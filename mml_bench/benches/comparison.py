@@ -87,7 +87,8 @@ def run(case: str, seed: int) -> Measured:
     count = MAIN_ROBOTS if case in MAIN_CASES else OTHER_ROBOTS
     seeds = range(seed * count, (seed + 1) * count)
     method = "t-test" if case == T_TEST else "default"
-    return Measured([], [ending(CASES[case], method, each) for each in seeds])
+    endings = [ending(CASES[case], method, each) for each in seeds]
+    return Measured(rows_of("comparison", case, seed, {"robots_for_each_seed": count}), endings)
 
 
 def compare(trials: Trials) -> list[Row]:
