@@ -55,7 +55,8 @@ class ExclusiveResource(Resource):
         self.requests.hear(name, message, now)
         if name == self.holder:
             self._unsent = True
-            self._hold.last_until(now)
+            if name in self.requests.commands:
+                self._hold.last_until(now)
             if self.requests.begins_turn(name):  # or its commands could follow each other for ever
                 self._decide_soon(now)
         if not asked:
@@ -250,7 +251,9 @@ class ExclusiveResource(Resource):
     def _choice(
         self, situation: Any, requests: ByModule, turns: Turns, now: float
     ) -> tuple[str | None, str]:
-        winner = choice = self.adviser.suggest(situation)
+        # A command with no rival does not wait for a learner that is busy.
+        is_alone = len(requests) == 1 and self.requests.begins_turn(*requests)
+        winner = choice = min(requests) if is_alone else self.adviser.suggest(situation)
         if choice is not None and not requests.get(choice, 0) > 0:
             winner = choice = None
         if turns:

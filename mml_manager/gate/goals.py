@@ -163,7 +163,7 @@ class GoalRelay:
         return [
             f"the server {'refuses to cancel' if goal.is_cancel_refused else 'has not ended'} a "
             f"goal of {goal.module or 'an earlier arbiter'}, so the robot may still be moving"
-            for goal in self._strays()
+            for goal in self.strays()
             if self.has_server and now >= self._handover_at(goal)
         ]
 
@@ -180,7 +180,7 @@ class GoalRelay:
         """Returns when to try again. Some servers reject a goal, or run both, while one is live."""
         if not (goal := self._next):
             return math.inf
-        free_at = max(map(self._handover_at, self._strays()), default=-math.inf)
+        free_at = max(map(self._handover_at, self.strays()), default=-math.inf)
         if (now := self._clock()) < free_at:
             return free_at
         if len(self.at_server) >= MOST_GOALS_AT_SERVER:
@@ -204,7 +204,8 @@ class GoalRelay:
         cancelled_at = math.inf if goal.cancelled_at is None else goal.cancelled_at
         return cancelled_at + SECONDS_TO_ANSWER, "the server did not end it after a cancel"
 
-    def _strays(self) -> list[Goal]:
+    def strays(self) -> list[Goal]:
+        """The goals that the server may still run, though no client waits for them."""
         return [goal for goal in self.at_server.values() if goal.is_told]
 
     def _handover_at(self, stray: Goal) -> float:

@@ -104,8 +104,8 @@ class ServerLink:
             self._on_feedback(goal, data)
 
     def _hear_statuses(self, data: bytes) -> None:
-        """A busy server lists thousands of goals, so this is read only for an overdue one."""
-        if self._adopts or self._relay.errors():
+        """A busy server lists thousands of goals, so this is read only while one has strayed."""
+        if self._adopts or self._relay.strays():
             listed = deserialize_message(data, GoalStatusArray).status_list
             statuses = {bytes(each.goal_info.goal_id.uuid): each.status for each in listed}
             self._relay.see(statuses, self._adopts)

@@ -17,7 +17,7 @@ from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, qos_profile_action_status_default
 
-from mml_manager.gate.goals import ACCEPTED, CANCELING, ENDS, EXECUTING, SUCCEEDED, Goal
+from mml_manager.gate.goals import ACCEPTED, CANCELING, ENDS, EXECUTING, Goal
 from mml_manager.node.action_names import FEEDBACK
 
 RESULTS_KEPT, ENDED_GOALS_LISTED = 200, 4
@@ -98,7 +98,7 @@ class ModuleServer:
         if result is None:
             result = self._kind.Result()
             # A blank result of FollowJointTrajectory would read as a success.
-            if status != SUCCEEDED and hasattr(result, INVALID_GOAL):
+            if hasattr(result, INVALID_GOAL) and hasattr(result, "error_code"):
                 result.error_code = getattr(result, INVALID_GOAL)
             if isinstance(getattr(result, "error_string", None), str):
                 result.error_string = why

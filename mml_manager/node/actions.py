@@ -93,14 +93,20 @@ class Actions:
 
     def wind_down(self, spin: Callable[[], None]) -> None:
         """Gives the clients their results, and waits for the server to end the cancelled goals."""
+
+        def spin_until(seconds: float, condition: Callable[[], bool] = bool) -> None:
+            while self._servers and time.monotonic() < began + seconds and not condition():
+                spin()
+                self.relay.update()
+
         began = time.monotonic()
-        while self._servers and (waited := time.monotonic() - began) <= SECONDS_TO_CANCEL:
-            for server in self._servers.values() if waited > SECONDS_FOR_NEWS else ():
+        try:
+            spin_until(SECONDS_FOR_NEWS)
+        finally:  # also after a crash
+            for server in self._servers.values():
                 server.answer_all()
-            if waited > 2 * SECONDS_FOR_NEWS and not (self.relay.at_server and self._seen):
-                break
-            spin()
-            self.relay.update()
+        spin_until(2 * SECONDS_FOR_NEWS)
+        spin_until(SECONDS_TO_CANCEL, lambda: not (self.relay.at_server and self.relay.has_server))
         for error in self.relay.errors():
             self._node.get_logger().error(f"{self.action}: {error}")
 
