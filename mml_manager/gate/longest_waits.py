@@ -42,7 +42,7 @@ def _longest_wait(resource: Exclusive | Budgeted, name: str) -> str:
         turns = {n: max(resource.step_seconds(), resource.dwell_of(n)) for n in rivals}
         if resource.action:
             whole = factor * sum(max(t, resource.max_hold) for n, t in turns.items() if n != name)
-            return f"{rounds} of the others' goals: {whole:.3g} s if each takes max_hold"
+            return f"{rounds} of the others' goals: {whole:g} s if each takes max_hold"
         seconds = max(
             factor * (sum(turns.values()) - turns[name]), _behind_promises(resource, turns)
         )

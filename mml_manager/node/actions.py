@@ -128,9 +128,9 @@ class Actions:
             self.relay.lose_goals("the action's server has restarted" if servers else NO_SERVER)
 
     def _is_past_start(self, module: str) -> bool:
-        """Locks are engaged until they are heard, which should not cost a client its first goal."""
+        """Neither an unheard lock nor a slow start should cost a client its first goal."""
         has_waited = time.monotonic() > self._began + SECONDS_TO_BE_HEARD
-        return has_waited or not self.relay.refusal(module)
+        return (has_waited or not self.relay.refusal(module)) and not self._is_catching_up()
 
     def _server_for(self, module: str, action: str) -> ModuleServer:
         return ModuleServer(
