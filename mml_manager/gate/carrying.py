@@ -67,7 +67,8 @@ def earlier_strategy(config: Config, resource: str, path: Path, homes: Path) -> 
     others = sorted(homes.glob(f"*/{path.name}"), key=lambda each: -each.lstat().st_mtime)
     for earlier in candidates + others[:MOST_FOLDERS_SEARCHED]:
         with suppress(MmlError):
-            if set(Strategy.load(earlier).modules) & set(config.resources[resource].modules):
+            strategy, modules = Strategy.load(earlier), config.resources[resource].modules
+            if strategy.learner == config.learner and modules.keys() & strategy.modules:
                 yield (
                     f"{resource}: learning starts again, but {earlier} knows its modules. If you "
                     "moved or copied the file, or renamed the resource or the node, carry that "

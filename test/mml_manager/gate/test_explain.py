@@ -139,6 +139,9 @@ def test_the_fixed_file_keeps_all_but_the_learning(explain, gaze, cpu):
     assert head.max_wait_factor == head.modules["a"].max_wait == float("inf")
     assert "timeout" in fixed.resources["cpu"].modules["a"].model_fields_set
     assert "budget" not in Path("fixed.yaml").read_text()
+    Path("mml_attention/earlier").mkdir(parents=True)
+    Path("gaze.json").rename("mml_attention/earlier/gaze.json")
+    assert "learning starts again" not in explain("fixed.yaml")
 
 
 def test_what_cannot_be_explained_is_named(explain, gaze):
