@@ -15,6 +15,8 @@ from mml_manager.gate.standing import Standing
 from mml_manager.gate.stretches import LONGEST_PART, PARTS, Stretch
 from mml_manager.gate.trial import BASELINE_SHARES, Trial
 
+LONGEST_LEAP = 3600.0  # seconds that count, of a jump of the clock
+
 
 class Comparison:
     """A live comparison of all the resources of a gate at once, since they share one reward.
@@ -72,7 +74,9 @@ class Comparison:
                 if stretch and resource.budget.total != self._charged[name]:
                     stretch.charge(name, resource.budget.total - self._charged[name])
                 self._charged[name] = resource.budget.total
-            if stretch and stretch.passes(passed if 0 < passed < math.inf else 0.0):
+            if stretch and stretch.passes(
+                min(passed, LONGEST_LEAP) if 0 < passed < math.inf else 0.0
+            ):
                 self._finish(stretch)
             self._begin()
 

@@ -66,8 +66,8 @@ class Trial(Saved):
         if self.verdict != "too early":
             return 0.0
         estimate, low, high = self.interval
-        if math.isinf(high - low):
-            return max(FEWEST_STRETCHES - self.stretches, SCALE_STRETCHES) * usual_stretch
+        if math.isinf(high - low):  # it is young, or the reward has hardly ever varied
+            return max(abs(FEWEST_STRETCHES - self.stretches), SCALE_STRETCHES) * usual_stretch
         reach = estimate - low if estimate > 0 else high - estimate
         times = min((reach / estimate) ** 2 if estimate else math.inf, MOST_TIMES_AS_LONG)
         return max(self.seen * (times - 1), usual_stretch)

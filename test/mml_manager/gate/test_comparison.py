@@ -144,6 +144,15 @@ def test_round_robin_runs_a_detector_that_would_rest(rig, cpu):
     assert standing.verdict == "too early"
 
 
+@pytest.mark.parametrize(("task", "sign"), [({}, 1), ({"topic": "/reward"}, 0)])
+def test_the_reward_of_memory_counts_only_where_there_is_no_other(rig, cpu, task, sign):
+    reward = {"memory": {"radius": 1.0}, **task}
+    r = rig({"cpu": cpu(0.2, {"a": {}, "b": {}})}, compare="round-robin", reward=reward, **ONLY_A)
+    r.seconds, r.points = {"a": 0.1, "b": 0.1}, {"a": lambda: [(10 * r.now, 0.0)]}
+    r.every(0.25, lambda: [r.gate.offer("cpu", name, None, r.now) for name in "ab"])
+    assert np.sign(r.run(50).gate.comparison.standing().reward.estimate) == sign
+
+
 def test_stretches_grow_to_hold_rare_rewards_and_outlast_a_jump_back_in_time(gaze):
     now, keys = 0.0, {"resources": {"gaze": gaze({"a": {}})}, "compare": "round-robin", **PAID}
     gate = Gate(Config.model_validate(keys), lambda: now)
