@@ -14,7 +14,7 @@ from mml_core.errors import MmlError
 MOST_JSON_BYTES = 256 * 2**20
 # Of the formats that one package writes and another reads.
 RUN_VERSION = 1
-STRATEGY_VERSION = 3
+STRATEGY_VERSION = 4
 
 
 def shared_file(relative: str) -> Path:

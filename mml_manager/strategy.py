@@ -32,6 +32,6 @@ class Strategy(BaseModel):
         version = content.pop("version")
         with blaming(path):
             strategy = cls.model_validate(content)
-            if version < 3 and strategy.learner == "default":
+            if version < STRATEGY_VERSION and strategy.learner == "default":
                 strategy.state = upgraded(strategy.state, version, len(strategy.modules))
         return strategy

@@ -14,11 +14,13 @@ from mml_bench.benches._published_problems import PROBLEMS, Problem, Tasks
 from mml_bench.experiment import Experiment, Measured, Trials, rows_of
 from mml_core.sampling import stream
 from mml_manager.learners.base import Floats
-from mml_manager.learners.staleness import fitting, pooling, proposals, regression, terms
+from mml_manager.learners.staleness import fitting, proposals, regression, terms
 from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.exploration import Exploration
 from mml_manager.learners.staleness.history import History
-from mml_manager.learners.staleness.observations import Noise
+from mml_manager.learners.staleness.observations import Noise, Timing
 from mml_manager.learners.staleness.selection import Selection
+from mml_manager.learners.staleness.task import Task
 
 STEPS = 4000
 
@@ -67,6 +69,15 @@ def _without_bennett() -> AbstractContextManager[Any]:
     return patch.object(fitting, "Selection", lambda g, p, v, tail: Selection(g, p, v, 0.0))
 
 
+def _without_pooling() -> AbstractContextManager[Any]:
+    def sparse(fit: Any) -> Any:
+        fit._seen.is_for_hazards = True
+        return refine(fit)
+
+    refine = fitting._Fit.refine
+    return patch.object(fitting._Fit, "refine", sparse)
+
+
 def _without_whitening() -> AbstractContextManager[Any]:
     return patch.object(Noise, "fitted", lambda noise: (Noise(), noise @ noise))
 
@@ -75,9 +86,11 @@ def _without_whitening() -> AbstractContextManager[Any]:
 INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[str, ...]]] = {
     "whitening": (_without_whitening, ("age-blind", "drift")),
     "bennett": (_without_bennett, ("fading-sparse",)),
-    "pooling": (partial(_returning, pooling, "heights", {}), ("crawl",)),
-    "delay": (partial(_returning, proposals, "likeliest_delays", []), ("earners-late",)),
-    "sampled-reward": (partial(_returning, History, "is_sampled", False), ("fading-sparse",)),
+    "pooling": (_without_pooling, ("crawl", "recharging")),
+    "unequal-noise": (partial(_setting, "EQUAL_NOISE", 1e9), ("age-blind",)),
+    "optimism": (partial(_returning, Task, "optimism", 0.0), ("bernoulli",)),
+    "delay": (partial(_returning, proposals, "likeliest_timing", Timing()), ("earners-late",)),
+    "sampled-reward": (partial(_returning, fitting, "is_sampled", False), ("fading-sparse",)),
     "recharge": (partial(_without_families, "recharge"), ("ripening-dense",)),
     "staleness": (partial(_without_families, "staleness"), ("kalman",)),
     "observation": (partial(_without_families, "observation"), ("age",)),
@@ -89,11 +102,11 @@ INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[st
     "change": (partial(_setting, "CHANGE_EVIDENCE", np.inf), ("switching",)),
     "surprise": (partial(_setting, "SURPRISE", np.inf), ("switching",)),
     "library": (partial(_returning, regression.Regression, "_shelve", None), ("returning",)),
-    "sharing": (partial(_returning, regression.Regression, "_known", {}), ("many-tasks",)),
+    "sharing": (partial(_setting, "SHARED_CHANCE", 0.0), ("many-tasks",)),
     "doubt": (partial(_setting, "DOUBT", 1e-9), ("bernoulli",)),
     "jitter": (partial(_setting, "JITTER", 0.0), ("crawl", "returning")),
     "holds": (partial(_setting, "HOLDS", 0.0), ("slow-dense",)),
-    "dear-holds": (partial(_setting, "DEAR", np.inf), ("kalman",)),
+    "dear-holds": (partial(_returning, Exploration, "charge", None), ("kalman",)),
 }
 KINDS = PROBLEMS | {"returning": Returning, "many-tasks": ManyTasks}
 PEERS = ("round-robin", published.REFERENCE)

@@ -1,8 +1,11 @@
 """Files that a release wrote. They must open in every later release, so never write them again."""
 
+import base64
 import json
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mml_manager import Arbiter
@@ -24,7 +27,21 @@ def test_a_strategy_opens_whole(folder):
 def test_a_version_3_strategy_keeps_its_evidence_and_its_tasks():
     path = HERE / "version-3/default/strategy.json"
     stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
-    assert arbiter.strategy().state == stored["state"]
+    old, new, log = stored["state"], arbiter.strategy().state, arbiter.learner.regression.log
+    assert new["priors"] == old["priors"]
+    for number, task in enumerate(old["regression"]["tasks"]):
+        own = log[(log.steps["task"] == number).nonzero()[0]]
+        steps = own.steps.view("u1").reshape(-1, 13)
+        content = zlib.decompress(base64.b64decode(task.pop("history")))
+        assert content == steps[:, :-1].tobytes() + own.levels.tobytes()
+        assert task.pop("steps") == arbiter.learner.tasks()[task["name"]]
+        assert task.items() <= new["regression"]["tasks"][number].items()
+    for before, after in zip(old["hazards"]["tasks"], new["hazards"]["tasks"], strict=True):
+        for was, now in zip(before.pop("endings"), after.pop("endings"), strict=True):
+            for name, values in was.items():
+                corner = tuple(map(slice, np.shape(values)))
+                assert np.array(now[name])[corner].tolist() == values
+        assert before == after
     assert arbiter.strategy().worth == pytest.approx(stored["worth"])
     assert arbiter.wanted_shares("fetch")["ball"] > 0.3 > arbiter.wanted_shares("look")["ball"]
 

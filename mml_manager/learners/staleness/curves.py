@@ -15,8 +15,8 @@ from mml_manager.learners.staleness.hyperparameters import (
 
 # AGE counts steps since a module's last grant, up to OLDEST. So does WAIT, but until the first
 # grant of an episode it counts from UNSEEN. For causes that show late, EARLIER is the WAIT of
-# LATENESS steps ago, and MEAN its mean over the episode.
-AGE, WAIT, EARLIER, MEAN = CLOCKS = range(4)
+# LATENESS steps ago, PEAK its largest since then, and MEAN its mean over the episode.
+AGE, WAIT, EARLIER, MEAN, PEAK = CLOCKS = range(5)
 OLDEST, UNSEEN, READINGS = 511, 512, 1024
 STEPS = np.arange(READINGS) % float(UNSEEN)  # for each reading of a clock
 
@@ -38,9 +38,9 @@ class Curves:
     def __init__(self, sign: int, *curves: Curve) -> None:
         self.sign, self.all = sign, curves
         forms = [curve.form for curve in curves]
-        odds = np.array([FORM_ODDS[form] / forms.count(form) for form in forms])
+        odds = np.array([FORM_ODDS.get(form, 1) / forms.count(form) for form in forms])
         self.chances = odds / odds.sum()
-        self.is_deadline = np.array([form == "deadline" for form in forms])
+        self.is_deadline = np.array([form.endswith("deadline") for form in forms])
         self.clocks = np.array([curve.clock for curve in curves])
         self.values = np.array([curve.values for curve in curves])
         # Whittle's index is a·c(a) − Σ c(k) over k < a, where a is the age if passed over now.
@@ -61,6 +61,7 @@ class Curves:
         return self
 
 
+GRANT = Curve("grant", 0, AGE, 1.0 * (STEPS == 0))
 FAILURE = Curves(
     1,
     Curve("square", 0, AGE, STEPS**2),
@@ -69,9 +70,12 @@ FAILURE = Curves(
     Curve("late", 0, MEAN, STEPS),
     *(Curve("fade", steps, WAIT, 1 - _fresh(steps)) for steps in FADES[1:]),
     *(Curve("deadline", steps, WAIT, 1.0 * (steps <= STEPS)) for steps in DEADLINES),
+    *(Curve("late deadline", steps, PEAK, 1.0 * (steps <= STEPS)) for steps in DEADLINES),
+    GRANT,
 )
 SUCCESS = Curves(
     -1,
     *(Curve("fresh", steps, WAIT, _fresh(steps)) for steps in FADES),
     *(Curve("late", steps, EARLIER, _fresh(steps)) for steps in FADES[1:]),
+    GRANT,
 )

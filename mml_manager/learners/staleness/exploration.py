@@ -4,7 +4,7 @@ import numpy as np
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
-from mml_manager.learners.staleness.regression import Task
+from mml_manager.learners.staleness.task import Task
 
 
 class Exploration:
@@ -26,17 +26,17 @@ class Exploration:
         self._to_hold, self._credit = [module, *self._to_hold], 1.0
 
     def charge(self, regret: float) -> None:
-        """Puts the next run off, if a step of this one costs many standard deviations of reward."""
-        self._credit -= min(max(regret / hyper.DEAR - 1, 0), 10) / hyper.LONGEST_ORDER
+        """Puts the next run off, if a step of this one costs over a standard deviation of reward."""
+        self._credit -= min(max(regret - 1, 0), 10) / hyper.LONGEST_ORDER
 
     def advance(self, task: Task, activity: Floats) -> None:
         """Runs get rarer as the history grows, and commoner effects are looked for first."""
-        self._jitter, self._steps = task.jitter(), max(self._steps + 1, task.history.length)
-        rate = self._steps / (self._steps + hyper.PATIENCE) / (task.history.length + hyper.PATIENCE)
+        self._jitter, self._steps = task.jitter(len(activity)), max(self._steps + 1, task.steps)
+        rate = min(self._steps / (1.5 * hyper.PATIENCE), 1) ** 3 / (task.steps + hyper.PATIENCE)
         if task.headroom is not None:
-            rate = 4 / hyper.PATIENCE
-        elif not task.posterior.effects and task.history.length > hyper.PATIENCE / 2:
-            rate *= 4
+            rate = 2.7 / hyper.PATIENCE
+        elif not task.posterior.spread and task.steps > hyper.PATIENCE / 4:
+            rate = 2 / (task.steps + hyper.PATIENCE)
         self._credit += hyper.HOLDS * rate * task.explores
         self._steps_left -= 1
         if self._steps_left > 0:

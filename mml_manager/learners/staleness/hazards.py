@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mml_core.arrays import checked_array
 from mml_manager.learners.base import Finding, Floats, Situation
@@ -35,12 +36,14 @@ class Hazards:
         self._task: str | None = None
         self._tables: dict[str | None, tuple[float, Floats, Floats]] = {}
         self._before_ending: Any = None
+        self._before_shock: dict[str | None, Outcomes] = {}
         self._start_episode()
 
     def _start_episode(self) -> None:
         self._buffer: list[Any] = []  # the ages after each step that is not yet in the exposure
         self._ending: tuple[int, Any] | None = None  # the stage and clocks, if it ended now
         self._elapsed, self._outcome, self._return = 0, 0.0, 0.0
+        self._has_chosen = False  # or else it has only watched this episode
         self._recent = np.full((hyper.LATENESS, len(self._ages)), UNSEEN)
         self._summed = np.zeros(len(self._ages), dtype=np.intp)
 
@@ -48,7 +51,7 @@ class Hazards:
         if len(self._buffer) == BUFFERED_STEPS or situation.task != self._task or frozen:
             self._flush()
         self._task, self._outcome, self._before_ending = situation.task, 0.0, None
-        self._ages, self._ending = self._ages + 1, None
+        self._ages, self._ending, self._before_shock = self._ages + 1, None, {}
         if granted is not None:
             self._ages[granted] = 0
         self._elapsed += 1
@@ -62,19 +65,30 @@ class Hazards:
             self._outcome += value
             self._return += value
         else:
-            tasks, ending, outcome, total = self._before_ending
+            tasks, ending, outcome, total, has_chosen = self._before_ending
             self.tasks |= tasks
-            self._count(ending, outcome + value, total + value)
+            self._count(ending, outcome + value, total + value, has_chosen)
+
+    def shock(self, excess: float) -> None:
+        """This step's reward is a rare large one. It counts like an ending, unless one follows."""
+        self._flush()
+        if self._ending is not None:
+            self.tasks |= self._before_shock
+            self._before_shock = {task: self.tasks[task].snapshot() for task in (None, self._task)}
+            for task in self._before_shock:
+                self.tasks[task].shock(*self._ending, excess, self._lap)
+            self._tables = {}
 
     def end_episode(self, frozen: bool) -> None:
         self._flush()
         if self._ending is not None and len(self._ages) and not frozen:
-            self._count(self._ending, self._outcome, self._return)
+            self.tasks |= self._before_shock
+            self._count(self._ending, self._outcome, self._return, self._has_chosen)
         self._start_episode()
 
     def index(self, situation: Situation, prior: Weights) -> Floats:
         """About 1 for an average module that has waited one round, if nothing was learned."""
-        self._lap = prior.lap
+        self._lap, self._has_chosen = prior.lap, True
         rounds = (self._ages + 1) * prior.turns * prior.timing
         self.stake, chances, tables = self._tables.get(situation.task) or self._plan(situation.task)
         if not self.stake:
@@ -86,7 +100,8 @@ class Hazards:
         learned = tables[0].take(np.minimum(self._ages, OLDEST) + rows) + tables[1].take(waits)
         learned = learned * prior.timing + tables[2].take(waits)
         # The posterior is for equal priors. This is Bayes' rule for other odds of mattering.
-        return index + learned * prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
+        learned *= prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
+        return index + learned
 
     def worth(self) -> Floats:
         """What a grant saves after a wait of one round, in reward."""
@@ -110,7 +125,7 @@ class Hazards:
 
     def add(self, other: "Hazards") -> None:
         """Takes in the evidence of another robot with the same modules."""
-        self._tables, self._before_ending = {}, None
+        self._tables, self._before_ending, self._before_shock = {}, None, {}
         for task, outcomes in other.tasks.items():
             self._of(task).add(outcomes, self._lap)
 
@@ -119,7 +134,7 @@ class Hazards:
         self._ages, self._summed = np.append(self._ages, 0), np.append(self._summed, 0)
         self._unfrozen_ages = np.append(self._unfrozen_ages, 0)
         self._recent = np.pad(self._recent, ((0, 0), (0, 1)), constant_values=UNSEEN)
-        self._tables, self._before_ending = {}, None
+        self._tables, self._before_ending, self._before_shock = {}, None, {}
         if self._ending is not None:
             self._ending = self._ending[0], np.pad(self._ending[1], ((0, 1), (0, 0)))
         for outcomes in self.tasks.values():
@@ -156,20 +171,23 @@ class Hazards:
         sums = self._summed + (waits % UNSEEN).cumsum(axis=0)
         self._recent, self._summed = history[len(ages) :], sums[-1]
         means = (sums + elapsed // 2) // elapsed
-        clocks = np.stack([np.minimum(ages, OLDEST), waits, history[: len(ages)], means], axis=-1)
+        peaks = sliding_window_view(history[2:] % UNSEEN, hyper.LATENESS - 1, axis=0).max(axis=-1)
+        clocks = np.stack([ages.clip(max=OLDEST), waits, history[: len(ages)], means, peaks], -1)
         stages = STAGES.searchsorted(elapsed[:, 0], "right") - 1
         for task in {None, self._task}:
             for kind in self._of(task).kinds:
                 kind.expose(stages, clocks)
         self._ending = stages[-1], clocks[-1]
 
-    def _count(self, ending: tuple[int, Any], outcome: float, total: float) -> None:
-        tasks = list(dict.fromkeys([None, self._task]))
-        self._before_ending = {t: self.tasks[t].snapshot() for t in tasks}, ending, outcome, total
+    def _count(
+        self, ending: tuple[int, Any], outcome: float, total: float, has_chosen: bool
+    ) -> None:
+        tasks = {task: self.tasks[task].snapshot() for task in (None, self._task)}
+        self._before_ending, self._before_shock = (tasks, ending, outcome, total, has_chosen), {}
         for task in tasks:
             if task is not None:
                 self.tasks[task].inherit(self.tasks[None])
-            self.tasks[task].count(*ending, outcome, total, self._lap)
+            self.tasks[task].count(*ending, outcome, total, self._lap, has_chosen)
         self._tables = {}
         self._plan(self._task)
 

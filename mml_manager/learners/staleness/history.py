@@ -1,26 +1,38 @@
-"""The latest steps of one task: the evidence of the regression."""
+"""The latest steps of all tasks, in their order: the evidence of the regression."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mml_manager.learners.base import Floats
-from mml_manager.learners.staleness.terms import (
-    CURVES,
-    INPUTS,
-    OBSERVATION_AGE,
-    ORDER,
-    Term,
-)
+from mml_manager.learners.staleness.terms import CURVES, INPUTS, OBSERVATION_AGE, ORDER, Term
 
-Levels = NDArray[np.uint8]
-STEP = np.dtype([("granted", "<i2"), ("reward", "<f8"), ("paid", "?"), ("ended", "?")])
+Levels, Steps = NDArray[np.uint8], NDArray[np.void]
+STEP = np.dtype(
+    [("granted", "<i2"), ("reward", "<f8"), ("rewarded", "?"), ("ended", "?"), ("task", "u1")]
+)
 NOBODY = -1
+
+
+def is_terminal(steps: Steps) -> bool:
+    """Whether reward comes at the ends of episodes alone."""
+    return bool(steps["ended"].any() and not steps["reward"][~steps["ended"]].any())
+
+
+def is_sampled(steps: Steps) -> bool:
+    """Whether rewards are rare, and come by the clock or regardless of who is granted."""
+    rewarded, granted = steps["rewarded"], steps["granted"] + 1
+    gaps, expected = np.diff(rewarded.nonzero()[0]), np.bincount(granted) * rewarded.mean() + 1e-9
+    chi_squared = ((np.bincount(granted, rewarded) - expected) ** 2 / expected).sum()
+    is_fair = chi_squared < len(expected) + 3 * np.sqrt(2 * len(expected))
+    return bool(rewarded.mean() < 0.6 and (is_fair or 4 * gaps.std() < gaps.mean()))
 
 
 class History:
     """Steps are only ever appended in place, so a slice stays valid while a fit reads it."""
 
-    def __init__(self, steps: NDArray[np.void], levels: Levels) -> None:
+    def __init__(self, steps: Steps, levels: Levels) -> None:
         self._steps, self._levels = steps, levels
         self.modules, self.length = levels.shape[1:]
 
@@ -29,7 +41,7 @@ class History:
         return cls(np.zeros(0, STEP), np.zeros((len(INPUTS), modules, 0), np.uint8))
 
     @property
-    def steps(self) -> NDArray[np.void]:
+    def steps(self) -> Steps:
         return self._steps[: self.length]
 
     @property
@@ -37,37 +49,21 @@ class History:
         """By input, module and step."""
         return self._levels[..., : self.length]
 
-    def __getitem__(self, steps: slice) -> "History":
-        return History(self.steps[steps], self.levels[..., steps])
+    def __getitem__(self, steps: Any) -> "History":
+        """A slice, or a copy of the steps with these numbers."""
+        if isinstance(steps, slice):
+            return History(self.steps[steps], self.levels[..., steps])
+        return History(self.steps[steps], self.levels.take(steps, axis=2))
 
     def __add__(self, later: "History") -> "History":
         return History(np.append(self.steps, later.steps), np.dstack([self.levels, later.levels]))
 
-    def is_terminal(self) -> bool:
-        """Whether reward comes at the ends of episodes alone."""
-        ended = self.steps["ended"]
-        return bool(ended.any() and not self.steps["reward"][~ended].any())
-
-    def is_sampled(self) -> bool:
-        """Whether payments are rare, and come by the clock or regardless of who is granted."""
-        paid, granted = self.steps["paid"], self.steps["granted"] + 1
-        gaps, expected = np.diff(paid.nonzero()[0]), np.bincount(granted) * paid.mean() + 1e-9
-        chi_squared = ((np.bincount(granted, paid) - expected) ** 2 / expected).sum()
-        is_fair = chi_squared < self.modules + 3 * np.sqrt(2 * self.modules)
-        return bool(paid.mean() < 0.6 and (is_fair or 4 * gaps.std() < gaps.mean()))
-
-    def headroom(self) -> float:
-        """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
-        outcomes = self.steps["reward"][:-1][self.steps["ended"][:-1]]
-        span = float(np.ptp(outcomes)) if len(outcomes) else 0.0
-        return float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
-
-    def append(self, levels: Levels, granted: int) -> None:
+    def append(self, levels: Levels, granted: int, task: int) -> None:
         if self.length == len(self._steps):
             room = self.length // 4 + 64
             self._steps = np.append(self._steps, np.zeros(room, STEP))
             self._levels = np.pad(self._levels, [(0, 0), (0, 0), (0, room)])
-        self._steps[self.length] = granted, 0.0, False, False
+        self._steps[self.length] = granted, 0.0, False, False, task
         self._levels[..., self.length] = levels
         self.length += 1
 

@@ -16,7 +16,6 @@ from mml_manager.learners.staleness.hazards import Hazards
 from mml_manager.learners.staleness.priors import Priors
 from mml_manager.learners.staleness.regression import Regression
 
-OTHER_TASKS = "(other tasks)"
 HOPELESS = 0.85  # the headroom from which exploration starts from round robin
 URGENT = 3**2  # the index of a wait of three rounds, from which an episode comes before exploration
 
@@ -56,11 +55,11 @@ class StalenessLearner(Learner):
         staleness = self.hazards.index(situation, self.priors.weights(situation))
         if explores and (task.headroom or 0) > HOPELESS:
             staleness = (self.regression.inputs.ages / self.modules) ** 2
-        index = np.sqrt(staleness)
+        index = np.sqrt(staleness.clip(0))
         if explores:
             index = self._exploration.jittered(index)
         costs = situation.costs
-        if costs is not None and self.regression.is_paid and (dearest := costs.max()):
+        if costs is not None and self.regression.is_rewarded and (dearest := costs.max()):
             costs = np.maximum(costs / dearest, 1e-3)
             index /= np.sqrt(costs / costs.mean())
         else:
@@ -70,6 +69,8 @@ class StalenessLearner(Learner):
             left = 1.0 if task.headroom is None else task.posterior.unexplained**2
             earned += left * self.hazards.stake * staleness
             index *= hyper.DOUBT * task.posterior.error + 1e-300
+            if explores:
+                earned += task.optimism()
             index += earned if costs is None else earned * costs.mean() / costs
         best = int(np.where(situation.activity > 0, index, -np.inf).argmax())
         held, is_urgent = self._exploration.held, self.hazards.stake and staleness[best] > URGENT
@@ -86,14 +87,15 @@ class StalenessLearner(Learner):
         self.hazards.step(situation, granted, self.frozen)
         self.regression.step(situation, granted, self.frozen)
         task = self.regression.task
-        is_judged = self.regression.is_paid or task.history.length >= hyper.PATIENCE
+        is_judged = self.regression.is_rewarded or task.steps >= hyper.PATIENCE
         if is_judged and granted is not None and not held:
             self._exploration.advance(task, situation.activity)
 
     def reward(self, value: float) -> None:
         if not self.frozen:
             self.hazards.reward(value)
-            self.regression.reward(value)
+            if excess := self.regression.reward(value):
+                self.hazards.shock(excess)
 
     def end_episode(self) -> None:
         self.hazards.end_episode(self.frozen)
@@ -108,6 +110,7 @@ class StalenessLearner(Learner):
             self._exploration.try_next(self.modules - 1)
 
     def add_evidence(self, other: Self) -> None:
+        self.priors.add(other.priors)
         self.hazards.add(other.hazards)
         self.regression.add(other.regression)
 
@@ -123,6 +126,9 @@ class StalenessLearner(Learner):
         found = super().reasons(names) + self.hazards.inherited(names)
         return found or ["Reward has not yet shown that any grant matters"]
 
+    def tasks(self) -> dict[str | None, int]:
+        return {name: task.steps for name, task in self.regression.tasks.items()}
+
     def state(self) -> dict[str, Any]:
         return {
             "priors": self.priors.state(),
@@ -137,9 +143,8 @@ class StalenessLearner(Learner):
 
     def _as_heard(self, situation: Situation) -> Situation:
         """Without what the options switch off, and with a bounded number of tasks."""
-        tasks = self.regression.tasks
-        if situation.task not in tasks and len(tasks) >= hyper.MOST_TASKS:
-            situation = situation._replace(task=OTHER_TASKS)
+        if (task := self.regression.name_for(situation.task)) != situation.task:
+            situation = situation._replace(task=task)
         if not self._use_hints:
             situation = situation._replace(hints=None)
         return situation if self._use_context else situation._replace(context=None)

@@ -1,14 +1,16 @@
-"""Turns the rules in strategies of format versions 1 and 2 into the present learner's prior."""
+"""Reads strategies of earlier formats. The rules of versions 1 and 2 become the prior."""
 
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from mml_core.arrays import checked_array
 from mml_manager.learners.staleness import hyperparameters as hyper
-from mml_manager.learners.staleness import terms
-from mml_manager.learners.staleness.curves import FAILURE
+from mml_manager.learners.staleness import stored, terms
+from mml_manager.learners.staleness.curves import FAILURE, PEAK, SUCCESS, UNSEEN, WAIT
 from mml_manager.learners.staleness.hazards import Hazards
+from mml_manager.learners.staleness.history import STEP, History
 
 NO_EPISODES = 512  # the horizon that those versions stored for a task without episodes
 CONVINCING = 2.4  # the evidence from which they favoured some modules without a rule
@@ -17,6 +19,41 @@ SURE = 0.9  # the chance that is given to an old rule
 
 def upgraded(state: dict[str, Any], version: int, modules: int) -> dict[str, Any]:
     """The state in today's format. Raises KeyError, TypeError or ValueError if it is damaged."""
+    return _from_histories(state, modules) if version == 3 else _from_rules(state, version, modules)
+
+
+def _from_histories(state: dict[str, Any], modules: int) -> dict[str, Any]:
+    """Version 3 had a history for each task, and lacked the last curves of each kind of ending."""
+    log, step = History.empty(modules), np.dtype(STEP.descr[:-1])
+    regression = dict(state["regression"])
+    regression["tasks"] = [dict(task) for task in regression["tasks"][: hyper.MOST_TASKS + 2]]
+    for number, task in enumerate(regression["tasks"]):
+        steps = TypeAdapter(stored.Steps).validate_python(task.pop("steps", 0))
+        history = stored.unpacked(task.pop("history", ""), steps, modules, step)
+        history.steps["task"] = number
+        log += history
+    shares = (np.bincount(log.steps["granted"] + 1, minlength=modules + 1)[1:] + 1) / (
+        log.length + modules
+    )
+    deadlines = [place for place, curve in enumerate(FAILURE.all) if curve.form == "deadline"]
+    for task in state["hazards"]["tasks"] if modules else ():
+        for kind, curves, late in zip(
+            task["endings"], (FAILURE, SUCCESS), (deadlines, []), strict=True
+        ):
+            if clocks := kind["clocks"]:
+                clocks = checked_array(clocks, len(clocks), modules, PEAK)
+                kind["clocks"] = np.dstack([clocks, clocks[..., WAIT] % UNSEEN])
+            known = len(curves.all) - len(late) - 1
+            for name in ("posterior", "inherited", "exposure"):
+                old = checked_array(kind[name], len(kind[name]), modules, known)
+                kind[name] = np.pad(old, ((0, 0), (0, 0), (0, len(late) + 1)))
+            # The exposure of the new curves was not kept, so these are its nearest estimates.
+            kind["exposure"][..., known:-1] = old[..., late]
+            kind["exposure"][..., -1] = np.outer(kind["steps"], shares)
+    return state | {"regression": regression | {"steps": log.length, "log": stored.packed(log)}}
+
+
+def _from_rules(state: dict[str, Any], version: int, modules: int) -> dict[str, Any]:
     summary, rules = state["summary"], list(state["rules"])
     optimism = float(checked_array(summary["optimism"]))
     if version == 2 and state["focus_evidence"] > CONVINCING:

@@ -1,11 +1,13 @@
 """Turns steps into the rows of a regression whose noise is white."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mml_manager.learners.base import Floats
-from mml_manager.learners.staleness.history import History
+from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.history import History, is_terminal
 from mml_manager.learners.staleness.terms import Term
 
 TINY = 1e-9  # a variance that counts as none, of rewards scaled to at most 1
@@ -15,8 +17,8 @@ class Timing(NamedTuple):
     """Which steps a reward is for: `width` steps that ended `delay` steps ago."""
 
     delay: int = 0
-    width: int = 1  # 0: all since the last payment
-    paid_only: bool = False  # a step without a payment is no observation, rather than a 0
+    width: int = 1  # 0: all since the last reward
+    rewarded_only: bool = False  # a step without a reward is no observation, rather than a 0
 
 
 class Noise(NamedTuple):
@@ -53,33 +55,70 @@ class Noise(NamedTuple):
         return series
 
 
-class Observations:
-    """The rewards of a history under one timing, scaled so that a weight of 1 is `unit` a step."""
+class Range(NamedTuple):
+    """Rewards further than `limit` from the `median` are rare events, left to the hazards."""
 
-    def __init__(self, history: History, timing: Timing) -> None:
-        self.history, self.timing = history, timing
-        steps, numbers = history.steps, np.arange(history.length)
+    median: float = 0.0
+    limit: float = 0.0  # 0 while no two rewards differ
+    largest: float = 0.0  # of the distances so far
+
+    @classmethod
+    def of(cls, rewards: Floats) -> "Range":
+        median = float(np.median(rewards))
+        sizes = np.sort(abs(rewards[rewards != median] - median))
+        if len(sizes) < 3:
+            return cls(median)
+        return cls(median, hyper.RARE * float(sizes[-max(3, len(sizes) // 10)]), float(sizes[-1]))
+
+    def excess(self, reward: float) -> float:
+        """What lies beyond the limit. A size that is new may be a fault, and is cut."""
+        size = min(abs(reward - self.median), hyper.RARE * max(self.limit, self.largest))
+        return math.copysign(max(size - self.limit, 0.0), reward - self.median)
+
+
+class Observations:
+    """The rewards for the steps `own` of a log, scaled so that a weight of 1 is `unit` a step."""
+
+    def __init__(self, log: History, own: Any, timing: Timing) -> None:
+        own = own[own + timing.delay < log.length]
+        is_whole = own[-1] - own[0] == len(own) - 1
+        self.history = history = log[own[0] : own[-1] + 1] if is_whole else log[own]
+        self.timing, steps, numbers = timing, history.steps, np.arange(len(own))
         # The first rewards are for steps that came before the history.
-        first = min(timing.delay + timing.width - 1, history.length // 2)
-        self.steps = numbers[steps["paid"]] if timing.paid_only else numbers[max(first, 0) :]
+        first = max(min(timing.width - 1, history.length // 2), 0)
+        self.steps = numbers[steps["rewarded"]] if timing.rewarded_only else numbers[first:]
         starts = np.maximum.accumulate(numbers * np.append(True, steps["ended"][:-1]))[self.steps]
-        self._stops = np.maximum(self.steps + 1 - timing.delay, starts)
+        self._stops = self.steps + 1
         firsts = self._stops - timing.width if timing.width else np.append(0, self._stops[:-1])
         self._firsts = np.maximum(firsts, starts)
-        rewards = steps["reward"][self.steps]
-        median = np.median(rewards)
-        rewards = rewards - median
-        # A size of reward that came only once or twice may be a fault.
-        if third_largest := np.sort(abs(rewards))[-3:][0]:
-            rewards = rewards.clip(-4 * third_largest, 4 * third_largest)
+        # A late reward may have come during another task.
+        arrivals = log.steps[own[self.steps] + timing.delay]
+        self.range = Range.of(arrivals["reward"])
+        whole, limit = arrivals["reward"] - self.range.median, self.range.limit or np.inf
+        rewards = whole.clip(-limit, limit)
+        self.excess, self.mean = whole - rewards, float(self.range.median + rewards.mean())
+        tasks = steps["task"][self.steps]
+        if tasks.min() < tasks.max():  # each task has its own level of reward
+            rewards -= (np.bincount(tasks, rewards) / np.bincount(tasks).clip(1))[tasks]
         scale = float(abs(rewards).max()) or 1.0
-        self.rewards, self.mean = rewards / scale, float(median + rewards.mean())
+        self.rewards = rewards / scale
         # A weight counts for each step, though only some steps may have been observed.
-        self.unit = scale * (steps["paid"].mean() if timing.paid_only and timing.width else 1)
+        is_sampled = timing.rewarded_only and timing.width
+        self.unit = scale * (steps["rewarded"].mean() if is_sampled else 1)
         self.means: dict[Term, float] = {}  # of the terms whose columns were made
+        self.is_for_hazards = bool(timing.width) and is_terminal(steps)
         # Whatever is granted, there is an offset, and episodes end and have a length.
-        others = [steps["ended"][self.steps], (self._stops - self._firsts) * (not timing.width)]
+        others = [arrivals["ended"], (self._stops - self._firsts) * (not timing.width)]
         self.fixed = np.array([np.ones(len(rewards)), *(x for x in others if x.min() < x.max())])
+
+    def trust(self, residuals: Floats) -> Floats:
+        """The factor on each row that makes the noise equally large after every module's grant."""
+        groups = (self.history.steps["granted"][self.steps] + 1) * (self.timing.width == 1)
+        counts, usual = np.bincount(groups), residuals.var() + TINY
+        squares = np.bincount(groups, residuals**2)
+        squares -= np.bincount(groups, residuals) ** 2 / counts.clip(1)
+        variances = (squares / usual + hyper.EQUAL_NOISE) / (counts + hyper.EQUAL_NOISE)
+        return (variances**-0.5)[groups]
 
     def columns(self, terms: list[Term]) -> Floats:
         """Centred, by term and observation."""
@@ -87,7 +126,7 @@ class Observations:
         for row, term in enumerate(terms):
             columns[row] = self.history.column(term)
         self.means.update(zip(terms, columns.mean(axis=1).tolist(), strict=True))
-        if self.timing != Timing():
+        if self.timing.width != 1 or self.timing.rewarded_only:
             sums = np.zeros((len(terms), self.history.length + 1))
             np.cumsum(columns / (self.timing.width or 1), axis=1, out=sums[:, 1:])
             columns = sums.take(self._stops, 1) - sums.take(self._firsts, 1)

@@ -36,24 +36,32 @@ class Outcomes:
         twin.kinds = list(map(copy, self.kinds))
         return twin
 
-    def count(self, stage: int, clocks: Any, outcome: float, total: float, lap: float) -> None:
+    def count(
+        self, stage: int, clocks: Any, outcome: float, total: float, lap: float, has_chosen: bool
+    ) -> None:
         """An episode ended with the reward `outcome`, and had `total` in all."""
         kept = 1 - 1 / hyper.ENDINGS_REMEMBERED
         self.episodes, self.returns = kept * self.episodes + 1, kept * self.returns + total
         failed = bool(outcome <= self._divide(outcome))
         played = [not self.falls_back, self.falls_back or not self.failures]
-        self.record = kept**3 * self.record + np.outer(played, [1, failed])
+        if has_chosen:
+            self.record = kept**3 * self.record + np.outer(played, [1, failed])
         # Page's CUSUM test, for a failure's odds having grown fourfold.
         usual = (self.failures + 1) / (self.episodes + 1)
         self.alarm = max(0.0, self.alarm + failed * math.log(4) - math.log1p(3 * usual))
         self.failures = kept * self.failures + failed
-        kind = self.kinds[not failed]
-        kind.count(stage, clocks, outcome)
-        kind.revise(self._sizes(kind), lap, min(6, math.ceil(240 / len(kind.counts))))
+        self._revise(self.kinds[not failed], stage, clocks, outcome, lap)
         if self.alarm > hyper.CHANGE_EVIDENCE:
             fresh = Outcomes(len(clocks))
             fresh.inherit(self)
             self.kinds, self.inherited_stake, self.alarm = fresh.kinds, fresh.inherited_stake, 0.0
+
+    def shock(self, stage: int, clocks: Any, excess: float, lap: float) -> None:
+        self._revise(self.kinds[excess > 0], stage, clocks, self._value + excess, lap)
+
+    def _revise(self, kind: Endings, stage: int, clocks: Any, outcome: float, lap: float) -> None:
+        kind.count(stage, clocks, outcome)
+        kind.revise(self._sizes(kind), lap, min(6, math.ceil(240 / len(kind.counts))))
 
     def inherit(self, other: "Outcomes") -> None:
         for kind, belief in zip(self.kinds, other.beliefs(), strict=True):
@@ -97,8 +105,9 @@ class Outcomes:
                 low, high = share * math.exp(-spread), min(1.0, share * math.exp(spread))
                 curve = kind.curves.all[kind.posterior[CHANCE, module].argmax()]
                 name, count = names[module], "failures" if ending == "failure" else "successes"
-                cause = f"{name} being stale" if ending == "failure" else f"a grant to {name}"
-                if curve.form == "deadline":
+                is_stale = ending == "failure" and curve.form != "grant"
+                cause = f"{name} being stale" if is_stale else f"a grant to {name}"
+                if curve.form.endswith("deadline"):
                     cause = f"{name} waiting {curve.steps} steps or more"
                 sentence = f"{share:.0%} ({low:.0%} to {high:.0%}) of {count} come from {cause}"
                 sentence += f", in task {task}" if task else ""

@@ -26,11 +26,16 @@ class Plan:
         # A module whose best moment has passed stays due.
         tables[: terms.ACTIVITY, :, 1:] = np.maximum.accumulate(tables[: terms.ACTIVITY, :, 1:], 2)
         self._tables = tables
+        self._next_due = np.roll(np.maximum.accumulate(sharp, 1), -1, 1) if sharp.any() else None
         self._rows = np.arange(0, tables.size, terms.LEVELS).reshape(len(tables), modules)
 
     def index(self, levels: Levels, recent: tuple[int, ...] = (), run: int = 0) -> Floats:
         """In reward. `recent` has the latest grants, of which the last `run` went to one module."""
         alone = self._tables.take(self._rows + levels).sum(axis=0)
+        if self._next_due is not None:
+            # Of two deadlines in the next step, one must be met now.
+            due = self._next_due.take(self._rows[terms.AGE] + levels[terms.AGE])
+            alone += np.minimum(due, due.sum() - due.max()) / 2
         index = alone.copy()
         for order, weight in self._orders:
             if len(set(order)) == 1:

@@ -84,6 +84,10 @@ class Priors:
             turns / (turns @ run_times), odds / odds.mean(), 1.0, run_times / run_times.mean(), lap
         )
 
+    def add(self, other: "Priors") -> None:
+        hints = np.maximum(self.sums[HINT], other.sums[HINT])
+        self.sums, self._weights = np.vstack([(self.sums + other.sums)[:HINT], hints]), None
+
     def add_module(self) -> None:
         self.importance = np.append(self.importance, 1.0)
         self.sums, self._weights = np.pad(self.sums, ((0, 0), (0, 1))), None

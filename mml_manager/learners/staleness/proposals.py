@@ -1,6 +1,7 @@
 """Quick scans of a history, which propose the few terms and timings that a fit looks at."""
 
 from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -73,7 +74,7 @@ def order_terms(history: History, residuals: Floats) -> list[Term]:
     terms, codes, runs = [], granted + 1, granted != NOBODY
     for length in range(2, min(hyper.LONGEST_ORDER, len(granted)) + 1):
         earlier = np.append(np.full(length - 1, NOBODY), granted[: 1 - length])
-        codes, runs = (codes * 1009 + earlier + 1) % 16381, runs & (earlier == granted)
+        codes, runs = (codes * 1009 + earlier + 1) % 4093, runs & (earlier == granted)
         z = (np.bincount(codes, residuals) / np.sqrt(np.bincount(codes) + 1))[codes]
         for among in (z, z * runs):
             if among.max() > 0:
@@ -84,16 +85,23 @@ def order_terms(history: History, residuals: Floats) -> list[Term]:
     return terms
 
 
-def likeliest_delays(history: History) -> list[Timing]:
-    """The delay, and the spread of delays, at which some grant or request best foretells reward."""
-    modules = np.bincount(history.steps["granted"] + 1, minlength=2)[1:].argsort()[::-1].tolist()
-    terms = [Term(family, 0, (m,)) for m in modules[:12] for family in ("grant", "activity sign")]
-    at_once = Observations(history, Timing())
-    rewards = at_once.rewards - at_once.rewards.mean()
+def likeliest_timing(log: History, own: Any) -> Timing:
+    """The delay, or the spread of delays, at which some grant or request best foretells reward."""
+    seen = Observations(log, own, Timing())
+    counts = np.bincount(seen.history.steps["granted"] + 1, minlength=2)[1:]
+    modules = counts.argsort()[: -hyper.SHORTLIST // 2 - 1 : -1].tolist()
+    terms = [Term(family, 0, (m,)) for m in modules for family in ("grant", "activity sign")]
+    rewards = log.steps["reward"][own[0] : own[-1] + hyper.LONGEST_DELAY] - seen.range.median
+    rewards = (rewards / seen.unit).clip(-1, 1)
+    rewards -= rewards.mean()
     noise = Noise.fitted(rewards)[0]
-    rewards, columns = noise.whiten(rewards), noise.whiten(at_once.columns(terms))
-    later = sliding_window_view(np.append(rewards, np.zeros(hyper.LONGEST_DELAY)), history.length)
-    z = later.copy() @ columns.T / np.sqrt((columns**2).sum(axis=1) * rewards.var() + TINY)
-    sums = z.cumsum(axis=0)
-    width = max(WIDTHS, key=lambda width: (sums[width - 1] ** 2).max() / width)
-    return [Timing(int((z**2).max(axis=1).argmax())), Timing(0, width)]
+    rewards, columns = noise.whiten(rewards), noise.whiten(seen.columns(terms))
+    padded = np.append(rewards, np.zeros(hyper.LONGEST_DELAY))
+    z = columns @ sliding_window_view(padded, hyper.LONGEST_DELAY + 1)[own - own[0]]
+    z /= np.sqrt((columns**2).sum(axis=1, keepdims=True) * rewards.var() + TINY)
+    delays = (z[:, : len(own) // 2] ** 2).max(axis=0)
+    scores = {Timing(delay): score for delay, score in enumerate(delays.tolist())}
+    sums = z.cumsum(axis=1)
+    scores |= {Timing(0, width): (sums[:, width - 1] ** 2).max() / width for width in WIDTHS}
+    scores[Timing()] += 2 * np.log(len(scores))  # the rest have the luck of being many
+    return max(scores, key=lambda timing: scores[timing])

@@ -1,40 +1,24 @@
-"""The likelihood of frequent reward: a history and a posterior for each task."""
+"""The likelihood of frequent reward: one log of steps, and a posterior for each task."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mml_manager.learners.base import Floats, Situation
+from mml_manager.learners.base import OTHER_TASKS, Floats, Situation
 from mml_manager.learners.staleness import hyperparameters as hyper
 from mml_manager.learners.staleness import terms
 from mml_manager.learners.staleness.fitting import Posterior, fit
-from mml_manager.learners.staleness.history import NOBODY, History
+from mml_manager.learners.staleness.history import NOBODY, History, Levels, is_terminal
 from mml_manager.learners.staleness.inputs import Inputs
 from mml_manager.learners.staleness.plan import Plan
-from mml_manager.learners.staleness.terms import Effect, Effects
+from mml_manager.learners.staleness.task import EVERY_TASK, SHORTEST_INTERVAL, Task
+from mml_manager.learners.staleness.terms import Effects
 
-SHORTEST_INTERVAL = 8  # steps between fits, and between draws
 OVERDUE = 128  # steps without a reward, after which the work of learning is done in a step
-
-
-@dataclass
-class Task:
-    history: History
-    posterior: Posterior = field(default_factory=Posterior)
-    inherited: Effects = field(default_factory=dict)  # from steps that the history has dropped
-    headroom: float | None = None  # if only episodes are paid: 1 while all go worst, 0 if best
-    unfitted: int = 0  # steps since the last fit began
-    explores: bool = True  # false during an episode in which nothing is tried out
-
-    def jitter(self) -> float:
-        """The standard deviation of the logarithm of an age. A fixed cycle would tell nothing."""
-        first = min(hyper.JITTER / max(self.history.modules, 1), 0.5)
-        if self.headroom is not None:
-            return 2 * first
-        return first * (300 / (self.history.length + 300)) ** 0.2
 
 
 class Regression:
@@ -42,14 +26,16 @@ class Regression:
         self._rng, self._use_library = rng, use_library
         self.inputs = Inputs(modules)
         self.tasks: dict[str | None, Task] = {}
-        self.task = Task(History.empty(modules))
+        self.log = History.empty(modules)
+        self.task = self.common = Task(EVERY_TASK)  # fitted to all steps, if tasks differ
         self.library: Effects = {}  # what held before changes
-        self.is_paid = False
+        self.is_rewarded = False
         self._plan: Plan | None = None
         self._fit: Iterator[None] | None = None
         self._idle = self._since_draw = self._since_surprise = 0
         self._smoothed = self._usual = self._scatter = 0.0
         self._is_open = self._is_frozen = False
+        self._levels: tuple[Situation, Levels] | None = None  # as `index` has just read them
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_fit": None}  # a paused fit cannot be copied
@@ -58,7 +44,10 @@ class Regression:
         """None while no effect is known."""
         self._enter(situation.task, frozen)
         plan, inputs = self._plan, self.inputs
-        return plan.index(inputs.levels(situation), inputs.recent, inputs.run) if plan else None
+        if not plan:
+            return None
+        self._levels = situation, inputs.levels(situation)
+        return plan.index(self._levels[1], inputs.recent, inputs.run)
 
     def step(self, situation: Situation, granted: int | None, frozen: bool) -> None:
         self._enter(situation.task, frozen)
@@ -67,20 +56,25 @@ class Regression:
         if self._is_open:
             self._log(situation, number)
         self.inputs.advance(number)
+        self._levels = None
 
-    def reward(self, value: float) -> None:
+    def reward(self, value: float) -> float:
+        """Returns the part of this step's reward that is too rare and large to be fitted here."""
         if self._is_open:
-            step = self.task.history.steps[-1]
+            step = self.log.steps[-1]
             step["reward"] += value
-            step["paid"] = self.is_paid = True
+            step["rewarded"] = self.is_rewarded = True
             self._smoothed += value / SHORTEST_INTERVAL
             if self.task.headroom is None or step["ended"]:
                 self._work()
+            if not step["ended"]:
+                return self.task.posterior.range.excess(float(step["reward"]))
+        return 0.0
 
     def end_episode(self, frozen: bool) -> None:
         self.inputs.recent = ()
         if self._is_open and not frozen:
-            self.task.history.steps[-1]["ended"] = True
+            self.log.steps[-1]["ended"] = True
             self.reward(0.0)
             # Some episodes are always left alone, since exploration itself may make them fail.
             headroom = self.task.headroom
@@ -89,22 +83,31 @@ class Regression:
 
     def add_module(self) -> None:
         self.inputs.ages = np.append(self.inputs.ages, 1)
-        for task in self.tasks.values() or [self.task]:
-            task.history.add_module()
-        self._fit, self._since_surprise = None, 0
+        self.log.add_module()
+        self.keep(self.log)
+        self._levels, self._since_surprise = None, 0
         self._draw()
 
     def add(self, other: "Regression") -> None:
-        """Joins the histories of each task, and fits them at once."""
-        self.library, self.is_paid = other.library | self.library, self.is_paid or other.is_paid
-        for name, theirs in other.tasks.items():
-            if name in self.tasks or len(self.tasks) <= hyper.MOST_TASKS:
-                self._enter(name, self._is_frozen)
-                self.task.history += theirs.history
-                self.task.inherited = theirs.inherited | self.task.inherited
-                for _ in range(3):  # each fit builds on the terms and the noise of the last
-                    list(self._fitting(self.task, may_change=False))
-        self._fit, self._is_open = None, False
+        """Joins the logs, and fits each task at once."""
+        self.library = dict([*(other.library | self.library).items()][-hyper.SHORTLIST :])
+        self.is_rewarded |= other.is_rewarded
+        theirs, numbers = other.log[np.arange(other.log.length)], []
+        for name, task in list(other.tasks.items()):
+            self._enter(self.name_for(name), False)
+            self.task.inherited = task.inherited | self.task.inherited
+            numbers.append(self.task.number)
+        theirs.steps["task"] = np.array(numbers, int)[theirs.steps["task"]]
+        self.keep(self.log + theirs)
+        self._forget()
+        for task in [self.common] * (len(self.tasks) > 1) + list(self.tasks.values()):
+            for _ in range(3):  # each fit builds on the terms and the noise of the last
+                list(self._fitting(task, may_change=False))
+        self._is_open = False
+
+    def name_for(self, task: str | None) -> str | None:
+        is_full = len(self.tasks) - (None in self.tasks) >= hyper.MOST_TASKS
+        return OTHER_TASKS if is_full and task is not None and task not in self.tasks else task
 
     def worth(self) -> Floats:
         """The index after a round's wait or at the deadline, averaged over the tasks."""
@@ -120,22 +123,28 @@ class Regression:
             worths.append(Plan(weights, np.ones(modules)).index(levels))
         return np.mean(worths, axis=0) if worths else np.zeros(modules)
 
+    def _usual_task(self) -> Task:
+        """What a task is taken to be like before it has evidence of its own."""
+        first = next(iter(self.tasks.values()), self.common)
+        return self.common if self.common.posterior.weights else first
+
     def _enter(self, name: str | None, frozen: bool) -> None:
-        task = self.tasks.get(name)
+        task = self.tasks.get(name) or (self._usual_task() if frozen else None)
         if task is self.task and frozen == self._is_frozen:
             return
         if task is None:
-            task = self.tasks[name] = Task(History.empty(len(self.inputs.ages)))
-            last = self.task.posterior
-            likely = {term: e.mean for term, e in self._known(task).items() if e.chance > 0.5}
-            task.posterior = Posterior({}, likely, last.timing, last.noise, last.error)
+            like = self._usual_task()
+            task = self.tasks[name] = Task(len(self.tasks), 0, replace(like.posterior, effects={}))
+            task.grants = np.zeros(self.log.modules + 1)
+            task.allow()
+            task.unfitted = -3 * SHORTEST_INTERVAL * bool(like.posterior.weights)
         self.task, self._is_frozen, self._is_open = task, frozen, False
         self._draw()
 
     def _log(self, situation: Situation, granted: int) -> None:
         self._idle += 1
         self._since_draw += 1
-        if self.is_paid and self.task.headroom is None:
+        if self.is_rewarded and self.task.headroom is None:
             if self._idle > OVERDUE:
                 self._work()
             elif self._since_draw > 3 * max(len(situation.activity), SHORTEST_INTERVAL):
@@ -147,70 +156,95 @@ class Regression:
             self._scatter = math.hypot(0.995 * self._scatter, 0.1 * gap)
         self._smoothed *= 1 - 1 / SHORTEST_INTERVAL
         self._since_surprise += 1
-        self.task.history.append(self.inputs.levels(situation), granted)
-        self.task.unfitted += 1
-        if not self.task.unfitted % OVERDUE:
+        is_read = self._levels and self._levels[0] is situation
+        levels = self._levels[1] if self._levels and is_read else self.inputs.levels(situation)
+        self.log.append(levels, granted, self.task.number)
+        self.task.grants[granted] += 1
+        if self.task.grants[granted] > self.task.allowance[granted]:
+            self.task.is_due = True
+        for task in (self.task, self.common):
+            task.steps, task.unfitted = task.steps + 1, task.unfitted + 1
+        if not self.log.length % OVERDUE:
             self._forget()
 
     def _work(self) -> None:
         """One slice of a fit for each step since the last call, and a new draw if one is due."""
-        task, slices, self._idle = self.task, self._idle, 0
-        calm = self._since_surprise - task.unfitted  # steps from the last surprise to the last fit
-        interval = hyper.REFIT_GROWTH * task.history.length
-        if task.headroom is None:
-            interval = min(interval, 2 * calm + 12)
-        elif abs(task.history.headroom() - task.headroom) > 0.2:
-            interval = 0
-        if not self._fit and task.unfitted >= max(interval, SHORTEST_INTERVAL):
-            self._fit, task.unfitted = self._fitting(task), 0
-        slices *= 1 + 500 // task.history.length  # a short history's slices are short
-        if self._fit and any(next(self._fit, True) for _ in range(slices)):
+        slices, self._idle = self._idle * (1 + 500 // self.task.steps), 0  # short for few steps
+        for task in (self.task, self.common)[: len(self.tasks)]:
+            interval = hyper.REFIT_GROWTH * task.steps
+            if task is self.task and task.headroom is None:
+                calm = self._since_surprise - task.unfitted  # from a surprise to the last fit
+                interval = min(interval, 2 * calm + 12) * (not task.is_due)
+            elif task is self.task and abs(self._headroom(task) - (task.headroom or 0)) > 0.2:
+                interval = 0
+            if not self._fit and task.unfitted >= max(interval, SHORTEST_INTERVAL):
+                self._fit, task.unfitted = self._fitting(task, task is self.task), 0
+        if (running := self._fit) and any(next(running, True) for _ in range(slices)):
             self._fit = None
-            self._forget()
-        if self._since_draw >= max(task.history.modules, SHORTEST_INTERVAL):
+        if self._since_draw >= max(self.log.modules, SHORTEST_INTERVAL):
             self._draw()
 
-    def _fitting(self, task: Task, may_change: bool = True) -> Iterator[None]:
-        history = task.history[:-1]  # more reward may yet come for the last step
-        posterior = yield from fit(history, task.posterior, self._known(task), self._rng)
-        if posterior.change and may_change:
-            self._shelve(task.posterior.effects if self._use_library else {})
-            task.history, task.inherited = task.history[posterior.change :], {}
-            posterior = Posterior(timing=posterior.timing, noise=posterior.noise)
-            task.unfitted = task.history.length
-        task.posterior, posterior.change = posterior, 0
-        task.headroom = task.history.headroom() if history.is_terminal() else None
+    def _own(self, task: Task) -> NDArray[np.intp]:
+        """The task's steps. The log's last step is left out, as more reward may come for it."""
+        tasks = self.log.steps["task"][:-1]
+        return ((tasks == task.number) | (task is self.common)).nonzero()[0][-hyper.MOST_STEPS :]
+
+    def _headroom(self, task: Task) -> float:
+        """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
+        own = self._own(task)
+        outcomes = self.log.steps["reward"][own[self.log.steps["ended"][own]]]
+        span = float(np.ptp(outcomes)) if len(outcomes) else 0.0
+        return float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
+
+    def _fitting(self, task: Task, may_change: bool) -> Iterator[None]:
+        log, own, known = self.log[:-1], self._own(task), self.library | task.inherited
+        if task is not self.common:
+            shared = self.common.posterior.effects.items()
+            known = {
+                t: e._replace(chance=hyper.SHARED_CHANCE * e.chance) for t, e in shared
+            } | known
+            task.allow()
+        posterior = yield from fit(log, own, task.posterior, known, self._rng)
+        task.headroom = self._headroom(task) if is_terminal(self.log.steps[own]) else None
         task.explores |= task.headroom is None
+        if posterior.change and may_change:
+            if self._use_library:
+                earlier = own[: posterior.change]
+                self._shelve((yield from fit(log, earlier, task.posterior, {}, self._rng)).effects)
+            self._drop(task, own[posterior.change])
+            posterior = Posterior(timing=posterior.timing, noise=posterior.noise)
+            task.inherited, task.unfitted = {}, task.steps
+        task.posterior, posterior.change = posterior, 0
         self._draw()
 
     def _forget(self) -> None:
-        """Drops the oldest quarter of a history that is too long. What it showed is the prior."""
-        while self.tasks:
-            task = max(self.tasks.values(), key=lambda each: each.history.length)
-            total = sum(each.history.length for each in self.tasks.values())
-            if max(task.history.length, total / 4) <= hyper.MOST_STEPS:
+        """Drops the oldest quarter of a task that is too long. What it showed is the prior."""
+        while True:
+            task = max(self.tasks.values(), key=lambda each: each.steps, default=self.common)
+            if max(task.steps, self.log.length / 4) <= hyper.MOST_STEPS:
                 return
-            task.inherited, self._fit = task.posterior.effects, None
-            task.history = task.history[task.history.length // 4 :] + task.history[:0]
+            task.inherited = task.posterior.effects
+            self._drop(
+                task, (self.log.steps["task"] == task.number).nonzero()[0][task.steps // 4 + 1]
+            )
+
+    def _drop(self, task: Task, before: int) -> None:
+        is_later = np.arange(self.log.length) >= before
+        self.keep(self.log[(is_later | (self.log.steps["task"] != task.number)).nonzero()[0]])
+
+    def keep(self, log: History) -> None:
+        """Takes this log in place of its own."""
+        self.log, self._fit, self.common.steps = log, None, log.length
+        counts = np.zeros((len(self.tasks), log.modules + 1))
+        np.add.at(counts, (log.steps["task"], log.steps["granted"]), 1)
+        for task in self.tasks.values():
+            task.steps, task.grants = int(counts[task.number].sum()), counts[task.number]
+            task.allow()
 
     def _shelve(self, effects: Effects) -> None:
         kept = [(term, effect) for term, effect in self.library.items() if term not in effects]
         kept += [(term, e._replace(chance=hyper.RETURN_CHANCE)) for term, e in effects.items()]
         self.library = dict(kept[-hyper.SHORTLIST :])
-
-    def _known(self, task: Task) -> Effects:
-        """Priors: from before changes, from the other tasks, and from this task's dropped steps."""
-        others = [t.posterior.effects for t in self.tasks.values() if t is not task]
-        means: dict[Any, list[float]] = {}
-        for term, effect in (item for effects in others for item in effects.items()):
-            means.setdefault(term, []).append(effect.mean)
-        shared = {
-            term: Effect(
-                len(m) / (sum(map(bool, others)) + 1.5), float(np.mean(m)), float(np.std(m))
-            )
-            for term, m in sorted(means.items(), key=lambda item: len(item[1]))[-hyper.SHORTLIST :]
-        }
-        return self.library | shared | task.inherited
 
     def _draw(self) -> None:
         """For about a round, the plan takes each hunch for true with its chance."""
@@ -218,7 +252,12 @@ class Regression:
         weights, jitter = posterior.weights, 0.0
         if self.task.explores and not self._is_frozen:
             hunches = posterior.hunches.items()
-            weights = {t: e.mean for t, e in hunches if self._rng.random() < e.chance} | weights
-            jitter = self.task.jitter() * posterior.unexplained
+            if len(posterior.rivals) > 1:
+                chances = np.cumsum([chance for chance, _ in posterior.rivals])
+                weights = posterior.rivals[chances.searchsorted(self._rng.uniform(0, chances[-1]))][
+                    1
+                ]
+            weights = weights | {t: e.mean * (self._rng.random() < e.chance) for t, e in hunches}
+            jitter = self.task.jitter(self.log.modules) * posterior.unexplained
         paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
-        self._plan = Plan(weights, paces) if weights else None
+        self._plan = Plan(weights, paces) if any(weights.values()) else None

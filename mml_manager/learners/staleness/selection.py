@@ -1,5 +1,6 @@
 """Bayesian linear regression with a spike-and-slab prior, around its most probable model."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
+from mml_manager.learners.staleness.observations import TINY, Observations
+from mml_manager.learners.staleness.terms import FAMILIES, ORDER, POSITIVE, SHARP, Effects, Term
 
 
 class Prior(NamedTuple):
@@ -18,6 +21,33 @@ class Prior(NamedTuple):
     positive: NDArray[np.bool_]  # the normal is cut off at 0
 
 
+def prior_of(
+    terms: list[Term], found: Effects, known: Effects, seen: Observations, size: float
+) -> Prior:
+    """A family in which effects were found is likely to have more, and of their size."""
+    modules, rows = seen.history.modules, [(np.inf, 0.0, 100.0, False)] * len(seen.fixed)
+    boldness = (hyper.BOLDNESS / (seen.history.length + 100)) ** 1.5
+    for term in terms[len(rows) :]:
+        kin = [other for other in found if other.family == term.family and other != term]
+        if term.family == ORDER:
+            is_run = len(set(term.modules)) == 1
+            choices = hyper.LONGEST_ORDER * modules ** (1 if is_run else len(term.modules))
+        elif term.family in SHARP:  # a false one has a large index, and does much harm
+            choices = 2 * len(FAMILIES[term.family]) * modules
+        else:
+            choices = len(FAMILIES[term.family]) * (modules if term.modules else 1)
+        log_odds = math.log(min(len(kin) + boldness, choices / 2) / choices)
+        if effect := known.get(term):
+            log_odds = max(log_odds, math.log(effect.chance / (1.1 - effect.chance) + TINY))
+            spread = math.hypot(effect.deviation, effect.mean * hyper.TYPICAL_EFFECT)
+            rows.append((log_odds, effect.mean / seen.unit, spread / seen.unit + TINY, False))
+        else:
+            spread = max((abs(found[other].mean) / seen.unit for other in kin), default=size)
+            corrects = term.modules and any(not other.modules for other in kin)
+            rows.append((log_odds, 0.0, spread + TINY, term.family in POSITIVE and not corrects))
+    return Prior(*map(np.array, zip(*rows, strict=True)))
+
+
 class Selection:
     """Adds or drops one term at a time, while that makes the model more probable.
 
@@ -27,7 +57,7 @@ class Selection:
     """
 
     def __init__(self, gram: Floats, prior: Prior, variance: float, tail: float) -> None:
-        self._prior, self._tail = prior, tail
+        self.prior, self._tail = prior, tail
         precision = prior.deviation**-2
         self._swept = gram / variance + np.diag(np.append(precision, 0))
         self._swept[-1, :-1] += precision * prior.mean
@@ -54,7 +84,7 @@ class Selection:
         self.chosen[term] ^= True
 
     def _update(self) -> None:
-        prior = self._prior
+        prior = self.prior
         diagonal, last = abs(self._swept.diagonal()[:-1]) + 1e-300, self._swept[-1, :-1]
         variance = np.where(self.chosen, diagonal, 1 / diagonal)
         self.mean, self.deviation = np.where(self.chosen, last, last * variance), np.sqrt(variance)

@@ -29,7 +29,7 @@ def train(arbiter, pay, steps, sigma=0.2, seed=0, **known):
     return granted
 
 
-def pays(name):
+def rewards_for(name):
     return lambda granted: float(granted[-1] == name)
 
 
@@ -48,7 +48,7 @@ def found(arbiter):
 def test_a_finding_has_an_interval_that_holds_the_truth():
     arbiter = unbounded(NAMES)
     assert "not yet shown" in arbiter.table()
-    assert train(arbiter, pays("b"), 400)[-200:].count("b") > 180
+    assert train(arbiter, rewards_for("b"), 400)[-200:].count("b") > 180
     finding = found(arbiter)["grant", "b"]
     assert 0.75 < finding.low < 1 < finding.high < 1.25
     assert arbiter.strategy().worth["b"] == pytest.approx(1, abs=0.1)
@@ -141,8 +141,8 @@ def test_one_huge_reward_does_not_poison_it(when, huge):
 
 def test_it_follows_a_change_and_a_module_that_joins():
     arbiter = unbounded(NAMES)
-    train(arbiter, pays("a"), 800)
-    assert train(arbiter, pays("b"), 250, seed=1)[-100:].count("b") > 75
+    train(arbiter, rewards_for("a"), 800)
+    assert train(arbiter, rewards_for("b"), 250, seed=1)[-100:].count("b") > 75
     arbiter.add_module("f")
     granted = train(arbiter, lambda g: {"b": 1, "f": 2}.get(g[-1], 0), 400, seed=2)
     assert granted[-100:].count("f") > 75
@@ -188,11 +188,11 @@ def test_tasks_and_histories_are_bounded(monkeypatch):
     monkeypatch.setattr(hyper, "MOST_STEPS", 200)
     arbiter = unbounded(NAMES)
     for task in range(130):
-        train(arbiter, pays("a"), 7, task=str(task))
-    granted = train(arbiter, pays("b"), 900, task="one more")
-    tasks = arbiter.strategy().state["regression"]["tasks"]
+        train(arbiter, rewards_for("a"), 7, task=str(task))
+    granted = train(arbiter, rewards_for("b"), 900, task="one more")
+    tasks = arbiter.learner.tasks()
     assert len(tasks) == 101
-    assert sum(task["steps"] for task in tasks) < 4 * 200 + 130
+    assert sum(tasks.values()) < 4 * 200 + 130
     assert granted[-100:].count("b") > 60
 
 
@@ -231,7 +231,7 @@ def test_reward_may_come_before_the_first_module():
         arbiter.reward(step % 3)
     for name in NAMES:
         arbiter.add_module(name)
-    assert train(arbiter, pays("c"), 300)[-100:].count("c") > 70
+    assert train(arbiter, rewards_for("c"), 300)[-100:].count("c") > 70
 
 
 def watch(seed, steps, gain):
@@ -268,11 +268,11 @@ def test_restarts_lose_no_evidence(tmp_path):
 
 def test_frozen_it_keeps_what_it_learned():
     arbiter = unbounded(NAMES)
-    train(arbiter, pays("b"), 300)
+    train(arbiter, rewards_for("b"), 300)
     arbiter.learner.frozen = True
     before = arbiter.strategy().state["regression"]
-    assert train(arbiter, pays("e"), 300).count("b") > 280
-    train(arbiter, pays("e"), 20, task="new")
+    assert train(arbiter, rewards_for("e"), 300).count("b") > 280
+    train(arbiter, rewards_for("e"), 20, task="new")
     assert arbiter.strategy().state["regression"] == before
 
 
@@ -285,17 +285,19 @@ def test_frozen_it_keeps_what_it_learned():
         {"inherited": [[["gift", 0, []], [1, 1, 1]]]},
         {"effects": [[["grant", 0, [1]], [2, 1, 1]]]},
         {"timing": [-1, 1, False]},
-        {"history": "AAAA"},
+        {"log": "AAAA"},
+        {"tasks": []},
         {"steps": 99},
         {"steps": 10**12},
     ],
 )
 def test_a_damaged_strategy_is_refused(damage, tmp_path):
     arbiter, path = unbounded(NAMES), tmp_path / "s.json"
-    train(arbiter, pays("c"), 20)
+    train(arbiter, rewards_for("c"), 20)
     arbiter.save(path)
     stored = json.loads(path.read_text())
-    stored["state"]["regression"]["tasks"][0] |= damage
+    regression = stored["state"]["regression"]
+    (regression if damage.keys() < regression.keys() else regression["tasks"][0]).update(damage)
     path.write_text(json.dumps(stored))
     with pytest.raises(MmlError, match=r"s\.json is damaged"):
         Arbiter.load(path)
@@ -305,7 +307,7 @@ def test_a_damaged_strategy_is_refused(damage, tmp_path):
 def test_any_stream_of_calls_leaves_a_strategy_that_loads(seed, tmp_path):
     rng = np.random.default_rng(seed)
     arbiter = unbounded(NAMES[: rng.integers(1, 6)], seed=seed)
-    unit, asking, paying, ending = 10.0 ** rng.integers(-200, 13), *rng.random(3) ** [0.5, 2, 4]
+    unit, asking, rewarding, ending = 10.0 ** rng.integers(-200, 13), *rng.random(3) ** [0.5, 2, 4]
     for step in range(400):
         some = [
             dict(zip(arbiter.modules, rng.random(9) * (rng.random(9) < asking), strict=False))
@@ -313,7 +315,7 @@ def test_any_stream_of_calls_leaves_a_strategy_that_loads(seed, tmp_path):
         ]
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             winner = arbiter.grant(*some, task=str(step // 30 % (1 + seed % 3)))
-            if rng.random() < paying:
+            if rng.random() < rewarding:
                 arbiter.reward(unit * ((winner == "a") - (seed % 2) * rng.random()))
             if rng.random() < ending:
                 arbiter.end_episode()

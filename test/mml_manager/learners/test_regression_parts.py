@@ -4,26 +4,26 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.optimize import nnls
 
 from mml_manager.learners.base import Situation
-from mml_manager.learners.staleness import pooling, terms
+from mml_manager.learners.staleness import terms
 from mml_manager.learners.staleness.change import change_point
 from mml_manager.learners.staleness.history import History
 from mml_manager.learners.staleness.inputs import Inputs
 from mml_manager.learners.staleness.observations import Noise, Observations, Timing
 from mml_manager.learners.staleness.plan import Plan
+from mml_manager.learners.staleness.pooling import Pool
 from mml_manager.learners.staleness.selection import Prior, Selection
-from mml_manager.learners.staleness.terms import Effect, Term
+from mml_manager.learners.staleness.terms import Term
 
 
 def history_of(grants, ends=()):
     history, inputs = History.empty(3), Inputs(3)
     for step, granted in enumerate(grants):
         situation = Situation(np.ones(3))
-        history.append(inputs.levels(situation), granted)
+        history.append(inputs.levels(situation), granted, 0)
         inputs.advance(granted)
-        history.steps[-1]["ended"] = history.steps[-1]["paid"] = step in ends
+        history.steps[-1]["ended"] = history.steps[-1]["rewarded"] = step in ends
     return history
 
 
@@ -45,11 +45,11 @@ def test_a_run_starts_again_and_no_order_crosses_the_end_of_an_episode():
 def test_residuals_go_back_to_the_steps_that_they_are_for(timing):
     rng, term = np.random.default_rng(0), Term("staleness", 6, (1,))
     history = history_of(rng.integers(3, size=60), ends=[9, 30, 41, 59])
-    seen = Observations(history, timing)
+    seen = Observations(history, np.arange(60), timing)
     values, column = rng.normal(size=len(seen.steps)), history.column(term)
     values -= values.mean()
     expected = seen.columns([term])[0] @ values * (timing.width or 1)
-    assert seen.by_step(values) @ column == pytest.approx(expected)
+    assert seen.by_step(values) @ column[: 60 - timing.delay] == pytest.approx(expected)
 
 
 def test_drift_under_white_noise_is_whitened():
@@ -101,15 +101,15 @@ def test_a_change_is_placed_unless_a_new_term_explains_more():
     assert change_point(offset, shifted - shifted.mean(), 1.0, 400.0) == 0
 
 
-def test_pooled_curves_are_never_negative_and_agree_with_exact_least_squares():
-    shared = Term("recharge", 6, ())
-    curves, rng = pooling.heights({shared: Effect(1, 1, 0.1)}, 2), np.random.default_rng(0)
-    own = [Term(*curve, (module,)) for module in range(2) for curve in curves]
-    columns = 100 * rng.normal(size=(len(own) + 1, 200))
-    rewards = rng.normal(size=len(own)) @ columns[1:]
-    both = np.vstack([columns, rewards])
-    weights = pooling.weights(curves, [shared, *own], np.eye(len(columns))[0], both @ both.T)
-    assert weights == pytest.approx([0, *nnls(columns[1:].T, rewards)[0]], abs=0.06)
+def test_a_pool_finds_each_curve_and_takes_a_module_that_it_has_not_seen_for_like_the_rest():
+    rng, curves = np.random.default_rng(0), terms.FAMILIES["recharge"][1:]
+    truth = 2 * np.eye(4)[[1, 1, 1, 3, 1, 1]]
+    columns = rng.normal(size=(truth.size, 300)) * (np.arange(truth.size) < 20)[:, None]
+    both = np.vstack([columns, truth.ravel() @ columns + rng.normal(size=300)])
+    weights = Pool(both @ both.T, curves, 6, has_gains=False).weights.reshape(truth.shape)
+    assert weights[:5] == pytest.approx(truth[:5], abs=0.2)
+    assert weights[5].argmax() == 1
+    assert 1 < weights[5].sum() < 2
 
 
 def test_an_old_observation_raises_the_index_whatever_the_age_of_the_grant():
