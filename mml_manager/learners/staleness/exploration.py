@@ -23,10 +23,10 @@ class Exploration:
         return turns * self._rng.lognormal(0, self._jitter, len(turns))
 
     def try_next(self, module: int) -> None:
-        self._to_hold, self._credit = [module, *self._to_hold], 1.0
+        self._to_hold, self._credit, self._steps_left = [module, *self._to_hold], 1.0, 0
 
     def charge(self, regret: float) -> None:
-        """Puts the next run off, if a step of this one costs over a standard deviation of reward."""
+        """Puts the next run off, if a step of this one loses over a standard deviation."""
         self._credit -= min(max(regret - 1, 0), 10) / hyper.LONGEST_ORDER
 
     def advance(self, task: Task, activity: Floats) -> None:

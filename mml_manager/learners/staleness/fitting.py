@@ -177,7 +177,9 @@ class _Fit:
         result.unexplained = float(np.sqrt(min(left / total, 1)))
         watched = [n for n, t in enumerate(terms) if t in last.effects or t.family == "grant"]
         watched += [0] * bool(last.effects)  # the offset
-        if change := change_point(columns[watched], before, rewards.var(), before @ before - left):
+        if change := change_point(
+            columns[watched], before, rewards.var(), float(before @ before) - left
+        ):
             result.change = int(seen.steps[change - 1]) + 1
 
     def refine(self) -> Generator[None, None, None]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness.terms import CURVES, INPUTS, OBSERVATION_AGE, ORDER, Term
 
-Levels, Steps = NDArray[np.uint8], NDArray[np.void]
+Levels = NDArray[np.uint8]
+Steps = NDArray[np.void]
 STEP = np.dtype(
     [("granted", "<i2"), ("reward", "<f8"), ("rewarded", "?"), ("ended", "?"), ("task", "u1")]
 )

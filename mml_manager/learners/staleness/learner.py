@@ -73,7 +73,8 @@ class StalenessLearner(Learner):
                 earned += task.optimism()
             index += earned if costs is None else earned * costs.mean() / costs
         best = int(np.where(situation.activity > 0, index, -np.inf).argmax())
-        held, is_urgent = self._exploration.held, self.hazards.stake and staleness[best] > URGENT
+        held, at_stake = self._exploration.held, self.hazards.stake * (staleness[best] - URGENT)
+        is_urgent = at_stake > (task.posterior.spread if task.headroom is None else 0)
         if not explores or held is None or not situation.activity[held] or is_urgent:
             return best
         if earned is not None and (spread := task.posterior.spread):

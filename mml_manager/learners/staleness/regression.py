@@ -186,8 +186,13 @@ class Regression:
 
     def _own(self, task: Task) -> NDArray[np.intp]:
         """The task's steps. The log's last step is left out, as more reward may come for it."""
-        tasks = self.log.steps["task"][:-1]
-        return ((tasks == task.number) | (task is self.common)).nonzero()[0][-hyper.MOST_STEPS :]
+        steps = self.log.steps[:-1]
+        own = ((steps["task"] == task.number) | (task is self.common)).nonzero()[0]
+        # A silence far longer than those that followed means that nobody was giving reward yet.
+        given = steps["rewarded"][own].nonzero()[0]
+        if len(given) > 16 and given[0] * len(given) > 16 * (len(own) - given[0]):
+            own = own[given[0] :]
+        return own[-hyper.MOST_STEPS :]
 
     def _headroom(self, task: Task) -> float:
         """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
