@@ -28,6 +28,8 @@ from mml_core.files import shared_file
 from mml_core.records import STEP_SECONDS, Drive
 from mml_core.supervisor import MML, Process
 from mml_ros.codecs import CameraCodec, FrameCodec, OdometryCodec, to_stamp
+from mml_ros.log.reader import Log
+from mml_ros.log.records import Break
 from world_bridges.arena import CAMERA_HEIGHT, Arena
 from world_bridges.embedded.rover_world import EmbeddedRover
 from world_bridges.robot.conductor import State
@@ -106,7 +108,14 @@ class Arbitrating(Stack):
 
     def stop(self) -> bool:
         codes = [_exit_code(self._witness, each, signal.SIGINT) for each in self._running.values()]
-        return None not in codes and any(self._witness.folder.rglob(self.STRATEGY))
+        saved = next(self._witness.folder.rglob(self.STRATEGY), None)
+        return None not in codes and saved is not None and self._has_whole_log(saved.parent)
+
+    def _has_whole_log(self, state_dir: Path) -> bool:
+        """One unbroken run of records for each start of the arbiter, however that ended."""
+        log = Log(state_dir)
+        runs = [each.run for each in log.lessons() if isinstance(each, Break)]
+        return 0 < len(runs) == len(set(runs)) and not log.problems
 
 
 class SharingAnAction(Arbitrating):

@@ -20,6 +20,7 @@ class Counts:
     late: int = 0
     gap_at_failures: float = 0.0
     gap_at_successes: float = 0.0
+    squared_gaps: float = 0.0
 
 
 @dataclass(slots=True)
@@ -68,6 +69,7 @@ class Tally:
         self._failures += has_failed
         self._successes += not has_failed
         for name, gap in self.gaps(now).items():
+            self._counts[name].squared_gaps += gap**2
             if has_failed:
                 self._counts[name].gap_at_failures += gap
             else:
@@ -117,6 +119,7 @@ class Tally:
                 own.gap_at_failures,
                 self._successes,
                 own.gap_at_successes,
+                own.squared_gaps,
             )
 
     def _begin(self, now: float) -> None:

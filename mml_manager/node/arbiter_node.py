@@ -97,10 +97,6 @@ class ArbiterNode:
         else:
             self._gate = gate(config, advisers=learning.advisers, comparison=learning.comparison)
         Parameters(node, self._gate)
-        folder = learning.store.folder / FOLDER_IN_STATE_DIR
-        is_logged = config.log and not config.shadow
-        full_name = node.get_fully_qualified_name()
-        self._recorder = Recorder(self._gate, folder if is_logged else None, full_name, live=True)
         for adviser in learning.advisers.values():  # saved tasks count towards the limit
             for task in adviser.arbiter.learner.tasks().keys() - {OTHER_TASKS}:
                 self._gate.task_count.add(task)
@@ -113,6 +109,10 @@ class ArbiterNode:
                 self._wiring.outlets[name][""].owe(resource.stop)
         self._executor = EventsExecutor()
         self._executor.add_node(node)
+        folder = learning.store.folder / FOLDER_IN_STATE_DIR
+        is_logged = config.log and not config.shadow
+        full_name = node.get_fully_qualified_name()
+        self._recorder = Recorder(self._gate, folder if is_logged else None, full_name, live=True)
         inlets = self._wiring.inlet_of
         self._recording = (
             Recording(node, self._gate, config, inlets, record.folder) if record else None

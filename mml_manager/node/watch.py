@@ -32,6 +32,7 @@ COLUMNS = {
 }
 BARS = "▁▂▃▄▅▆▇█"
 MOST_ROWS = 30
+WIDTH_OF_A_FILE = 200
 STYLES = {DiagnosticStatus.WARN: "bold yellow", DiagnosticStatus.ERROR: "bold red"}
 LEGEND = f"Rates, shares and longest gaps are those of the last {SECONDS_SHOWN:g} s."
 NOBODY = "No arbiter is heard on /diagnostics. Is it running, with this ROS_DOMAIN_ID?"
@@ -59,7 +60,9 @@ def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
                 raise MmlError(NOBODY)
             deadline = time.monotonic() + SECONDS_FOR_OTHERS
             spin([node], lambda: should_stop() or time.monotonic() > deadline)
-            console.print(screen(), width=None if console.is_terminal else 160, crop=False)
+            if not console.is_terminal:
+                console.width = WIDTH_OF_A_FILE
+            console.print(screen(), crop=False)
         else:
             with Live(get_renderable=screen, console=console):
                 spin([node], should_stop)

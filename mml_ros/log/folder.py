@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,6 +54,7 @@ class Folder:
         self.path, self._most_bytes = path, most_bytes
         self._headings: dict[int, Heading] = {}
         self._next = 1
+        self._tidying = threading.Lock()
         path.mkdir(parents=True, exist_ok=True)
         self._claim = os.open(path, os.O_RDONLY)
         try:
@@ -80,19 +82,9 @@ class Folder:
         return number, writer
 
     def tidy(self, ended: int) -> None:
-        """Finishes the open files up to this number, and makes room."""
-        for number in self._numbers(lambda heading: heading.state == OPEN):
-            if number <= ended:
-                self._finish(number)
-        thinned = self._sizes(lambda heading: heading.state == THINNED)
-        while sum(thinned.values()) > FOR_SUMMARIES * self._most_bytes:
-            del thinned[oldest := min(thinned)]
-            self._delete(oldest)
-        detailed = self._sizes(lambda heading: heading.state == FINISHED)
-        room = KEPT * self._most_bytes - sum(thinned.values())
-        while sum(detailed.values()) > room or len(detailed) > MOST_DETAILED_FILES:
-            del detailed[oldest := min(detailed)]
-            self._thin(oldest)
+        """Finishes the open files up to this number, and makes room. Any thread may call it."""
+        with self._tidying:
+            self._tidy(ended)
 
     def finish(self, ended: int) -> None:
         """As with rosbag2, there is a metadata.yaml only while nothing is being recorded."""
@@ -125,8 +117,22 @@ class Folder:
                 if heading.last >= number > covered:
                     self._headings[number], covered = heading, heading.last
                     self._next = max(self._next, covered + 1)
-                elif heading.last == number:  # it was thinned just before a kill
+                elif heading.last == number == covered:  # it was thinned just before a kill
                     path.unlink()
+
+    def _tidy(self, ended: int) -> None:
+        for number in self._numbers(lambda heading: heading.state == OPEN):
+            if number <= ended:
+                self._finish(number)
+        thinned = self._sizes(lambda heading: heading.state == THINNED)
+        while sum(thinned.values()) > FOR_SUMMARIES * self._most_bytes:
+            del thinned[oldest := min(thinned)]
+            self._delete(oldest)
+        detailed = self._sizes(lambda heading: heading.state == FINISHED)
+        room = KEPT * self._most_bytes - sum(thinned.values())
+        while sum(detailed.values()) > room or len(detailed) > MOST_DETAILED_FILES:
+            del detailed[oldest := min(detailed)]
+            self._thin(oldest)
 
     def _path_of(self, number: int) -> Path:
         return self.path / file_name(number)

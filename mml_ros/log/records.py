@@ -87,6 +87,7 @@ class Usage(NamedTuple):
     gap_at_failures: float  # the sum, over the failures, of the time since its last grant
     successes: float
     gap_at_successes: float
+    squared_gaps: float  # at both, for their variance
 
     @property
     def rate(self) -> float:

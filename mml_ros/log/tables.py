@@ -1,6 +1,6 @@
 """Records as tables of numbers, which are cheap to store and to add up."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import blake2b
 from operator import attrgetter
@@ -22,7 +22,7 @@ LARGEST = {"time", "longest_gap", "longest_wait"}
 SUMMED = {
     *("seconds", "grants", "forced", "held", "cost", "allowance", "late", "cpu", "rewards"),
     *("total", "episodes", "failures", "gap_at_failures", "successes", "gap_at_successes"),
-    "elapsed",
+    *("squared_gaps", "elapsed"),
 }
 
 
@@ -97,24 +97,24 @@ def joined(kind: Kind, tables: Iterable[Table]) -> Table:
     return np.concatenate([np.empty((len(kind._fields), 0)), *tables], axis=1)
 
 
-def merged(kind: Kind, table: Table, period: float = np.inf, over: Iterable[str] = ()) -> Table:
+def merged(kind: Kind, table: Table, period: float = np.inf, over: Collection[str] = ()) -> Table:
     """Adds up summaries: those within each `period` of seconds, and that differ only in `over`.
 
     The report, `mml watch` and thinning all get their rates and gaps from this.
     """
     if not table.size:
         return table
-    table = table.copy()
-    table[[kind._fields.index(name) for name in over]] = 0
-    keys = np.array([name not in SUMMED and name not in LARGEST for name in kind._fields])
-    groups = np.vstack([table[keys], table[0] // period])
+    names = kind._fields
+    keys = [place for place, name in enumerate(names) if name not in {*SUMMED, *LARGEST, *over}]
+    groups = np.vstack([table[keys], np.floor(table[0] / period)])
     order = np.lexsort(groups)
-    groups, table = groups[:, order], table[:, order]
-    starts = np.flatnonzero([True, *(groups[:, 1:] != groups[:, :-1]).any(axis=0).tolist()])
+    groups, table = groups.take(order, axis=1), table.take(order, axis=1)
+    table[[names.index(name) for name in over]] = 0
+    starts = np.flatnonzero(np.append(True, (groups[:, 1:] != groups[:, :-1]).any(axis=0)))
     result = np.array(
         [
             (np.add if name in SUMMED else np.maximum).reduceat(values, starts)
-            for name, values in zip(kind._fields, table, strict=True)
+            for name, values in zip(names, table, strict=True)
         ]
     )
     return result[:, np.argsort(result[0], kind="stable")]
@@ -155,10 +155,11 @@ def lesson_tables(
 def lessons_of(
     files: Iterable[tuple[Table, Table, Names]],
 ) -> Iterator[Step | Reward | EpisodeEnd | Break]:
-    """The inverse of `lesson_tables`. A step that has lost some of its inputs is left out."""
+    """The inverse of `lesson_tables`. One that has lost a name or an input is left out."""
     expected = None
     for table, inputs, names in files:
-        _, numbers, _, ids, numeric = inputs
+        table = _with_known_names(LessonRow, table, names)
+        _, numbers, _, ids, numeric = _with_known_names(InputRow, inputs, names)
         texts = {number: names.text(number) for number in np.unique(ids).tolist()}
         modules, values = list(map(texts.__getitem__, ids.tolist())), numeric.tolist()
         wanted = field(LessonRow, table, "number")
@@ -182,6 +183,10 @@ def lessons_of(
                     first = end
                 granted, task = row.granted or None, row.task or None
                 yield Step._make([row.time, row.resource, granted, *given, task, row.arm])
+
+
+def _with_known_names(kind: Kind, table: Table, names: Names) -> Table:
+    return table[:, np.isin(table[text_fields(kind)], list(names.texts)).all(axis=0)]
 
 
 def _sizes(lessons: Table) -> NDArray[np.int64]:

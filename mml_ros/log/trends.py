@@ -15,15 +15,15 @@ class Trend(NamedTuple):
     ends: Table  # its time
 
 
-def unit_of(earnings: Table) -> str:
+def _unit_of(earnings: Table) -> str:
     """If all episodes end alike, their reward says nothing, but their number does."""
     has_both = all(field(Earnings, earnings, name).any() for name in ("successes", "failures"))
     return "episode" if has_both else "second"
 
 
-def reward_trend(earnings: Table, blocks: int, per: str | None = None) -> Trend:
+def reward_trend(earnings: Table, blocks: int) -> Trend:
     """Cuts a table of `Earnings`, oldest first, into at most so many blocks of like weight."""
-    per = per or unit_of(earnings)
+    per = _unit_of(earnings)
     weights = field(Earnings, earnings, f"{per}s")
     if not weights.any():
         return Trend(per, *np.empty((3, 0)))

@@ -64,7 +64,7 @@ class LogWriter:
         self._least_batch = 1 if in_background else RECORDS_AT_A_TIME
         with suppress(OSError):
             self.latest_time = latest_time(path)
-        self._guarded(self._start_file)
+        self._writer.post(partial(self._guarded, self._start_file))
 
     def write(self, records: Batch) -> None:
         self._waiting += records
@@ -89,10 +89,16 @@ class LogWriter:
 
     def _store(self, batch: Batch, first_lesson: int) -> None:
         if not self._file and time.monotonic() >= self._next_try:
-            self._guarded(self._start_file)
+            self._guarded(self._try_again)
         if file := self._file:
             self._guarded(lambda: self._append(file, batch, first_lesson))
         self._stored += len(batch)
+
+    def _try_again(self) -> None:
+        """While the files so far cannot be finished and thinned, no more are added."""
+        if self._folder and not self._folder.is_gone():
+            self._folder.tidy(self._number)
+        self._start_file()
 
     def _start_file(self) -> None:
         if self._folder and self._folder.is_gone():

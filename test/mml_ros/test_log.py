@@ -31,8 +31,8 @@ from pathlib import Path
 from mml_ros.log.records import Reward
 from mml_ros.log.writer import LogWriter
 
-log = LogWriter(Path(sys.argv[1]), "/arbiter", "{}", in_background=True)
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), resource.RLIM_INFINITY))
+log = LogWriter(Path(sys.argv[1]), "/arbiter", "{}", in_background=True)
 for number in range(10**6):
     log.write([Reward(1.8e9 + number, "gaze", number)])
     time.sleep(0.002)
@@ -49,7 +49,7 @@ def write_seconds(folder, seconds, megabytes=1, check=lambda: None):
     modules = [f"m{number}" for number in range(128)]
     for second in seconds:
         now, requests = START + second, dict(zip(modules, rng.random(128).tolist(), strict=True))
-        usage = Usage(now, "gaze", "m0", "dock", "", 0, 1, 2, *[0] * 11)
+        usage = Usage(now, "gaze", "m0", "dock", "", 0, 1, 2, *[0] * 12)
         log.write(
             [
                 Step(now, "gaze", "m0", requests, None, None, None, None, "dock", ""),
@@ -108,6 +108,7 @@ def test_lessons_come_back_as_they_were(written):
     texts = Names()
     tables = lesson_tables(enumerate(written, 7), 42, texts)
     assert list(lessons_of([(*tables, texts)])) == [Break(START, 42, 7), *written]
+    assert not list(lessons_of([(*tables, Names())]))  # damage has cost the names
 
 
 def test_old_records_become_summaries_and_strangers_stay(tmp_path):
@@ -137,12 +138,23 @@ def test_a_kill_during_thinning_counts_nothing_twice(tmp_path):
         patch.setattr("mml_ros.log.folder.KEPT", 0)
         write_seconds(folder, [])
     (thinned,) = folder.glob("*.mcap")
-    for path in kept.keys() - {thinned}:
+    *_, restored, left = sorted(kept)  # by a user, from a copy; and by the kill
+    for path in (restored, left):
         path.write_bytes(kept[path])
     assert len(kept) > 2 and sum(row.seconds for row in Log(folder).rows(Usage)) == 60
     write_seconds(folder, [60])
     assert sum(row.seconds for row in Log(folder).rows(Usage)) == 61
-    assert len(list(folder.glob("*.mcap"))) == 2
+    assert thinned.exists() and restored.exists() and not left.exists()
+
+
+def test_a_log_that_cannot_be_thinned_does_not_grow(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("not allowed")
+
+    monkeypatch.setattr(writer, "SECONDS_BETWEEN_TRIES", 0)
+    monkeypatch.setattr("mml_ros.log.folder.read_tables", refuse)
+    assert "not allowed" in write_seconds(tmp_path, range(100)).failure
+    assert len(list(tmp_path.iterdir())) <= 2
 
 
 def test_a_killed_log_is_read_and_a_restart_makes_a_whole_bag_of_it(tmp_path, capsys):
@@ -172,7 +184,7 @@ def test_a_killed_log_is_read_and_a_restart_makes_a_whole_bag_of_it(tmp_path, ca
 
 
 def test_a_full_disk_stops_the_log_and_nothing_else(tmp_path):
-    command = [sys.executable, "-c", WRITES_FOR_EVER, tmp_path, "20000"]
+    command = [sys.executable, "-B", "-c", WRITES_FOR_EVER, tmp_path, "20000"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert (ended.returncode, ended.stderr) == (0, "")
     assert "has stopped: File too large" in ended.stdout

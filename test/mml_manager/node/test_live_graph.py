@@ -15,6 +15,8 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Empty, Float32
 
 from mml_manager.node.wiring import SECONDS_FOR_DISCOVERY
+from mml_ros.log.reader import Log
+from mml_ros.log.records import Earnings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STOP = Twist()
@@ -186,6 +188,10 @@ def test_rewards_of_each_kind_arrive_and_the_services_and_watch_answer(graph, mm
     assert graph.call("freeze").success
     screen = mml("watch", "--once", "--wait", 90).stdout
     assert "frozen" in screen and "never heard" in screen and "worth" in screen
+    assert "rate (Hz)" in screen and "gap (s)" in screen and "since the start" in screen
+    log = graph.folder / "state/log"
+    graph.until(lambda: sum(row.total for row in Log(log).rows(Earnings)) == 1.5)
+    assert "1 of 3 episodes ended in failure" in mml("report", log).stdout
     assert all(graph.call(service).success for service in ("resume", "save", "reset"))
     assert {path.name for path in graph.folder.glob("state/*.json")} == {"base.json", "base.1.json"}
 
@@ -216,7 +222,7 @@ def test_check_compares_the_file_with_the_graph(graph, mml):
 def test_a_single_watch_shows_the_present_worth_though_nobody_else_listens(graph, mml):
     for each in list(graph.node.subscriptions):
         graph.node.destroy_subscription(each)
-    graph.write(resources=base({"nav": {}}), reward={"topic": "reward"}, learner="mml")
+    graph.write(resources=base({"nav": {}}), reward={"topic": "reward"}, learner="mml", log=False)
     graph.stream("nav/cmd_vel", Twist())
     reward = graph.node.create_publisher(Float32, "reward", 10)
     sent, arbiter = graph.listen("cmd_vel", Twist), graph.arbitrate()
@@ -227,5 +233,5 @@ def test_a_single_watch_shows_the_present_worth_though_nobody_else_listens(graph
     assert graph.call("save").success
     (saved,) = graph.folder.glob("**/base.json")
     worth = json.loads(saved.read_text())["worth"]["nav"]
-    assert worth != 1 and arbiter.poll() is None
+    assert worth != 1 and arbiter.poll() is None and not (saved.parent / "log").exists()
     assert f" {worth:.3g} " in mml("watch", "--once", "--wait", 90).stdout
