@@ -319,6 +319,8 @@ Resource = Annotated[
 
 
 class Config(Strict):
+    """The keys of an arbiter's file. `Config.model_validate` makes one from a dictionary."""
+
     resources: Annotated[dict[Name, Resource], Field(min_length=1)]
     reward: Reward = Reward()
     task: Task | None = None

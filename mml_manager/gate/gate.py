@@ -147,7 +147,17 @@ class Gate:
     def step(
         self, resource: str, requests: ByModule, hints: ByModule, context: ByModule
     ) -> str | None:
-        """Decides an exclusive resource at once, for a caller that gathers every request itself."""
+        """Decides an exclusive resource at once, for a caller that gathers every request itself.
+
+        Args:
+            resource: Its name.
+            requests: How strongly each module asks, from 0 to 1.
+            hints: How much a policy wants each module, from 0 to 1.
+            context: How sure memory is of each module's last report, from 0 to 1.
+
+        Returns:
+            The module that holds the resource now, or None.
+        """
         return self.exclusive[resource].step(self.robot_time(), requests, hints, context)
 
     def see(self, camera: str, pixels: Pixels, size: tuple[int, int] | None = None) -> None:
