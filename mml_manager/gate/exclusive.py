@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from mml_manager.arbiter import ByModule
-from mml_manager.gate.config import SHORTEST_PERIOD, Exclusive, Requester
+from mml_manager.gate.config import Exclusive, Requester
 from mml_manager.gate.holds import Hold
 from mml_manager.gate.requests import Requests
-from mml_manager.gate.resource import BY_OVERRIDE, LATENESS, NOBODY_ASKS, Adviser, Resource, ignore
+from mml_manager.gate.resource import BY_OVERRIDE, NOBODY_ASKS, Adviser, Resource, ignore
 from mml_manager.gate.turns import CommandTurns
-from mml_manager.waits import ROUNDING, Turns
+from mml_manager.waits import Turns
 
 BY_DWELL = "its min_dwell has not passed"
 BY_COMMAND = "what it began has not ended"
@@ -88,7 +88,9 @@ class ExclusiveResource(Resource):
             or self._imposition(self._requests_of_overrides(now), now) != self._imposed
         ):
             self.decide(now, self._asking(now), self.hints or None, self.context(now))
-            self._end_step_for_late_modules(now)
+            if not self._imposed:
+                due = self.requests.next_due(self.waits, now, self._period)
+                self._step_ends = min(self._step_ends, max(due, self._hold.end))
         self._send(now)
         lapse = self.requests.fresh_until[self.holder] if self.holder else math.inf
         return min(self._step_ends, lapse, self.locks.next_timeout(now))
@@ -168,14 +170,9 @@ class ExclusiveResource(Resource):
         cause = f", since {self.holder} holds it: {self.reason}" if self.holder else ""
         # A command counts as one turn, even if it outlasts what a round was reckoned to be.
         is_running = self._hold.end > max(now, self._hold.firm_end)
-        return [
-            self._kept_waiting(name) + cause
-            for name, fresh_until in self.requests.fresh_until.items()
-            # A module that fell silent before its limit had passed is owed nothing.
-            if self.waits.lateness(name) > LATENESS + max(0.0, now - fresh_until)
-            and now < fresh_until + 2 * self.requests.silences.get(name, 0.0)
-            and (name in self.waits.limits or not is_running)
-        ]
+        late = self.requests.late(self.waits, now)
+        owed = (name for name in late if name in self.waits.limits or not is_running)
+        return [self._kept_waiting(name) + cause for name in owed]
 
     def _heed(self, now: float) -> None:
         """Acts on a change of locks, settings or task."""
@@ -267,14 +264,6 @@ class ExclusiveResource(Resource):
             idle = self.locks.closed_by(now) or NOBODY_ASKS
             return None, "the learner chose nobody" if any(requests.values()) else idle
         return winner, self._reason_for(winner, choice)
-
-    def _end_step_for_late_modules(self, now: float) -> None:
-        """A module that is due, and lost to another that is, goes before its message is old."""
-        for name, end in () if self._imposed else self.requests.fresh_until.items():
-            if (slack := self.waits.slack(name)) < self._period - ROUNDING and now < end:
-                pause = slack if slack > 0 else (end - now) / 2
-                soonest = max(now + max(pause, SHORTEST_PERIOD), self._hold.end)
-                self._step_ends = min(self._step_ends, soonest)
 
     def _shortest_turn(self, name: str) -> float:
         return max(self._period * self.run_times.get(name, 1), self.config.dwell_of(name))

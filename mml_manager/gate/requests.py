@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from mml_manager.gate.config import Module
+from mml_manager.gate.config import SHORTEST_PERIOD, Module
 from mml_manager.gate.holds import Command
 from mml_manager.gate.resource import LATENESS, NEVER_HEARD, ignore
-from mml_manager.waits import Waits
+from mml_manager.waits import ROUNDING, Waits
 
 SECONDS_BETWEEN_STREAMED = 0.5
 # A goal outlasts its duration: the server must end the one before it, and the joints must settle.
@@ -139,6 +139,23 @@ class Requests:
             if in_the_way and due:
                 return True
         return False
+
+    def next_due(self, waits: Waits, now: float, period: float) -> float:
+        """When a module must go that cannot wait a period. If late, before its message is old."""
+        pause = math.inf
+        for name, end in self.fresh_until.items():
+            if (slack := waits.slack(name)) < period - ROUNDING and now < end:
+                pause = min(pause, slack if slack > 0 else (end - now) / 2)
+        return now + max(pause, SHORTEST_PERIOD)
+
+    def late(self, waits: Waits, now: float) -> list[str]:
+        """Who has waited past its limit. A module that fell silent before that is owed nothing."""
+        return [
+            name
+            for name, end in self.fresh_until.items()
+            if waits.lateness(name) > LATENESS + max(0.0, now - end)
+            and now < end + 2 * self.silences.get(name, 0.0)
+        ]
 
     def _longest(self, command: Command) -> float:
         if not command.is_goal:
