@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
 JAZZY := .venv-jazzy
+# Without bytecode, each of the many processes of a test would compile NumPy anew.
+unexport PYTHONDONTWRITEBYTECODE
 # Live tests mostly wait, so there are more workers than cores.
 PARALLEL := --numprocesses $(shell expr $$(nproc) + 2) --maxprocesses 8 --dist worksteal
 
