@@ -53,6 +53,7 @@ setup(
         "report": REPORT,
         "bench": REPORT + BENCH,
         "cluster": ["dask", "distributed"],
+        "ncnn": ["ncnn"],
         "ppo": ["stable-baselines3"],
     },
     entry_points={

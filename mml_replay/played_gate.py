@@ -14,7 +14,7 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.resource import Adviser
 from mml_replay.recorded_nodes import Look
-from scene_memory.view import reduced
+from scene_memory.picture import reduced
 
 SLACK = 1e-9  # so that rounding never leaves the clock just short of what is due
 NO_LIMIT = 1e9

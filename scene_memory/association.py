@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from scene_memory.detections import Detection
+from scene_memory.detections import Box, Detection
+
+LEAST_OVERLAP = 0.5  # intersection over union, for a box to be right
 
 
 def closest_first(pairs: Iterable[tuple[float, int, int]]) -> Iterator[tuple[int, int]]:
@@ -49,6 +51,17 @@ def correction(known: Sequence[Detection], seen: Sequence[Detection], radius: fl
         return float(labels + len(before) + len(after))
     nearest = _distances(after, before).min(axis=1)
     return labels + max(0, len(before) - len(after)) + float(np.minimum(nearest / radius, 1).sum())
+
+
+def is_right(held: Box | None, found: Box | None) -> bool:
+    """Whether the box that was held for a thing would have served as well as the one found."""
+    if held is None or found is None:
+        return False
+    width = min(held[2], found[2]) - max(held[0], found[0])
+    height = min(held[3], found[3]) - max(held[1], found[1])
+    shared = max(width, 0.0) * max(height, 0.0)
+    areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (held, found))
+    return shared > 0 and shared >= LEAST_OVERLAP * (areas - shared)
 
 
 def _distances(places: np.ndarray, others: np.ndarray) -> np.ndarray:

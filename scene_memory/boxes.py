@@ -7,14 +7,15 @@ import numpy as np
 
 from scene_memory.detections import Box
 from scene_memory.flow import Floats, grid
-from scene_memory.view import COARSER, Frame, View
+from scene_memory.picture import COARSER
+from scene_memory.view import Frame, View
 
 SAMPLES = grid(6, margin=1 / 12)  # where a box's appearance is read in the thumbnail
 LOST = 45.0  # the mean difference in grey levels at which a box no longer shows its thing
 RIM = 2.0  # pixels of the grey image, within which a box touches the frame's border
 INWARD = np.array([1.0, 1.0, -1.0, -1.0])
 ENTERING = 0.4  # the part of its motion by which an edge leaves the border
-SURPRISE = 1.0  # box sizes a second, by which steady boxes may stray from their speeds
+SURPRISE = 0.5  # box sizes a second, by which steady boxes may stray from their speeds
 NO_BOXES = np.zeros((0, 4))
 
 

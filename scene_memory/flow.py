@@ -16,12 +16,12 @@ def grid(side: int, margin: float) -> Floats:
 
 POINTS = grid(4, margin=0.2)  # the rim of a box is mostly background
 LUCAS_KANADE = {
-    "winSize": (9, 9),
-    "maxLevel": 2,
-    "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.03),
-    "flags": cv2.OPTFLOW_USE_INITIAL_FLOW,
+    "winSize": (8, 8),
+    "maxLevel": 3,
+    "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 4, 0.1),
+    "flags": cv2.OPTFLOW_USE_INITIAL_FLOW | cv2.OPTFLOW_LK_GET_MIN_EIGENVALS,
 }
-REACH = 40  # pixels around a point that its flow may depend on
+REACH = 56  # pixels around a point that its flow may depend on
 STIFFNESS = 2.0  # in square pixels: a box of a few pixels cannot show that it grows
 MOST_GROWTH = 0.15  # in one step
 

@@ -8,11 +8,13 @@ from itertools import count, islice
 from typing import Any, NamedTuple
 
 from mml_core.records import STEP_SECONDS
-from scene_memory.association import correction, same_things
+from scene_memory.association import correction, is_right, same_things
 from scene_memory.boxes import LOST, Boxes, follow_a_step
 from scene_memory.detections import Detection, Doubt, Track
 from scene_memory.doubts import DoubtMeter
-from scene_memory.view import Frame, Pixels, View, reduced
+from scene_memory.flow import Pixels
+from scene_memory.picture import Picture
+from scene_memory.view import Frame, View
 
 MOST_DETECTIONS = 256
 FARTHEST = 1e12  # a coordinate beyond this is as useless as NaN
@@ -73,15 +75,22 @@ class TrackMemory:
         self._ids = count(1)
 
     def see(
-        self, camera: str, pixels: Pixels, now: float, size: tuple[int, int] | None = None
+        self,
+        camera: str,
+        pixels: Pixels | Picture,
+        now: float,
+        size: tuple[int, int] | None = None,
+        stamp: Hashable = None,
     ) -> dict[Module, Doubt]:
         """Moves the tracks of the camera's modules to this frame.
 
         Args:
             camera: The name under which its modules were listed.
             pixels: Grey or BGR bytes, which are not kept. They may have been made smaller.
+                A `Picture` of them saves a copy.
             now: The frame's time, in seconds.
             size: The width and height of the full frame, if `pixels` is smaller.
+            stamp: By which `sent` may name this frame after a few more have come.
 
         Returns:
             The doubt of each of those modules.
@@ -89,27 +98,30 @@ class TrackMemory:
         Raises:
             MmlError: The pixels are of another kind. Nothing has changed.
         """
-        grey, size = reduced(pixels), size or (pixels.shape[1], pixels.shape[0])
+        picture = pixels if isinstance(pixels, Picture) else Picture(pixels.copy(), size)
         view, readers = self._views.get(camera), self._readers[camera]
-        if view is None or view.size != size or view.frame.grey.shape != grey.shape:
+        if view is None or not view.fits(picture):
             self._forget(readers)
-            view = self._views[camera] = View(grey, now, size)
+            view = self._views[camera] = View(picture, now)
         seconds = now - view.time
-        if view.is_due(grey, now):
+        if view.is_due(picture, now, stamp):
             self._step(view, readers)
         for module in readers:
             self._answers[module].frames_since += 1
         return {m: self._meters[m].passed(seconds) for m in readers if m in self._meters}
 
     def sent(self, module: Module, stamp: Hashable = None) -> None:
-        """The module was sent its camera's latest frame, which has this stamp."""
-        camera = self._cameras.get(module, "")
+        """The module was sent its camera's recent frame with this stamp, or else the latest."""
+        camera, frame = self._cameras.get(module, ""), None
         if view := self._views.get(camera):
             if view.skipped:
                 self._step(view, self._readers[camera])
-            self._sent[module].append(Sent(stamp, view.frame, view.time))
+            frame, time = view.frame_with(stamp)
+            self._sent[module].append(Sent(stamp, frame, time))
+            if frame is not view.frame:
+                self._compared.pop(module, None)
         if module in self._meters:
-            self._meters[module].ran(view.frame if view else None)
+            self._meters[module].ran(frame)
 
     def correct(
         self, module: Module, detections: Iterable[Detection], now: float, stamp: Hashable = None
@@ -129,10 +141,11 @@ class TrackMemory:
         )
         answer = Answer(stamp=stamp, arrived=now, sent=sent, replaced=self.tracks(module))
         self._answers[module] = answer
-        self._fill(module, _usable(detections))
+        right = self._fill(module, _usable(detections))
         answer.first_message = len(answer.detections)
         if module in self._meters:
-            self._meters[module].answered(len(answer.detections))
+            things = len(answer.detections)
+            self._meters[module].answered(things, things + len(answer.replaced) - 2 * right)
         if self._radius is None:
             return 0.0
         later = set(before.ids[before.first_message :])
@@ -186,7 +199,8 @@ class TrackMemory:
             if module in self._meters:
                 self._meters[module].forget()
 
-    def _fill(self, module: Module, detections: list[Detection]) -> None:
+    def _fill(self, module: Module, detections: list[Detection]) -> int:
+        """Returns how many of them the memory had right."""
         answer = self._answers[module]
         answer.detections, now = detections, detections
         if answer.sent:
@@ -201,6 +215,7 @@ class TrackMemory:
         answer.ids = [
             answer.replaced[same[n]].id if n in same else next(self._ids) for n in range(len(now))
         ]
+        return sum(is_right(known[old].box, now[new].box) for new, old in same.items())
 
     def _step(self, view: View, readers: list[Module]) -> None:
         boxes = {m: b for m in readers if (b := self._answers[m].boxes) and len(b.edges)}

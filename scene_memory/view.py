@@ -1,55 +1,23 @@
 """One camera's frames, made small once for all the modules that read it."""
 
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from mml_core.errors import MmlError
 from scene_memory.flow import Floats, Pixels, box_motion
+from scene_memory.picture import COARSER, Picture, differing, look_alike, thumbnail_of
 
-__all__ = ["Frame", "Pixels", "View", "reduced"]
-
-SIDE = 320  # the longer side of the grey image in which boxes are followed
-COARSER = 4  # the thumbnail, in which change is looked for, is this many times smaller
 NOISE = 8  # grey levels by which a still thumbnail may differ
 WIDE_CHANGE = 0.2  # the least part of a thumbnail that changes when the camera moves
 STEP, STEADY_STEP = (0.08, 3), (0.18, 6)  # the seconds or frames after which a step is due
-OWN_SURPRISE = 6.0  # pixels of the grey image
+OWN_SURPRISE = 3.0  # pixels of the grey image
+LONGEST_GLANCING = 1.0  # seconds, after which a still view gets a step all the same
 STEPS_KEPT, MOST_STEPS_TO_CATCH_UP = 50, 12
-
-
-def reduced(pixels: Pixels) -> Pixels:
-    """Grey or BGR pixels as a new grey image with a longer side of `SIDE`."""
-    if (
-        pixels.dtype != np.uint8
-        or not pixels.size
-        or pixels.ndim < 2
-        or pixels.shape[2:] not in ((), (3,))
-    ):
-        raise MmlError(
-            f"A frame must be grey or BGR bytes, not {pixels.dtype} of shape {pixels.shape}"
-        )
-    height, width = pixels.shape[:2]
-    size = [
-        COARSER * max(1, round(n * SIDE / max(width, height) / COARSER)) for n in (width, height)
-    ]
-    if pixels.ndim == 2:
-        return cv2.resize(pixels, size)
-    if max(width, height) > 2 * SIDE:  # then most pixels are never read
-        return cv2.cvtColor(cv2.resize(pixels, size), cv2.COLOR_BGR2GRAY)
-    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), size)
-
-
-def thumbnail_of(grey: Pixels) -> Pixels:
-    """Halving twice is three times as fast as OpenCV's area filter."""
-    return cv2.resize(cv2.resize(grey, None, fx=0.5, fy=0.5), None, fx=0.5, fy=0.5)
-
-
-def differing(one: Pixels, other: Pixels, levels: int) -> Pixels:
-    """1 where two images differ by more than `levels`, and 0 elsewhere."""
-    return cv2.threshold(cv2.absdiff(one, other), levels, 1, cv2.THRESH_BINARY)[1]
+FRAMES_KEPT = 4  # a module may be sent an earlier frame, to match its other inputs
 
 
 @dataclass(slots=True)
@@ -63,49 +31,74 @@ class Frame:
     shift: complex = 0j
 
 
+class Seen(NamedTuple):
+    stamp: Hashable
+    time: float
+    picture: Picture
+
+
 class View:
     """Takes a step only to a frame that differs from the last step's, so slow drift adds up.
 
     Attributes:
         frame: That of the last step.
         time: Of the latest frame, whether or not a step was taken to it.
+        skipped: How many frames have come too soon after the last step.
         is_steady: Whether the boxes' speeds foretold the last step, so the next may be longer.
         limits: The width and height of the full frame, twice, as the upper limits of a box.
         scale: Takes a box from the full frame to the grey image.
     """
 
-    def __init__(self, grey: Pixels, time: float, size: tuple[int, int]) -> None:
-        self.size, self.time = size, time
-        self.limits = np.array(size * 2, dtype=float)
+    def __init__(self, picture: Picture, time: float) -> None:
+        grey, self.time = picture.grey, time
+        self.limits = np.array(picture.size * 2, dtype=float)
         self.scale = np.array(grey.shape[::-1] * 2) / self.limits
         self.frame = Frame(grey, thumbnail_of(grey), time, 0)
-        self.skipped: list[Pixels] = []  # frames that came too soon after the last step
-        self.is_steady = False
+        self.skipped, self.is_steady = 0, False
+        self._sizes = picture.size, picture.coarse_size
+        self._seen = deque[Seen](maxlen=FRAMES_KEPT)
         self._steps = deque([self.frame], maxlen=STEPS_KEPT)
         self._compared_at = time
+        self._still: Pixels | None = None  # a glance at the last step, if nothing had moved
         self._changed_part = 0.0
         self._own_motion = np.zeros((1, 4))
         self._whole = self.limits * self.scale * [[-0.15, -0.15, 1.15, 1.15]]
 
-    def is_due(self, grey: Pixels, time: float) -> bool:
-        """Takes a frame. False if the boxes' speeds will do for it, as on a fast camera."""
-        self.time = time
-        self.skipped.append(grey)
+    def fits(self, picture: Picture) -> bool:
+        return (picture.size, picture.coarse_size) == self._sizes
+
+    def is_due(self, picture: Picture, time: float, stamp: Hashable) -> bool:
+        """Takes a frame. False if the view is still, or if the boxes' speeds will do for it."""
+        self.time, waited = time, time - self._compared_at
+        self._seen.append(Seen(stamp, time, picture))
+        may_glance = not self.skipped and waited < LONGEST_GLANCING
+        if may_glance and self._still is not None and look_alike(picture.glance, self._still):
+            return False
+        self.skipped += 1
         seconds, frames = STEADY_STEP if self.is_steady else STEP
-        return time - self._compared_at >= seconds or len(self.skipped) >= frames
+        return waited >= seconds or self.skipped >= frames
 
     def step(self) -> Frame | None:
         """Goes on to the latest frame. Returns the one that it left, or None if nothing moved."""
-        grey, before = self.skipped[-1], self.frame
-        self.skipped.clear()
-        self._compared_at, thumbnail = self.time, thumbnail_of(grey)
+        picture, before = self._seen[-1].picture, self.frame
+        self.skipped, self._compared_at, thumbnail = 0, self.time, thumbnail_of(picture.grey)
         changed = cv2.countNonZero(differing(thumbnail, before.thumbnail, NOISE))
+        self._still = None if changed else picture.glance
         if not changed:
             return None
         self._changed_part = changed / thumbnail.size
-        self.frame = Frame(grey, thumbnail, self.time, before.number + 1)
+        self.frame = Frame(picture.grey, thumbnail, self.time, before.number + 1)
         self._steps.append(self.frame)
         return before
+
+    def frame_with(self, stamp: Hashable) -> tuple[Frame, float]:
+        """The recent frame with this stamp, or else the latest, and its time."""
+        named = (seen for seen in reversed(self._seen) if seen.stamp == stamp)
+        _, time, picture = next(named, self._seen[-1])
+        if time >= self.frame.time:
+            return self.frame, time
+        number = max((each.number for each in self._steps if each.time <= time), default=0)
+        return Frame(picture.grey, thumbnail_of(picture.grey), time, number), time
 
     def motion(self, before: Frame, after: Frame, boxes: Floats, expected: Floats) -> Floats:
         """As `box_motion`, in the pixels of the full frame."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mml_core.errors import MmlError
 from scene_memory.detections import Detection
-from scene_memory.view import Pixels
+from scene_memory.flow import Pixels
 
 Detector = Callable[[Pixels], list[Detection]]
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import cv2
 
-from mml_bench.benches._video_scenes import RATE, Scene
+from mml_bench.benches._video_scenes import RATE, Replayed, Scene
 from mml_bench.benches._video_scores import Held
 from mml_manager.gate.config import Config
 from mml_manager.gate.gate import Gate
 from scene_memory.detections import Track
 from scene_memory.doubts import CHANGE
+from scene_memory.picture import differing, look_alike, thumbnail_of
 from scene_memory.track_memory import TrackMemory
-from scene_memory.view import differing, thumbnail_of
 
 DELAY = 0.035  # seconds from a frame to its answer: that of the slowest detector
 REFRESH = 10 * RATE  # frames after which a motion gate runs regardless, as ours does
@@ -41,21 +41,28 @@ def peer(scene: Scene, interval: float, phase: float, threshold: float, flow: bo
     memory = TrackMemory({scene.name: "camera"}, [scene.name], doubts=False)
     played, last_thumbnail, thumbnail, due = Played([], [], []), None, None, 0.0
     held: Held = []
+    too_calm = None  # a glance at the last frame that the gate held back
     for number, shot in enumerate(scene.shots):
+        played.own_cpu.append(0.0)
         began, runs = time.thread_time(), number >= due
+        picture = Replayed(shot, scene.size, played.own_cpu)
         if flow:
-            memory.see("camera", shot.grey, number / RATE, scene.size)
+            memory.see("camera", picture, number / RATE)
             tracks = memory.tracks(scene.name)
         if looks := bool(runs and threshold):
-            thumbnail = thumbnail_of(shot.grey)
-            if last_thumbnail is not None and number < played.runs[-1] + REFRESH:
-                changed = cv2.countNonZero(differing(thumbnail, last_thumbnail, CHANGE))
-                runs = changed >= threshold * thumbnail.size
+            may_rest = bool(played.runs) and number < played.runs[-1] + REFRESH
+            if may_rest and too_calm is not None and look_alike(picture.glance, too_calm):
+                runs = False
+            else:
+                thumbnail = thumbnail_of(picture.grey)
+                if may_rest and last_thumbnail is not None:
+                    changed = cv2.countNonZero(differing(thumbnail, last_thumbnail, CHANGE))
+                    runs = changed >= threshold * thumbnail.size
+                too_calm = None if runs else picture.glance
         if runs and flow:
             memory.sent(scene.name)
             memory.correct(scene.name, shot.answer, number / RATE)
-        own_cpu = time.thread_time() - began + shot.seconds
-        played.own_cpu.append(own_cpu if flow or looks else 0.0)
+        played.own_cpu[-1] += time.thread_time() - began if flow or looks else 0.0
         played.held.append(_held(tracks) if flow else held)
         if runs:
             held = [(each.box, each.label) for each in shot.answer if each.box]
@@ -82,8 +89,9 @@ def arbitrated(site: Sequence[Scene], interval: float, method: str) -> list[Play
     for frame in range(len(site[0].shots)):
         now, end, began, tracks = frame / RATE, (frame + 1) / RATE, time.thread_time(), {}
         for name, scene in scenes.items():
+            played[name].own_cpu.append(0.0)
             if sees:
-                gate.see(name, scene.shots[frame].grey, scene.size)
+                gate.see(name, Replayed(scene.shots[frame], scene.size, played[name].own_cpu))
             tracks[name] = gate.tracks("cpu", name)
             gate.offer("cpu", name, frame, stamp=frame)
         while (
@@ -93,9 +101,9 @@ def arbitrated(site: Sequence[Scene], interval: float, method: str) -> list[Play
                 _, name, sent = heapq.heappop(answers)
                 gate.done("cpu", name, sent, scenes[name].shots[sent].answer)
         each_camera = (time.thread_time() - began) / len(site)
-        for name, scene in scenes.items():
+        for name in names:
             played[name].held.append(_held(tracks[name]))
-            played[name].own_cpu.append(each_camera + sees * scene.shots[frame].seconds)
+            played[name].own_cpu[-1] += each_camera
     return list(played.values())
 
 

@@ -6,6 +6,7 @@ on each frame, and every method draws on those answers.
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,8 @@ import numpy as np
 from mml_bench.benches._video_detectors import Detector
 from mml_core.sampling import stream
 from scene_memory.detections import Detection
-from scene_memory.view import Pixels, reduced
+from scene_memory.flow import Pixels
+from scene_memory.picture import Picture
 
 SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".webm")
 RATE = 10  # frames a second
@@ -28,9 +30,30 @@ PANNED_VIEW = 0.7  # the part of the frame's width and height that a panned came
 
 
 class Shot(NamedTuple):
-    grey: Pixels  # as the memory reduces it
+    """What a `Picture` gives, since whole frames would not fit in memory."""
+
+    grey: Pixels
+    glance: Pixels
     answer: list[Detection]
-    seconds: float  # of CPU, that it took to reduce the frame
+    seconds: dict[str, float]  # of CPU, that `grey` and `glance` took
+
+
+class Replayed(Picture):
+    """Adds to `costs` what each reduction took, when it is first asked for."""
+
+    def __init__(self, shot: Shot, size: tuple[int, int], costs: list[float]) -> None:
+        super().__init__(shot.grey, size)
+        self._shot, self._costs = shot, costs
+
+    @cached_property
+    def grey(self) -> Pixels:
+        self._costs[-1] += self._shot.seconds["grey"]
+        return self._shot.grey
+
+    @cached_property
+    def glance(self) -> Pixels:
+        self._costs[-1] += self._shot.seconds["glance"]
+        return self._shot.glance
 
 
 class Scene(NamedTuple):
@@ -124,10 +147,12 @@ def frames_of(clip: Path) -> Iterator[Pixels]:
 
 
 def shot_of(frame: Pixels, detect: Detector) -> Shot:
-    received = frame.copy()  # as in a node, which has just read the frame
-    began = time.thread_time()
-    grey, seconds = reduced(received), time.thread_time() - began
-    return Shot(grey.copy(), detect(frame), seconds)
+    small, seconds = {}, {}
+    for name in ("grey", "glance"):
+        picture = Picture(frame.copy())  # as in a node, which has just read the frame
+        began = time.thread_time()
+        small[name], seconds[name] = getattr(picture, name), time.thread_time() - began
+    return Shot(small["grey"], small["glance"], detect(frame), seconds)
 
 
 def _to_and_fro(items: Sequence[int], length: int) -> list[int]:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mml_bench.benches._video_scenes import RATE, Scene
-from scene_memory.association import closest_first
+from scene_memory.association import LEAST_OVERLAP, closest_first, is_right
 from scene_memory.detections import Box
 
 WARM_UP = 3 * RATE  # frames that count neither for quality nor for CPU
-HIT, SAME_THING = 0.5, 0.3  # least overlaps
+HIT, SAME_THING = LEAST_OVERLAP, 0.3  # least overlaps
 LONGEST_GAP = RATE // 2  # frames for which the detector may miss a thing
 LEAST_SEEN = RATE  # frames in which it must find a thing, for that to count as new
 
@@ -54,6 +54,22 @@ def overlaps(boxes: Held, others: Held) -> np.ndarray:
     return alike * shared / (areas[0][:, None] + areas[1] - shared + 1e-9)
 
 
+def _hits(answer: Held, held: Held) -> list[int]:
+    """The places in the answer of as many boxes as can be paired with held ones."""
+    near = [
+        (found, known)
+        for found, (box, label) in enumerate(answer)
+        for known, (other, its_label) in enumerate(held)
+        if label == its_label and box[0] < other[2] and other[0] < box[2] and is_right(other, box)
+    ]
+    if len(near) == len(dict(near)) == len({known for _, known in near}):
+        return [found for found, _ in near]
+    table = np.zeros((len(answer), len(held)), bool)
+    table[tuple(zip(*near, strict=True))] = True
+    pairs = zip(*linear_sum_assignment(table, maximize=True), strict=True)
+    return [int(found) for found, known in pairs if table[found, known]]
+
+
 class Judge:
     """Of one scene."""
 
@@ -67,10 +83,7 @@ class Judge:
         """From what was held at each frame, the frames of the runs, and the CPU of each frame."""
         scored, hits = range(WARM_UP, len(self.answers)), set()
         for frame in scored:
-            if held[frame] and self.answers[frame]:
-                near = overlaps(self.answers[frame], held[frame]) >= HIT
-                pairs = zip(*linear_sum_assignment(near, maximize=True), strict=True)
-                hits |= {(frame, int(found)) for found, known in pairs if near[found, known]}
+            hits |= {(frame, found) for found in _hits(self.answers[frame], held[frame])}
         reports = [next((each for each in seen if each in hits), None) for seen in self._new_things]
         delays = sum(
             (report or seen[-1])[0] - seen[0][0]

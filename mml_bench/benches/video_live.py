@@ -30,13 +30,13 @@ if TYPE_CHECKING:
     from mml_bench.benches._live_site import Heard, Site
 
 CAMERAS, SIZE, RATE = 4, (640, 480), 10
-FRAMES, FRAMES_TO_SETTLE = 15 * RATE, 3 * RATE
+FRAMES, FRAMES_TO_SETTLE = 12 * RATE, 3 * RATE
 SECONDS_TO_BE_READ = 0.01  # after a frame, when a consumer takes what it holds
 DETECTOR_SECONDS = 0.015, 0.035  # a faster detector is run several times on each frame
 STRIDES = (1, 2, 4, 8)  # a throttled detector gets one frame of this many
 BUDGETS = (1 / 24, 1 / 12, 1 / 8, 1 / 4)  # as parts of the CPU for every frame
 LOADED_BUDGET, KEEP_FREE = 0.3, 0.3
-LOADED_RATE, LOADED_SECONDS_TO_SETTLE, LOADED_SECONDS = 15, 4, 10
+LOADED_RATE, LOADED_SECONDS_TO_SETTLE, LOADED_SECONDS = 15, 4, 8
 
 Curve = Sequence[Sequence[float]]  # all cores, the arbiter's part of them, and F1
 

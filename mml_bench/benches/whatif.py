@@ -27,7 +27,7 @@ from mml_replay.plans import BASELINES, plan_for
 from mml_replay.played_gate import ROUND_ROBIN, PlayedGate
 from mml_replay.recorded_nodes import Look
 from mml_ros.bags.writer import BagWriter
-from scene_memory.view import Pixels
+from scene_memory.flow import Pixels
 from world_bridges.bag.reader import Bag
 
 BENCH = "whatif"

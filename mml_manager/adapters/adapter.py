@@ -138,7 +138,12 @@ class Adapter:
         messages that the tracks were read from.
         """
         self.move(tracks, [track.detection.item for track in tracks])
-        return self.message(tracks, answer, stamp)
+        message = self.message(tracks, answer, stamp)
+        self.sent()
+        return message
+
+    def sent(self) -> None:
+        """The last `message` has gone out. A type whose messages build on each other notes it."""
 
     def move(self, tracks: Sequence[Track], elements: Sequence[Element]) -> None:
         for track, element in zip(tracks, elements, strict=True):

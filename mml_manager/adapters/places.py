@@ -61,6 +61,7 @@ class Markers(Adapter):
     def __init__(self) -> None:
         super().__init__(Fields(list="markers"))
         self._shown: dict[tuple[str, int], Any] = {}
+        self._written = self._shown  # in a message that has not gone out yet
 
     def stamp(self, data: bytes, of_header: bytes | None) -> bytes | None:
         """That of the first marker, which follows their count."""
@@ -100,6 +101,9 @@ class Markers(Adapter):
             yield Coordinate(marker.scale, "x", marker.scale.x, 0, True, False)
             yield Coordinate(marker.scale, "y", marker.scale.y, 1, True, False)
 
+    def sent(self) -> None:
+        self._shown = self._written
+
     def _assembled(self, elements: list[Any], answer: Any) -> Any | None:
         """RViz shows a marker until it is deleted, so those that have gone are deleted once."""
         kept: dict[int, list[_Mark]] = {}
@@ -119,7 +123,7 @@ class Markers(Adapter):
         gone = [copy(marker) for key, marker in self._shown.items() if key not in shown]
         for marker in gone:
             marker.action = DELETE
-        self._shown, self.is_repeatable = shown, not gone
+        self._written, self.is_repeatable = shown, not gone
         return super()._assembled([*shown.values(), *gone], answer)
 
     def _restamp(self, message: Any, stamp: Any) -> None:

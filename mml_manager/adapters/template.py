@@ -47,7 +47,7 @@ class Template:
                 put(coordinate, coordinate.value)
             for track in tracks:
                 track.detection.item.shown_at = track.detection.box
-        self._is_repeatable = adapter.is_repeatable
+        self._is_repeatable, self._is_spent = adapter.is_repeatable, False
         self._words, doubles = self._view(np.uint32), self._view(np.uint64)
         is_stamp = (self._words[:-1] == MARKED_STAMP[0]) & (self._words[1:] == MARKED_STAMP[1])
         self._stamps = np.add.outer(np.flatnonzero(is_stamp), [0, 1])
@@ -64,7 +64,7 @@ class Template:
     def fits(self, tracks: Sequence[Track], answer: Any) -> bool:
         """Whether these are the things that it was made of."""
         return (
-            self._is_repeatable
+            not self._is_spent
             and answer is self._answer
             and len(tracks) == len(self._originals)
             and all(map(is_, (track.detection.item for track in tracks), self._originals))
@@ -74,6 +74,8 @@ class Template:
         """The bytes of the message that `Adapter.write` would give."""
         self._adapter.move(tracks, self._elements)
         self._words[self._stamps] = stamp.sec % 2**32, stamp.nanosec
+        self._adapter.sent()
+        self._is_spent = not self._is_repeatable
         return bytes(self._data)
 
     def _view(self, kind: Any) -> np.ndarray:
@@ -95,15 +97,21 @@ class Writer:
         self._adapter, self._serialise, self._time = adapter, serialise, time
         self._template: Template | None = None
 
+    def template_for(self, tracks: Sequence[Track], answer: Any) -> Template | None:
+        """The last one if it fits, or else a new one. None if this type cannot have any."""
+        adapter, template = self._adapter, self._template
+        if not adapter.fields.list:
+            return None
+        if template is None or (template.works and not template.fits(tracks, answer)):
+            template = Template(adapter, tracks, answer, self._serialise, self._time)
+            self._template = template
+        return template if template.works else None
+
     def messages(self, tracks: Sequence[Track], answer: Any, stamp: Any) -> list[bytes]:
         """A type that holds one thing takes a message for each, as the detector's did."""
-        adapter, template = self._adapter, self._template
-        if adapter.fields.list:
-            if template is None or (template.works and not template.fits(tracks, answer)):
-                template = Template(adapter, tracks, answer, self._serialise, self._time)
-                self._template = template
-            if template.works:
-                return [template.write(tracks, stamp)]
+        if template := self.template_for(tracks, answer):
+            return [template.write(tracks, stamp)]
+        adapter = self._adapter
         apart = [] if adapter.fields.list else [[track] for track in tracks]
         stamp = self._time(sec=stamp.sec, nanosec=stamp.nanosec)
         written = (adapter.write(some, answer, stamp) for some in apart or [list(tracks)])

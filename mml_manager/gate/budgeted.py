@@ -210,7 +210,7 @@ class BudgetedResource(Contenders):
         self.relay(name, message)
         self.on_run(name, stamp)
         runs = self.runs[name]
-        self.debts.ran(name, self._costs.values(), now)
+        self.debts.ran(name, now)
         runs.start(stamp, now)
         if runs.current:
             self._deadlines[name] = now + runs.current.patience

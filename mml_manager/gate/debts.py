@@ -25,6 +25,7 @@ class Account:
     is_readable: bool = False
     runs: int = 0
     ran: float = -math.inf
+    overdue_at: float = -math.inf
 
 
 class Debts:
@@ -46,7 +47,7 @@ class Debts:
         self.orders = True  # if not, the learner chooses among all the modules that reach the price
         self.heeded = True  # if not, no module is ranked or rests, as under a plain baseline
         self.everyone: Mapping[str, float] = {}  # the costs of all who share the budget
-        self._budget, self._queue = budget, 0.0
+        self._budget = budget
         self._accounts = {name: Account() for name in workers}
         self._ceilings = {name for name, w in workers.items() if w.tracked or w.skip_unchanged}
         self.promised: Collection[str] = ()  # have a max_wait, and so never rest
@@ -64,12 +65,10 @@ class Debts:
         if account.unseen >= UNSEEN_INPUTS and now > account.noticed + UNSEEN_SECONDS:
             account.is_readable = False
 
-    def ran(self, name: str, costs: Collection[float], now: float) -> None:
-        """`costs` are those of all the modules that compete for the budget."""
-        # A run that falls due may wait for a round, a run that is under way, and a full window.
-        self._queue = (sum(costs) + 2 * max(costs, default=0.0)) / self._budget.rate
+    def ran(self, name: str, now: float) -> None:
         account = self._accounts[name]
         account.doubt, account.runs, account.ran = None, account.runs + 1, now
+        self._plan_rests()
 
     def ranks(self, name: str) -> bool:
         """Whether the memory sees this module's inputs."""
@@ -114,5 +113,17 @@ class Debts:
         return name in self._ceilings and 0 < due_in < min(account.period / 2, WORTH_WAITING)
 
     def _is_overdue(self, name: str, now: float) -> bool:
-        early = PUNCTUALITY + min(self._queue, LONGEST_REST / 3)
-        return now >= self._accounts[name].ran + LONGEST_REST - early
+        return now >= self._accounts[name].overdue_at
+
+    def _plan_rests(self) -> None:
+        """Ends each rest as late as leaves time for the runs that fall due after it."""
+        turns = {name: cost / self._budget.rate for name, cost in self.everyone.items()}
+        # A run may also wait for one that is under way, for a full window, and for other modules.
+        may_rest = self._ceilings.difference(self.promised)
+        others = sum(turn for name, turn in turns.items() if name not in may_rest)
+        margin, start = 2 * max(turns.values(), default=0.0) + others, math.inf
+        for name in sorted(self._ceilings, key=lambda name: -self._accounts[name].ran):
+            account = self._accounts[name]
+            due = account.ran + LONGEST_REST
+            start = min(due, start - turns.get(name, 0.0))
+            account.overdue_at = max(start - margin, due - LONGEST_REST / 3) - PUNCTUALITY

@@ -16,8 +16,9 @@ from mml_manager.gate.resource import Adviser, Listeners, Resource, ignore
 from mml_manager.gate.settings import Settings
 from mml_manager.gate.tasks import TaskCount, task_name
 from scene_memory.detections import Detection, Doubt, Track
+from scene_memory.flow import Pixels
+from scene_memory.picture import Picture
 from scene_memory.track_memory import TrackMemory
-from scene_memory.view import Pixels
 
 NO_TIME = -math.inf
 
@@ -160,7 +161,9 @@ class Gate:
         """
         return self.exclusive[resource].step(self.robot_time(), requests, hints, context)
 
-    def see(self, camera: str, pixels: Pixels, size: tuple[int, int] | None = None) -> None:
+    def see(
+        self, camera: str, pixels: Pixels | Picture, size: tuple[int, int] | None = None
+    ) -> None:
         """Takes a camera's frame: once, and before it is offered to the modules that read it.
 
         Args:

@@ -1,6 +1,7 @@
 """One module's answers: read for the memory, and published again as its tracks move."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ TRACK_FIELDS = [
 
 
 class Answers:
-    """`detections` and `stamp` are for the node's thread, and `publish` is for the memory's.
+    """`detections` and `stamp` are for the node's thread, and the rest for the memory's.
 
     Args:
         needed: Whether the file relies on what the answers say. If not, only known types are read,
@@ -44,7 +45,7 @@ class Answers:
         self.tracks: Outlet | None = None
         self.unreadable: str | None = None
         self.unwritable: str | None = None
-        self.is_crowded = self.has_unmoved_places = False
+        self.is_crowded = self.has_unmoved_places = self.was_read_with_lens = False
         self._fields, self._needed = fields, needed
         self._adapters: dict[str, Adapter] = {}
         self._writers: dict[str, Writer] = {}
@@ -58,6 +59,13 @@ class Answers:
         kind = str(self.inlet.type_name)
         return self._read(kind, data) if self._needed or has_adapter(kind) else None
 
+    def prepare(self, tracks: Sequence[Track]) -> None:
+        """Does the slow part of writing a new answer, so that the next frame need not wait."""
+        if self._latest and self.tracked and self.tracked.is_heard():
+            kind, answer = self._latest
+            with suppress(MmlError):  # `publish` reports it
+                self._writer(kind).template_for(tracks, answer)
+
     def publish(self, tracks: Sequence[Track], frame_header: Any) -> None:
         kind = self.inlet.type_name
         if not (self.tracked and self.tracks and kind) or self.unreadable:
@@ -66,20 +74,21 @@ class Answers:
             self._latest = kind, _blank(kind, frame_header.frame_id)
         if self._latest[0] != kind:
             return
-        self.has_unmoved_places = any(t.detection.place and not t.box for t in tracks)
         try:
             if self.tracked.is_heard():
-                if kind not in self._writers:
-                    self._writers[kind] = Writer(self._adapter(kind), serialize_message, Time)
-                for data in self._writers[kind].messages(
-                    tracks, self._latest[1], frame_header.stamp
-                ):
+                writer, answer = self._writer(kind), self._latest[1]
+                for data in writer.messages(tracks, answer, frame_header.stamp):
                     self.tracked.send((kind, data))
             if self.tracks.is_heard():
                 self.tracks.send((CLOUD, serialize_message(_cloud_of(tracks, frame_header))))
             self.unwritable = None
         except MmlError as error:
             self.unwritable = f"{self.tracked.topic} cannot be written: {error}"
+
+    def _writer(self, kind: str) -> Writer:
+        if kind not in self._writers:
+            self._writers[kind] = Writer(self._adapter(kind), serialize_message, Time)
+        return self._writers[kind]
 
     def _adapter(self, kind: str) -> Adapter:
         if kind not in self._adapters:
@@ -96,6 +105,8 @@ class Answers:
             return
         self._latest, self.unreadable = (kind, answer), None
         self.is_crowded = len(found) == MOST_DETECTIONS
+        self.has_unmoved_places = bool(self.tracked) and any(d.place and not d.box for d in found)
+        self.was_read_with_lens = bool(self.camera and self.camera.lens)
         yield from found
 
 

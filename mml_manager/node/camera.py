@@ -1,5 +1,6 @@
 """One image input: each frame is decoded once, for all the modules that read it."""
 
+import math
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from mml_manager.node.inlet import Inlet
 from mml_manager.node.memory_thread import MemoryThread
 from mml_ros.images import IMAGE_TYPES
 from mml_ros.previews import FrameReader, preview
-from scene_memory.view import SIDE
+from scene_memory.picture import SIDE, Picture
 
 SECONDS_OF_PATIENCE = 0.05  # a frame that has waited longer gives way to a newer one
 SECONDS_TOO_OLD = 0.25  # and after this long it gets no tracked message either
@@ -27,6 +28,7 @@ FEW_SKIPS = 10  # fewer in that time are a hiccup, as at the start
 class Waiting:
     kind: str
     data: bytes | None  # None once it is dropped
+    stamp: bytes | None
     arrived: float
 
 
@@ -38,6 +40,8 @@ class CameraInput:
         self.names: set[str] = set()  # as the file spells its topic
         self.answers: dict[tuple[str, str], Answers] = {}  # by resource and module
         self.lens: Lens | None = None
+        self.lens_asked_at = math.inf
+        self.is_relied_on = False  # by `tracked` or `skip_unchanged`. If not, nothing is amiss.
         self._gate, self._thread, self._read = gate, thread, read
         self._waiting = deque[Waiting]()
         self._newest: Waiting | None = None
@@ -46,7 +50,8 @@ class CameraInput:
 
     def hear(self, data: bytes) -> None:
         if self.inlet.type_name in IMAGE_TYPES:
-            frame, waiting = Waiting(self.inlet.type_name, data, time.monotonic()), self._waiting
+            frame = Waiting(self.inlet.type_name, data, self.inlet.stamp(data), time.monotonic())
+            waiting = self._waiting
             while waiting and waiting[0].arrived < frame.arrived - SECONDS_TOO_OLD:
                 waiting.popleft().data = None
             waiting.append(frame)
@@ -55,7 +60,9 @@ class CameraInput:
 
     def warnings(self) -> list[str]:
         recent = time.monotonic() - SECONDS_OF_A_WARNING
-        return [text for text, at in list(self._warnings.values()) if at > recent]
+        return [
+            text for text, at in list(self._warnings.values()) if at > recent and self.is_relied_on
+        ]
 
     def _take(self, waiting: Waiting) -> dict[tuple[str, str], Any]:
         data, waiting.data, arrived = waiting.data, None, waiting.arrived
@@ -68,7 +75,7 @@ class CameraInput:
             if waiting is not self._newest and time.monotonic() - arrived > SECONDS_OF_PATIENCE:
                 self._note_skip(arrived)
             else:
-                doubts = self._see(frame, arrived)
+                doubts = self._see(frame, waiting)
         except MmlError as error:
             self._warn("damaged", f"cannot be decoded, so they are only relayed. {error}")
         if frame is not None:
@@ -78,11 +85,11 @@ class CameraInput:
                 answers.publish(self._gate.memory.tracks(module), header)
         return doubts
 
-    def _see(self, frame: Any, arrived: float) -> dict[tuple[str, str], Any]:
-        pixels, size = preview(frame, SIDE)
+    def _see(self, frame: Any, waiting: Waiting) -> dict[tuple[str, str], Any]:
+        picture = Picture(*preview(frame, SIDE))
         doubts: dict[tuple[str, str], Any] = {}
         for name in self.names:
-            doubts |= self._gate.memory.see(name, pixels, arrived, size)
+            doubts |= self._gate.memory.see(name, picture, waiting.arrived, stamp=waiting.stamp)
         return doubts
 
     def _note_skip(self, arrived: float) -> None:

@@ -1,5 +1,6 @@
 """Joins the gate's memory to the cameras, the detectors' answers and the tracked topics."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
@@ -16,20 +17,14 @@ from mml_manager.node.inlet import Inlet
 from mml_manager.node.memory_thread import MemoryThread
 from mml_manager.node.messages import STAMP_BYTES
 from mml_manager.node.outlet import Outlet
-from mml_manager.node.topics import Reading
-from mml_ros.camera_info import lens_of
+from mml_manager.node.topics import CAMERA_INFO, Reading
+from mml_ros.camera_info import camera_info_topic, lens_of
 from mml_ros.images import IMAGE_TYPES
 from mml_ros.previews import FrameReader
 from scene_memory.track_memory import MOST_DETECTIONS
 
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+SECONDS_FOR_A_LENS = 2.0
 Module = tuple[str, str]  # resource and name
-
-
-def camera_info_topic(image: str) -> str:
-    """As image_transport has it: beside the image, whichever transport carries that."""
-    base = image.removesuffix("/compressed").removesuffix("/compressedDepth")
-    return f"{base.rpartition('/')[0]}/camera_info"
 
 
 class Tracking:
@@ -60,7 +55,8 @@ class Tracking:
                 if answers.has_unmoved_places and camera not in self._infos:
                     self._read_lens(camera)
                 yield None
-        for inlet in self._infos.values():
+        for camera, inlet in self._infos.items():
+            inlet.set_needed(camera.inlet.needed)
             inlet.follow_graph()
 
     def errors(self, resource: str) -> list[str]:
@@ -80,7 +76,7 @@ class Tracking:
         for module, answers in self._of(resource):
             if answers.is_crowded and answers.tracked:
                 found.append(f"only the first {MOST_DETECTIONS} things of {module[1]} are tracked")
-            if answers.has_unmoved_places:
+            if answers.has_unmoved_places and self._has_had_its_lens(module):
                 info = camera_info_topic(self._cameras[module].inlet.topic)
                 found.append(
                     f"places of {module[1]} are repeated and not moved. That needs them in view, "
@@ -90,6 +86,12 @@ class Tracking:
 
     def close(self) -> None:
         self._thread.close()
+
+    def _has_had_its_lens(self, module: Module) -> bool:
+        """Or has waited for it in vain. It is asked for only once an answer needs it."""
+        camera = self._cameras[module]
+        is_late = time.monotonic() > camera.lens_asked_at + SECONDS_FOR_A_LENS
+        return self.answers[module].was_read_with_lens or (is_late and camera.lens is None)
 
     def _of(self, resource: str) -> Iterator[tuple[Module, Answers]]:
         return (item for item in self.answers.items() if item[0][0] == resource)
@@ -110,6 +112,7 @@ class Tracking:
         worker = self._gate.budgeted[module[0]].config.modules[module[1]]
         self._cameras[module] = camera
         camera.names.add(worker.input)
+        camera.is_relied_on |= bool(worker.tracked or worker.skip_unchanged)
         if answers := self.answers.get(module):
             camera.answers[module] = answers
         if answers and worker.tracked:
@@ -119,11 +122,17 @@ class Tracking:
             answers.tracked = Outlet(self._node, topic, shadow)
             answers.tracked.sources.append(answers.inlet)
             answers.tracks = Outlet(self._node, f"{topic}/tracks", shadow, stated_type=CLOUD)
+            # This runs after the listener that gives the answer to the memory.
+            prepare = partial(self._prepare, module)
+            answers.inlet.listeners.append(lambda _: self._thread.submit(prepare))
+
+    def _prepare(self, module: Module) -> None:
+        self.answers[module].prepare(self._gate.memory.tracks(module))
 
     def _read_lens(self, camera: CameraInput) -> None:
         topic = camera_info_topic(camera.inlet.topic)
         inlet = self._infos[camera] = Inlet(self._node, topic, [CAMERA_INFO], True, lambda: None)
-        known = b""
+        known, camera.lens_asked_at = b"", time.monotonic()
 
         def hear(data: bytes) -> None:
             nonlocal known

@@ -7,7 +7,7 @@ import pytest
 from mml_bench.benches import video
 from mml_bench.benches._video_detectors import detector_from
 from mml_bench.benches._video_methods import arbitrated, peer
-from mml_bench.benches._video_scenes import FRAMES, Scene, Shot, mostly_idle, scenes_of
+from mml_bench.benches._video_scenes import FRAMES, Scene, mostly_idle, scenes_of, shot_of
 from mml_bench.benches._video_scores import Judge, Tally, overlaps, total
 from mml_bench.experiment import Measured
 from mml_core.errors import MmlError
@@ -31,7 +31,7 @@ def scene(lefts):
     def found(left):
         return [] if left is None else [Detection((left, 40, left + 30, 70), None, "thing")]
 
-    shots = [Shot(picture(left), found(left), 0.0) for left in lefts]
+    shots = [shot_of(picture(left), lambda _, left=left: found(left)) for left in lefts]
     return Scene("scene", "clip", "fixed", (320, 120), shots)
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mml_core.errors import MmlError
 from scene_memory.detections import Detection
+from scene_memory.picture import Picture
 from scene_memory.track_memory import TrackMemory
 
 
@@ -73,6 +74,39 @@ def test_a_late_answer_is_carried_from_its_own_frame_to_the_present(stage, late)
     (track,) = memory.tracks("a")
     assert track.box == pytest.approx(stage.found((100 + 5 * late, 100))[0].box, abs=3)
     assert track.age == pytest.approx(late / 10)
+
+
+@pytest.mark.parametrize("rate", [10, 30])
+@pytest.mark.parametrize("behind", [1, 2, 3])
+def test_a_module_may_be_sent_a_frame_before_the_latest(stage, rate, behind):
+    memory = looking(stage.frame((100, 100)), [])
+    for number in range(1, 9):
+        memory.see("camera", stage.frame((100 + 6 * number, 100)), number / rate, stamp=number)
+    memory.sent("a", 8 - behind)
+    memory.correct("a", stage.found((148 - 6 * behind, 100)), 8 / rate, 8 - behind)
+    (track,) = memory.tracks("a")
+    assert track.box == pytest.approx(stage.found((148, 100))[0].box, abs=2)
+    assert track.age == pytest.approx(behind / rate)
+
+
+def test_the_caller_may_overwrite_its_pixels(stage):
+    memory = looking(stage.frame((100, 100)), stage.found((100, 100)))
+    pixels = stage.frame((108, 100))
+    memory.see("camera", pixels, 0.03)
+    pixels[:] = 0
+    memory.sent("a")
+    assert memory.tracks("a")[0].box[0] == pytest.approx(108, abs=1)
+
+
+def test_a_still_view_gets_a_glance_and_a_full_look_once_a_second(stage):
+    still = stage.frame((100, 100))
+    memory, pictures = looking(still, []), [Picture(still) for _ in range(90)]
+    play(memory, pictures, rate=30)
+    assert sum("grey" in vars(picture) for picture in pictures) == 3
+    between_its_points = still.copy()
+    between_its_points[:16, :3] = between_its_points[:16, 5:8] = 255
+    assert not play(memory, [between_its_points], rate=30, first=91).changed
+    assert play(memory, [between_its_points] * 31, rate=30, first=92).changed
 
 
 def test_what_vanishes_leaves_or_gets_old_is_dropped(stage):

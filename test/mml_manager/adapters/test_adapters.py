@@ -348,3 +348,25 @@ def test_a_cloud_that_is_cut_short_is_refused_and_a_large_one_is_cut():
 def test_fields_that_make_no_shape_are_refused(fields):
     with pytest.raises(ValidationError):
         Fields(**fields)
+
+
+def test_a_template_that_is_made_early_loses_no_deletion():
+    from visualization_msgs.msg import Marker, MarkerArray
+
+    reader = adapter_for("visualization_msgs/msg/MarkerArray")
+    writer = Writer(reader, serialize_message, Time)
+
+    def prepared(*ids):
+        answer = MarkerArray(markers=[Marker(id=number, type=Marker.CUBE) for number in ids])
+        tracks = moved(reader.read(answer, Camera("")), 0, 0)
+        writer.template_for(tracks, answer)
+        return tracks, answer
+
+    def deleted(tracks, answer):
+        sent = deserialize_message(writer.messages(tracks, answer, NOW)[0], MarkerArray)
+        return [marker.id for marker in sent.markers if marker.action == Marker.DELETE]
+
+    assert deleted(*prepared(1, 2, 3)) == []
+    prepared(1, 2)
+    last = prepared(1)
+    assert (deleted(*last), deleted(*last)) == ([2, 3], [])

@@ -94,6 +94,31 @@ def test_still_scenes_keep_their_ten_seconds_beside_busy_ones(resting, busy, bud
     assert sum(map(len, site.runs.values())) * COST <= 1.06 * budget * 35
 
 
+def test_still_scenes_on_a_tight_budget_do_not_run_long_before_their_time():
+    site = Site(0.02, dict.fromkeys("abcde", (still, SKIPS))).play(40)
+    gaps = np.concatenate([np.diff(runs) for runs in site.runs.values()])
+    assert 7.5 < np.median(gaps) <= gaps.max() <= 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ten_seconds_hold_with_any_costs_and_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    kinds = [(still, SKIPS), (still, SKIPS), (lit(300), SKIPS), (lit(100), {})]
+    modules = {f"m{n}": kinds[n if n < 3 else rng.integers(4)] for n in range(6)}
+    costs = dict(zip(modules, rng.uniform(0.01, 0.04, 6), strict=True))
+    site = Site(sum(costs.values()) / rng.uniform(1, 2.5), modules)
+    site.costs.update(costs)
+    assert max(map(site.play(25).longest_gap, modules)) <= 10
+
+
+def test_change_that_never_brings_a_detection_comes_to_count_for_less():
+    site = Site(0.08, dict.fromkeys(["leaves", "street"], (lit(200), SKIPS)))
+    site.found = lambda name, time: [Detection((0, 0, 9, 9), label=f"{time}")] * (name == "street")
+    runs = site.play(20).runs
+    assert len(runs["street"]) > 1.5 * len(runs["leaves"])
+    assert site.longest_gap("leaves") <= 4 * 2 * COST / 0.08 + 0.1
+
+
 def test_without_those_keys_the_budget_is_spent_and_the_ordinary_bound_holds():
     site = Site(0.06, {"calm": (still, {}), "busy": (lit(200), {})}).play(20)
     assert sum(map(len, site.runs.values())) * COST == pytest.approx(0.06 * 20, rel=0.06)

@@ -153,7 +153,12 @@ def test_every_frame_gets_the_detectors_own_message_with_its_boxes_moved(graph, 
 
 def test_what_cannot_be_decoded_or_read_is_relayed_and_named(graph):
     modules = {"odd": module("odd"), "text": module("text", input="words")}
-    graph.write(resources={"cpu": {"budget": 1, "modules": modules}})
+    plain = {"plain": {"input": "other/image", "output": "plain/in", "cost": 0.01}}
+    graph.write(
+        resources={"cpu": {"budget": 1, "modules": modules}, "gpu": {"budget": 1, "modules": plain}}
+    )
+    untracked = graph.listen("plain/in", CompressedImage)
+    graph.stream("other/image", CompressedImage(format="h264", data=b"\0\0\1abc"))
     relayed = graph.listen("odd/in", CompressedImage)
     graph.stream("eye/image", CompressedImage(format="h264", data=b"\0\0\1abc"))
     graph.stream("odd/found", Float32())
@@ -163,6 +168,10 @@ def test_what_cannot_be_decoded_or_read_is_relayed_and_named(graph):
     graph.shows("cpu", "message", "this type has no adapter. Name its `fields`")
     graph.shows("cpu", "message", "text cannot be tracked")
     assert bytes(graph.more(relayed, 5)[-1].data) == b"\0\0\1abc"
+    graph.more(untracked, 5)
+    graph.statuses.clear()
+    graph.until(lambda: "gpu" in graph.statuses)
+    assert "decoded" not in graph.statuses["gpu"]["message"]
 
 
 def test_a_stuck_decoder_holds_up_no_relay_and_no_lock(graph):
