@@ -139,8 +139,10 @@ class SharingAnAction(Arbitrating):
         }
         self._witness, self._running = witness, witness.processes.running
         self._heard = Counter()
-        count = self._heard.update
-        witness.node.create_subscription(String, SUCCESSES, lambda m: count([m.data, "output"]), 10)
+        witness.node.create_subscription(String, SUCCESSES, self._count_success, 10)
+
+    def _count_success(self, client: Any) -> None:
+        self._heard.update([client.data, "output"])
 
     def survives(self, victim: str) -> bool:
         for name in self.MODULES if victim == "arbiter" else ():

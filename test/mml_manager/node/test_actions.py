@@ -188,6 +188,7 @@ def test_trajectories_run_to_their_end_once_and_a_refused_cancel_is_an_error(gra
         resources={
             "neck": {
                 "action": "follow",
+                "max_hold": 1000.0,
                 "locks": {"pause": {"topic": "pause"}},
                 "modules": {name: {"action": f"{name}/follow"} for name in names},
             },
@@ -241,6 +242,12 @@ def test_trajectories_run_to_their_end_once_and_a_refused_cancel_is_an_error(gra
     withdrawn = send("nod")
     withdrawn.cancel_goal_async()
     assert answer_to(graph, withdrawn.get_result_async()).status == GoalStatus.STATUS_CANCELED
+
+    # Nor does one whose client leaves while it waits for the result.
+    send("nod").get_result_async()
+    graph.shows("neck", "nod.state", "lost to shake")
+    clients["nod"].destroy()
+    graph.shows("neck", "nod.state", "dropped")
 
     pause.publish(Bool(data=True))
     result = answer_to(graph, shake.get_result_async())
