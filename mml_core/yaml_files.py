@@ -109,7 +109,13 @@ def _mistake(problem: str, where: Any) -> yaml.MarkedYAMLError:
 
 def _describe(path: str | Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    text = b"".join(content.splitlines()[line : line + 1]).decode("utf-8-sig", "replace")
-    problem = "YAML is indented with spaces, not tabs" if re.match(" *\t", text) else error.problem
+    lines = [each.decode("utf-8-sig", "replace") for each in content.splitlines()[: line + 1]]
+    text, problem = "".join(lines[line:]), error.problem
+    # The parser takes such a line for plain text, and stumbles only at a later one.
+    glued = (number for number, each in enumerate(lines) if re.match("[^#:]*:\xa0", each))
+    if re.match(" *\t", text):
+        problem = "YAML is indented with spaces, not tabs"
+    elif (number := next(glued, None)) is not None:
+        line, text, problem = number, lines[number], "a no-break space follows the colon"
     # Quoted as Python would, which shows what cannot be seen, such as a no-break space.
     return f"{path}, line {line + 1}: {problem}, in {text.strip(' ')[:80]!r}"

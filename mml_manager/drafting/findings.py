@@ -46,6 +46,7 @@ class Contest(NamedTuple):
 
     target: Channel
     sources: list[tuple[str, str]]
+    also_possible: Sequence[str] = ()  # other targets that the sources would fit
 
 
 class Reader(NamedTuple):
@@ -65,16 +66,19 @@ def contests(channels: Sequence[Channel], readers: Sequence[Reader]) -> Iterator
     unheard: dict[tuple[str, str], list[Channel]] = defaultdict(list)
     for each in commands:
         if each.senders and not each.receivers:
-            unheard[each.type, last_part(each.name)].append(each)
+            unheard[_kind(each)].append(each)
+    unfed = [each for each in commands if each.receivers and not each.senders]
     for target in sorted(commands, key=lambda each: each.name.count("/")):
         if len(target.senders) > 1 and target.receivers:
             yield Contest(target, [(node, target.name) for node in target.senders])
-        elif target.receivers and not target.senders:
-            alike = unheard[target.type, last_part(target.name)]
+        elif target in unfed:
+            alike = unheard[_kind(target)]
             near = [each for each in alike if _is_meant_for(each, target)]
             if len(sources := [(node, each.name) for each in near for node in each.senders]) > 1:
                 alike[:] = [each for each in alike if each not in near]
-                yield Contest(target, sources)
+                rivals = (each for each in unfed if _kind(each) == _kind(target) and each != target)
+                fitting = [each.name for each in rivals if _is_meant_for(near[0], each)]
+                yield Contest(target, sources, fitting)
 
 
 def readers(channels: Sequence[Channel]) -> list[Reader]:
@@ -130,6 +134,10 @@ def _may_command(channel: Channel) -> bool:
         return not QUERIES.search(channel.type)
     is_report = REPORTS.match(channel.type) or REPORT_NAMES.search(name)
     return not is_report or bool(COMMAND_NAMES.search(name))
+
+
+def _kind(channel: Channel) -> tuple[str, str]:
+    return channel.type, last_part(channel.name)
 
 
 def _is_meant_for(source: Channel, target: Channel) -> bool:

@@ -25,7 +25,7 @@ from mml_manager.drafting.text import (
 )
 from mml_manager.gate.sections import DEFAULT_NODE
 from mml_manager.gate.stops import missing_stop
-from mml_manager.node.messages import NUMBERS
+from mml_manager.node.messages import BOOL, NUMBERS
 from mml_ros.camera_info import camera_info_topic
 
 BUDGET = 0.5
@@ -33,6 +33,8 @@ BUDGET = 0.5
 PARTS_OF_AN_ACTION = ("send_goal", "cancel_goal", "get_result", "feedback", "status")
 # A node with such a name must never wait for its turn. The earlier goes first.
 URGENT = (re.compile("safety|stop|emergency|collision"), re.compile("joy|teleop|keyboard|operator"))
+TASK_NAMES = re.compile(r"/(current_)?task$|/(bt|behaviou?r|mission|task)[/_](state|name)$")
+TEXT = "std_msgs/msg/String"
 LOCK_NAMES = re.compile("stop|pause|lock|emergency")
 
 
@@ -64,6 +66,7 @@ class _Writer:
         self._names = {each.name for each in channels}
         self._remaps: dict[str, list[tuple[str, str]]] = defaultdict(list)
         self._summary: list[str] = []
+        self._commanded: set[str] = set()
 
     def add_contest(self, contest: Contest) -> None:
         target, key = contest.target, "action" if contest.target.is_action else "topic"
@@ -95,6 +98,11 @@ class _Writer:
         lines += self._lock_hints()
         self.resources[name] = comment(f"For {', '.join(target.receivers)}.") + block(name, lines)
         self._summary.append(f"{name}: {', '.join(modules)} share {target.name}")
+        self._commanded.update(target.receivers)
+        if contest.also_possible:
+            doubt = f"They could also be meant for {', '.join(contest.also_possible)}. Check that."
+            self.resources[name][:0] = comment(doubt)
+            self._summary.append(doubt)
 
     def add_readers(self, reading: Sequence[Reader]) -> None:
         modules: dict[str, list[str]] = {}
@@ -189,22 +197,26 @@ class _Writer:
             yield "  or: --ros-args " + " ".join(f"-r {old}:={new}" for old, new in rules)
 
     def _reward(self) -> Iterator[str]:
-        sent = [each for each in self._channels if each.senders or each.is_action]
-        topics = [e.name for e in sent if e.type in NUMBERS and "reward" in last_part(e.name)]
-        actions = [each.name for each in sent if each.is_action and each.receivers]
-        yield from comment(
-            "It learns whom to favour from a reward. Without one, it learns nothing."
-        )
+        sent = [each for each in self._channels if each.senders]
+        rewards = [each for each in sent if each.type in NUMBERS and "reward" in each.name]
+        # Of several, the one that the commanded robot itself gives.
+        own = [each for each in rewards if self._commanded & set(each.senders)]
+        topics = [each.name for each in own or rewards]
+        yield from comment("With a reward, it learns which module the robot's task needs most.")
         if len(topics) == 1:
             yield entry("reward", {"topic": topics[0]})
         else:
             topic = topics[0] if topics else "/reward"
             yield "# " + entry("reward", {"topic": topic}, "a Float64 that is larger when better")
+        actions = [each.name for each in self._channels if each.is_action and each.receivers]
         for action in sorted(actions, key=lambda name: "navigate" not in name)[:3]:
             yield "# " + entry("reward", {"action": action}, "or +1 for each goal that succeeds")
+        tasks = [each.name for each in sent if each.type == TEXT and TASK_NAMES.search(each.name)]
+        task = entry("task", {"topic": [*tasks, "/task"][0]}, "a String: what the robot is doing")
+        yield task if len(tasks) == 1 else f"# {task}"
 
     def _lock_hints(self) -> Iterator[str]:
-        flags = (each.name for each in self._channels if each.type == "std_msgs/msg/Bool")
+        flags = (each.name for each in self._channels if each.type == BOOL)
         topic = next((name for name in flags if LOCK_NAMES.search(last_part(name))), "/pause")
         yield "# " + entry("locks", {"pause": {"topic": topic}}, "a Bool: true stops them all")
 

@@ -27,6 +27,8 @@ LONGEST_TIMEOUT = 1e6
 
 
 def _plain_number(value: Any) -> Any:
+    if value in (None, {}):
+        raise ValueError("this key has no value")
     if isinstance(value, bool | str):
         raise ValueError(f"it should be a number, without quotes or a unit, not '{shown(value)}'")
     return value

@@ -34,7 +34,7 @@ def test_a_key_may_replace_a_merged_one(load):
     [
         ("a:\n  b: 1\n  b: 2", r"file.yaml, line 3: key 'b' is repeated from line 2"),
         ("a:\n\tb: 1", "line 2: .*not tabs"),
-        ("a:\xa01\nb: 2", "line 2"),
+        ("a:\xa01\nb: 2", "line 1: a no-break space"),
         ("```yaml\na: 1", "line 1: .*```"),
         ("a: [1", "line 2"),
         ("", "is empty"),

@@ -68,6 +68,17 @@ def test_remapped_nodes_are_joined_to_their_own_robot_only(draft):
     assert topics == ["/r1/a/cmd_vel", "/r1/b/cmd_vel"] and "no remapping" in text
 
 
+def test_it_takes_the_commanded_robots_reward_and_says_where_it_is_in_doubt(draft):
+    text, config = draft(
+        *(channel(f"/{node}/cmd_vel", TWIST, node) for node in "ab"),
+        *(channel(f"/r{n}/cmd_vel", TWIST, "", f"r{n}/base") for n in "12"),
+        *(channel(f"/r{n}/reward", "std_msgs/msg/Float64", f"r{n}/base") for n in "12"),
+        channel("/bt/state", "std_msgs/msg/String", "tree"),
+    )
+    assert (config.reward.topic, config.task.topic) == ("/r1/reward", "/bt/state")
+    assert "could also be meant for /r2/cmd_vel" in text
+
+
 def test_an_action_is_remapped_by_its_parts(draft):
     text, config = draft(channel("/head/point", "control_msgs/action/PointHead", "a b", "head"))
     head = config.resources["point"]

@@ -166,6 +166,8 @@ def test_other_layouts_give_the_same(tmp_path, text):
         (", priority: 10}", "}", "topics.navigation.priority: this key is missing"),
         ("timeout: 0.5", "timeout: 0.5s", "navigation.timeout: it should be a number"),
         ("priority: 10}", "priority: 1.5}", "navigation.priority: .* integer"),
+        ("priority: 10}", "priority: }", "navigation.priority: this key has no value"),
+        ("    topics:", "    use_stamped:\xa0true\n    topics:", "line 3: a no-break space"),
         ("nav_vel", "nav vel", "navigation.topic: .* is not a ROS topic name"),
         ("locks:", "lock:", "Did you mean 'locks'"),
         ("joystick:", "navigation:", "repeated"),

@@ -92,7 +92,7 @@ def test_it_takes_ros_arguments_shows_its_keys_and_lets_two_be_set(graph, execut
     importance = "base.modules.nav.importance"
     assert not refusal({importance: 3, "cpu.budget": 0.25})
     assert "cannot be promised" in refusal({importance: 9.0, "cpu.budget": 0.05})
-    assert "over 0" in refusal({"cpu.budget": -1.0})
+    assert "cpu.budget: it should be" in refusal({"cpu.budget": -1.0})
     assert "number" in refusal({"cpu.budget": "much"})
     assert "read-only" in refusal({"base.output": "elsewhere"})
     assert "declared" in refusal({"cpu.budgte": 1.0})
