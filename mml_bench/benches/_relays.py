@@ -75,6 +75,20 @@ def frame_metrics() -> dict[str, float]:
     }
 
 
+def start_metrics() -> dict[str, float]:
+    """From the start of its process until the first command has passed, with no lock."""
+    with private_folder() as folder, Rig(folder) as rig:
+        file, relayed = folder / "arbiter.yaml", list[bytes]()
+        file.write_text(yaml.safe_dump({"arbiter": {"ros__parameters": {"resources": RESOURCES}}}))
+        sender = rig.node.create_publisher(Image, "exclusive/in", 10)
+        rig.node.create_timer(SECONDS_BETWEEN_FRAMES, lambda: sender.publish(Image()))
+        rig.node.create_subscription(Image, "exclusive/out", relayed.append, 10, raw=True)
+        began, arbiter = time.perf_counter(), start_arbiter(rig, "arbiter", file)
+        if not rig.until(lambda: relayed, SECONDS_TO_START):
+            raise MmlError("The arbiter did not start")
+        return {"start_s": time.perf_counter() - began, "start_cpu_s": sum(arbiter.cpu_times()[:2])}
+
+
 def idle_metrics() -> dict[str, float]:
     """With config/arbiter.yaml, on the wall clock and on a /clock of 1 kHz."""
     file = shared_file("config/arbiter.yaml")

@@ -27,9 +27,13 @@ def decision_metrics(learner: str, seed: int) -> dict[str, float]:
 @threadpool_limits.wrap(1)  # as in `mml arbitrate`
 def run(method: str, seed: int) -> Measured:
     if method == "node":
-        from mml_bench.benches._relays import frame_metrics, idle_metrics
+        from mml_bench.benches._relays import frame_metrics, idle_metrics, start_metrics
 
-        return Measured(rows_of("overhead-node", method, seed, frame_metrics() | idle_metrics()))
+        return Measured(
+            rows_of(
+                "overhead-node", method, seed, start_metrics() | frame_metrics() | idle_metrics()
+            )
+        )
     if method == "million":
         sizes = _decisions.megabytes_over_a_million(seed)
         return Measured(rows_of("overhead-memory", method, seed, sizes))
@@ -39,7 +43,7 @@ def run(method: str, seed: int) -> Measured:
 EXPERIMENT = Experiment(
     about="Milliseconds for a decision among 10 and 200 modules, and how late decisions come at 50 "
     "a second, where the deadline is the next one. Then the node as a process: a frame of 640x480 "
-    "through it and through a bare relay, and its share of a core at rest.",
+    "through it and through a bare relay, its share of a core at rest, and its start.",
     run=run,
     methods=("default", "round-robin", "node"),
     other_methods=("mml", "million"),

@@ -1,3 +1,6 @@
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -32,15 +35,15 @@ def command(
     from mml_core.interrupts import stop_requests
 
     with stop_requests() as stop:
-        from mml_manager.gate.loading import load_config
+        with _lasting_objects():
+            from mml_manager.gate.loading import load_config
 
-        loaded = load_config(file, context.obj)
+            loaded = load_config(file, context.obj)
+
+            from mml_manager.node.arbiter_node import arbitrate
+            from mml_manager.node.recording import record_for
         if shadow:
             loaded = loaded._replace(config=loaded.config.model_copy(update={"shadow": True}))
-
-        from mml_manager.node.arbiter_node import arbitrate
-        from mml_manager.node.recording import record_for
-
         if not record and (out or probe is not None):
             raise MmlError("--out and --probe are for --record")
         try:
@@ -52,3 +55,14 @@ def command(
         except Exception as error:
             print_exc()
             raise Exit(CRASHED) from error
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Searching imported modules for garbage would slow the start, and later pause the relay."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
