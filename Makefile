@@ -2,12 +2,14 @@ PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
 JAZZY := .venv-jazzy
+KILTED := .venv-kilted
+NEWEST := .venv-newest
 # Without bytecode, each of the many processes of a test would compile NumPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 # Live tests mostly wait, so there are more workers than cores.
 PARALLEL := --numprocesses $(shell expr $$(nproc) + 2) --maxprocesses 8 --dist worksteal
 
-.PHONY: setup demo test test-jazzy lint docs
+.PHONY: setup demo test test-jazzy test-kilted test-newest lint docs
 
 setup: $(READY)
 
@@ -32,6 +34,28 @@ $(JAZZY)/.ready: setup.py $(wildcard requirements/*.txt)
 
 test-jazzy: $(JAZZY)/.ready
 	$(JAZZY)/bin/pytest $(PARALLEL)
+
+$(KILTED)/.ready: setup.py $(wildcard requirements/*.txt)
+	$(PYTHON) -m venv --clear $(KILTED)
+	$(KILTED)/bin/pip install --quiet --disable-pip-version-check --no-compile -r requirements/test-kilted.txt -e .
+	touch $@
+
+test-kilted: $(KILTED)/.ready
+	$(KILTED)/bin/pytest $(PARALLEL) test/mml_ros $(addprefix test/mml_manager/,node adapters drafting)
+
+# There are no wheels of ROS for this Python.
+$(NEWEST)/.ready: setup.py $(wildcard requirements/*.txt)
+	rm -rf $(NEWEST)
+	$(or $(CONDA_CLIENT),micromamba) create --yes --quiet --prefix "$(abspath $(NEWEST))" \
+		--override-channels -c conda-forge python=3.15 pip
+	$(NEWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r requirements/test-newest.txt -e .
+	touch $@
+
+test-newest: $(NEWEST)/.ready
+	$(NEWEST)/bin/pytest $(PARALLEL) \
+		$(addprefix test/,mml_core mml_analysis scene_memory perception_modules task_policies stored) \
+		$(addprefix test/mml_manager/,gate learners test_*.py drafting/test_twist_mux.py) \
+		$(addprefix test/mml_bringup/,scenarios test_environments.py) test/world_bridges/bag/test_bag_formats.py
 
 lint: setup
 	$(VENV)/bin/ruff check .

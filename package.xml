@@ -14,27 +14,35 @@
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend version_gte="7.1.4">rclpy</exec_depend>
   <exec_depend>rmw_fastrtps_cpp</exec_depend>
-  <exec_depend>robot_state_publisher</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>ros2run</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
-  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
-  <exec_depend>xacro</exec_depend>
 
   <!-- Those that rosdep has no key for, or only too old a version of, are in requirements/jazzy.txt. -->
-  <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-psutil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
-  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
+
+  <!-- For the scenarios, replays and reports. The arbiter alone needs none of these. -->
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">python3-jinja2</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">python3-matplotlib</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">python3-scipy</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">robot_state_publisher</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">rviz2</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">util-linux</exec_depend>
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">xacro</exec_depend>
+  <!-- rosdep has no key for opencv-data, which has the cascades. This package recommends it. -->
+  <exec_depend condition="$MML_ARBITER_ONLY != 1">libopencv-dev</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

@@ -13,7 +13,7 @@ SHARED_FOLDERS = (
     "examples/tasks",
     "examples/video",
 )
-REPORT = ["jinja2", "matplotlib"]
+REPORT = ["jinja2", "matplotlib", "scipy"]
 BENCH = ["gymnasium", "joblib>=1.4", "scikit-learn", "threadpoolctl"]
 
 setup(
@@ -32,7 +32,7 @@ setup(
             for folder in SHARED_FOLDERS
         ],
     ],
-    # rclpy and the message packages come from ROS: wheels listed here would shadow a distro's.
+    # Only what the arbiter imports. Wheels of rclpy and its messages would shadow a distro's.
     install_requires=[
         "mcap>=1.6,<2",
         "numpy>=1.26",
@@ -44,9 +44,7 @@ setup(
         # We call parts of these two that may change from one minor version to the next.
         "rosbags>=0.11.9,<0.12",
         "rosbags-image>=0.10.4,<0.11",
-        "scipy",
         "typer>=0.35",
-        "xacro",
         "zstandard",
     ],
     extras_require={
@@ -54,6 +52,7 @@ setup(
         "bench": REPORT + BENCH,
         "cluster": ["dask", "distributed"],
         "ncnn": ["ncnn"],
+        "gazebo": [*REPORT, "xacro"],
         "ppo": ["stable-baselines3"],
     },
     entry_points={

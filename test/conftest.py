@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -81,7 +82,9 @@ def discovery_server(monkeypatch):
     # The wheels keep the server's libraries in folders of their own.
     bundled = Path(sys.prefix).glob("lib/python*/site-packages/ros_*fastrtps*.libs")
     libraries = os.pathsep.join([os.getenv("LD_LIBRARY_PATH", ""), *map(str, bundled)])
-    command = [program, "-i", "0", "-l", "127.0.0.1", "-p", port]
+    # From Kilted on, the program takes the number of its command first. 42 is "be a server".
+    serve = ["42"] if int(version("rclpy").partition(".")[0]) >= 9 else []
+    command = [program, *serve, "-i", "0", "-l", "127.0.0.1", "-p", port]
     with subprocess.Popen(command, env={**os.environ, "LD_LIBRARY_PATH": libraries}) as server:
         monkeypatch.setenv("ROS_DISCOVERY_SERVER", f"127.0.0.1:{port}")
         monkeypatch.setenv("ROS_SUPER_CLIENT", "False")  # as a TurtleBot 4's services have it

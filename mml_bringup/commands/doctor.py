@@ -7,6 +7,7 @@ from typer import Exit, Option
 # What needs each optional package, and the extra that installs it.
 EXTRAS = {
     "reports": (("matplotlib", "jinja2"), "report"),
+    "mml replay": (("scipy",), "report"),
     "mml bench": (("joblib", "gymnasium", "sklearn"), "bench"),
     "mml bench --cluster": (("distributed",), "cluster"),
     "the ppo peer": (("stable_baselines3",), "ppo"),

@@ -54,6 +54,7 @@ def test_a_version_1_policy_opens_whole():
 
 
 def test_a_version_1_bag_replays_from_the_strategy_in_it(mml):
+    pytest.importorskip("rclpy", reason="needs ROS")
     replayed = mml("replay", HERE / "version-1/bag", "--out", "replayed")
     assert replayed.returncode == 0, replayed.stderr
     assert "Replayed 19 steps of reaching" in replayed.stdout

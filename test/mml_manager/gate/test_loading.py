@@ -156,6 +156,7 @@ def test_a_remapping_chooses_among_the_arbiters_of_one_file(load):
 
 
 def test_check_takes_ros_arguments_and_refuses_what_the_arbiter_would(tmp_path, capsys):
+    pytest.importorskip("rclpy", reason="needs ROS")
     keys = "output: /a\n        type: std_msgs/Float64\n        stop: "
     text = CLEAN.replace("output: /look_at", keys + "none") + "    state_dir: .\n"
     (file := tmp_path / "my.yaml").write_text(text)
