@@ -1,7 +1,10 @@
 """Follows the topic that names the task, and the status of the actions that give reward."""
 
+import math
+import time
 from functools import partial
 
+from mml_core.locks import SECONDS_TO_BE_HEARD
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.rewards import RunningActions
 from mml_manager.gate.tasks import actions_are_tasks, task_of_action
@@ -14,6 +17,7 @@ class TaskTopics:
         self._gate, self._actions = gate, RunningActions()
         self._actions_are_tasks = actions_are_tasks(gate.config)
         self._topic: Inlet | None = None  # until it has been heard
+        self._due = math.inf
         self._statuses: dict[str, Inlet] = {}
         self._served: set[str] = set()  # the actions that had a server at the last look
 
@@ -28,6 +32,8 @@ class TaskTopics:
 
     def follow_graph(self) -> None:
         """A server that dies never says that its goal has ended."""
+        if self._topic and self._topic.published:
+            self._due = min(self._due, time.monotonic() + SECONDS_TO_BE_HEARD)
         before = self._served
         self._served = {action for action, inlet in self._statuses.items() if inlet.published}
         for action in before - self._served:
@@ -35,7 +41,7 @@ class TaskTopics:
         self._tell_task()
 
     def warnings(self) -> list[str]:
-        if not (self._topic and self._topic.published):
+        if not self._topic or time.monotonic() < self._due:
             return []
         return [f"no task has come on {self._topic.topic} yet. Latch that topic, or repeat it"]
 

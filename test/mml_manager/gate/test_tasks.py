@@ -22,7 +22,7 @@ class Told(Learner):
         return right if situation.activity[right] else int(situation.activity.argmax())
 
 
-def time_on_target(rig, gaze, learner, seed, names_task=True, end=240):
+def time_on_target(rig, gaze, learner, seed, names_task=True, end=180):
     """After two minutes. The head takes 0.1 s to arrive, and reward comes ten times a second."""
     adviser = Arbiter(NEEDS.values(), learner, seed)
     r = rig({"gaze": gaze({name: {} for name in NEEDS.values()})}, {"gaze": adviser})
