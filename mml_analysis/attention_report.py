@@ -64,12 +64,12 @@ def _modules(by_variant: Mapping[str, Sequence[ModuleRow]]) -> list[Section]:
             module,
             variant,
             *("" if cell is None else cell for cell in row.figures().values()),
-            row.things,
+            row.frames,
         ]
         for module, own in by_module.items()
         for variant, row in own.items()
     ]
-    heading = _heading(["module", "variant", *row.figures(), "things scored"])
+    heading = _heading(["module", "variant", *row.figures(), "frames scored"])
     return [
         Section(
             "Each module",

@@ -36,7 +36,8 @@ class ModuleRow(NamedTuple):
     rate: float  # runs a second
     longest_gap: float  # seconds between runs
     cores: float
-    things: int  # that it reported, over all the frames that were scored
+    frames: int  # that were scored
+    things: int  # that it reported; a frame counts for the unscored ones before it too
     held: int  # as those frames came
     found: int  # of the things, those that were held
 

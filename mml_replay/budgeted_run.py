@@ -1,5 +1,6 @@
 """Plays footage through budgeted resources, on the recording's clock."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, pairwise
@@ -24,7 +25,7 @@ from world_bridges.world import Signals
 
 FRAMES_REMEMBERED = 20
 SECONDS_OF_A_LONE_FRAME = 1.0
-MOST_SHARE_PUT_OFF = 0.3  # of the time. docs/results/bags.md has the error up to there.
+MOST_SHARE_PUT_OFF = 0.2  # of the time. docs/results/bags.md has the error up to there.
 # The frame with what each module would see in it, and until when that is the latest.
 STEP, NEXT_TIME = Topic("step", Carries.OBSERVATIONS), Topic("next_time", Carries.NUMBER)
 ASKS = Request(1.0, None)
@@ -46,7 +47,8 @@ class _Modules(Part):
         self.arbiters: dict[str, Any] = {}
         self.scores: dict[Claim, ModuleScore] = {}  # once there are any, every look is needed
         self.gate: PlayedGate | None = None
-        self._sources = sources
+        self.cost_of_every_input = 0.0  # if each unanswered one cost as much as the next run
+        self._sources, self._inputs = sources, Counter[Claim]()
         self._workers: dict[Claim, Any] = {}
         self._began: float | None = None
         if plan:
@@ -66,6 +68,9 @@ class _Modules(Part):
             granted, ended = self._play(self.gate, step, offers, tick.time - self._began)
         else:
             granted, ended = [], [(claim, work()) for claim, work in offers.items() if work]
+            self._inputs.update(offers.keys())
+            for claim, look in ended:
+                self.cost_of_every_input += look.cost * self._inputs.pop(claim)
         self.busy_seconds += sum(look.cost for _, look in ended)
         seen, reward = {claim: look.seen for claim, look in ended}, 0.0
         for claim, worker in self._workers.items():
@@ -87,6 +92,8 @@ class _Modules(Part):
         frames = ((w.input, step.frames.get(self._sources[c])) for c, w in self._workers.items())
         gate.show({camera: frame for camera, frame in frames if frame}, now)
         for claim, score in self.scores.items():
+            if claim in offers:
+                score.offered(now)
             if work := offers.get(claim):
                 score.compare(work().detections, gate.tracks(*claim))
         granted, ended = gate.play(offers, self.seconds)
@@ -172,7 +179,8 @@ class FootageRun(Replay):
 
     def verdict(self) -> str:
         if not self._plan:
-            return f"Running every module on every frame takes {self.cores() or 0:.3g} cores."
+            cores = self.modules.cost_of_every_input / (self.modules.seconds or 1.0)
+            return f"Running every module on every frame would take {cores:.3g} cores."
         config, left_out = self._plan.config, self._plan.left_out
         resources: Any = config.resources
         budgets = ", ".join(f"{name} {each.budget:g}" for name, each in resources.items())

@@ -15,13 +15,16 @@ METRES = 0.1  # within which two places are the same, unless the file has a radi
 class ModuleScore:
     """Compares what was held when a frame came with what the module reported for that frame.
 
+    A frame also counts for the unanswered ones before it, since a node answers more often at some
+    times than at others: one that is silent while it finds nothing gets fewer frames then.
+
     Args:
         pixels: The distance within which two points in the image are the same.
         radius: The file's own, in the detections' units.
     """
 
     def __init__(self, pixels: float, radius: float | None) -> None:
-        self.present = self.held = self.found = self.runs = 0
+        self.present = self.held = self.found = self.runs = self.frames = self._unscored = 0
         self.cost = self._longest_gap = 0.0
         self._pixels, self._radius = pixels, radius
         self._ran: float | None = None
@@ -30,14 +33,20 @@ class ModuleScore:
         # SciPy takes longer to load than a short replay.
         from scipy.optimize import linear_sum_assignment
 
-        self.present += len(reported)
-        self.held += len(tracks)
+        weight, self._unscored, self.frames = self._unscored, 0, self.frames + 1
+        self.present += weight * len(reported)
+        self.held += weight * len(tracks)
         if reported and tracks:
             same = np.array([[self._is_same(one, t) for t in tracks] for one in reported])
-            self.found += int(same[linear_sum_assignment(same, maximize=True)].sum())
+            self.found += weight * int(same[linear_sum_assignment(same, maximize=True)].sum())
+
+    def offered(self, now: float) -> None:
+        """Call it for each input, before `compare`. The first gap counts from the first."""
+        self._unscored += 1
+        self._ran = now if self._ran is None else self._ran
 
     def ran(self, now: float) -> None:
-        self._longest_gap = max(self._longest_gap, 0.0 if self._ran is None else now - self._ran)
+        self._longest_gap = max(self._longest_gap, now - (self._ran or 0.0))
         self.runs, self._ran = self.runs + 1, now
 
     def row(self, module: str, seconds: float) -> ModuleRow:
@@ -48,6 +57,7 @@ class ModuleScore:
             round(self.runs / seconds, 2),
             round(max(self._longest_gap, seconds - (self._ran or 0.0)), 2),
             round(self.cost / seconds, 4),
+            self.frames,
             self.present,
             self.held,
             self.found,

@@ -113,8 +113,8 @@ def of_footage(
         for done, node in nodes.items()
     ]:
         caveat += (
-            " Your nodes can be granted only the runs that are in the bag, and are scored on"
-            f" those alone: {', '.join(answered)}."
+            " Your nodes can be granted only the runs that are in the bag, each as slow as it was"
+            f" then, and are scored on those alone: {', '.join(answered)}."
         )
     if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
         caveat += f" Not applied: {', '.join(left_out)}."

@@ -34,6 +34,7 @@ BENCH = "whatif"
 FRAMES, PERIOD, SHRINK = 400, 0.1, 2
 BANDS = {"far": (0.0, 0.42), "mid": (0.25, 0.72), "near": (0.58, 1.0)}
 SHARES_OF_RUNS = (0.04, 0.06, 0.08, 0.11, 0.15)  # that the budget pays for, one for each seed
+NUDGE = 1.03  # of the budget, so that other frames are granted
 VARIANTS = ("default", *BASELINES)
 
 Run = tuple[int, str]  # frame and module
@@ -150,7 +151,10 @@ def _true_recalls(budget: float) -> list[float]:
 def run(method: str, seed: int) -> Measured:
     budget = _budget(seed)
     with private_folder() as folder:
-        bag = _write(folder / "bag", budget, _probed(budget * float(method.removeprefix("probe-"))))
+        if method == "every-run":
+            bag = _write(folder / "bag", budget * NUDGE, _video()[1])
+        else:
+            bag = _write(folder / "bag", budget, _probed(budget * float(method.split("-")[1])))
         found, refused = zip(*(_what_if(bag, variant) for variant in VARIANTS), strict=True)
     truths = _true_recalls(budget)
     errors = [_recall(rows) - truth for rows, truth in zip(found, truths, strict=True)]
@@ -171,9 +175,10 @@ def _problem() -> str | None:
 EXPERIMENT = Experiment(
     about="Three people detectors share a budget on 40 s of video. An error is in points of "
     "recall: what-if on a bag with the runs that --probe would make, less what-if on a bag with "
-    "every run. The lead is the default learner's over round robin.",
+    "every run. The lead is the default learner's over round robin. The method every-run shows "
+    "the noise: it has every run too, and a budget that is 3% higher.",
     run=run,
-    methods=("probe-1", "probe-2", "probe-4"),
+    methods=("probe-1", "probe-2", "probe-4", "every-run"),
     seeds=range(len(SHARES_OF_RUNS)),
     problem=_problem,
 )

@@ -116,6 +116,7 @@ class Contenders(Resource):
             if name not in self.waits.limits:
                 late = min(late, self.waits.waited(name) - bound) - first_run
             waits = self._has_input(name, now) and not self.debts.is_resting(name, now)
+            waits &= name in self.waits.limits or not runs.current  # its own run holds it up
             if late > LATENESS and waits and not self.waits.paused:
                 subject = "" if name in self.absent else "it is " if runs.current else "it "
                 found.append(f"{self._kept_waiting(name)}: {subject}{self.state_of(name, now)}")

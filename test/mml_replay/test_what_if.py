@@ -64,7 +64,7 @@ def record(folder, every=3, silent_from=FRAMES, version="1"):
 
 @pytest.fixture
 def what_if(tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "write_report", lambda *_: "")
+    monkeypatch.setattr(session, "write_report", lambda out, title, summary, found: summary[0])
 
     def run(bag, *files):
         paths = [tmp_path / f"{number}.yaml" for number in range(len(files))]
@@ -81,12 +81,15 @@ def what_if(tmp_path, monkeypatch):
     return run
 
 
-def test_a_recording_alone_gives_each_modules_figures_beside_both_baselines(what_if, tmp_path):
+def test_a_recording_alone_gives_each_modules_figures_beside_both_baselines(
+    what_if, tmp_path, capsys
+):
     variants, modules = what_if(record(tmp_path / "bag"))
     assert list(variants) == ["default", "round-robin", "throttle"]
     for name, row in modules.items():  # the delay of 0.25 s is not its cost
         assert float(row["cores"]) == pytest.approx(float(row["rate"]) * COSTS[row["module"]], 0.3)
         assert float(row["recall"]) > 0.8, name
+    assert "every frame would take 0.49" in capsys.readouterr().out
     rate = {name: float(row["rate"]) for name, row in modules.items()}
     assert rate["round-robin/front"] == pytest.approx(rate["round-robin/rear"], abs=0.15)
     assert rate["throttle/front"] > 2.5 * rate["throttle/rear"]
@@ -101,8 +104,8 @@ def test_tracking_counts_and_a_tasks_reward_is_left_out(what_if, tmp_path, capsy
 def test_a_silent_run_found_nothing(what_if, tmp_path):
     _, modules = what_if(record(tmp_path / "bag", silent_from=FRAMES // 2))
     row = modules["throttle/front"]
-    assert int(row["things"]) == 14
-    assert int(row["held"]) <= 16
+    assert (int(row["frames"]), int(row["things"])) == (27, FRAMES // 2)
+    assert int(row["held"]) <= FRAMES // 2 + 6
 
 
 def test_a_bag_with_too_few_runs_gives_no_figure(what_if, tmp_path):

@@ -3,6 +3,8 @@ from itertools import pairwise
 
 import pytest
 
+from scene_memory.detections import Doubt
+
 
 def busy(r, start, stop):
     return sum(r.seconds[name] * runs for name, runs in r.ran(start, stop).items())
@@ -182,6 +184,16 @@ def test_the_warning_for_a_module_that_has_left_is_a_sentence(rig, cpu):
     r.at(5, lambda: resource.absent.add("a"))
     r.run(30)
     assert resource.warnings(r.now)[0].partition(": ")[2].startswith("nobody listens to")
+
+
+def test_a_module_that_runs_long_or_rests_is_not_said_to_be_kept_waiting(rig, cpu):
+    r = rig({"cpu": cpu(1, {"a": {"cost": 0.001, "timeout": 1.0, "skip_unchanged": True}})})
+    resource, said = r.gate.budgeted["cpu"], []
+    r.camera()
+    r.every(0.05, lambda: resource.notice("a", Doubt(0.0, False, 1), r.now), start=0.5)
+    r.run(5, lambda: said.extend(resource.warnings(r.now)))
+    assert resource.state_of("a", r.now).startswith("rests")
+    assert not said
 
 
 def test_a_lower_rate_that_cannot_carry_a_max_wait_says_so(rig, cpu):
