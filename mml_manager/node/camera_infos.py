@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from rclpy.node import Node
 
 from mml_manager.gate.resource import ignore
-from mml_manager.node.inlet import Inlet
+from mml_manager.node.inlet import DEPTH, Inlet
 from mml_manager.node.outlet import Outlet
 from mml_manager.node.topics import CAMERA_INFO, sender_of
 from mml_ros.camera_info import camera_info_topic
@@ -123,7 +123,8 @@ class InfoRelays:
 
     def _relay(self, source: str, topic: str, image: tuple[Inlet, Outlet]) -> InfoRelay:
         if source not in self.sources:
-            inlet = Inlet(self._node, source, [CAMERA_INFO], True, ignore, needed=False)
+            # With a deeper queue than the images', it would fall behind them on a busy machine.
+            inlet = Inlet(self._node, source, [CAMERA_INFO], True, ignore, False, DEPTH)
             self.sources[source] = inlet
         if topic not in self.relays:
             self.relays[topic] = InfoRelay(self._node, self.sources[source], topic)

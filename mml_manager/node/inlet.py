@@ -51,6 +51,7 @@ class Inlet:
         wants_latched: bool,
         afterwards: Callable[[], Any],
         needed: bool = True,
+        depth: int | None = None,
     ) -> None:
         self.topic = topic
         self.type_name: str | None = None
@@ -60,6 +61,7 @@ class Inlet:
         self.wanted = wanted
         self.sent_at, self.channel = 0, PLAIN
         self._node, self._wants_latched, self._afterwards = node, wants_latched, afterwards
+        self._depth = depth or (DEPTH_OF_STATES if wants_latched else DEPTH)
         self._kind: Any = None
         self.is_stamped = self.needed = self._heard = False
         self._copies = Copies(restores_order=wants_latched)
@@ -131,7 +133,7 @@ class Inlet:
                 self._kind,
                 self.topic,
                 self._callback(kind, channel),
-                qos_of(channel, DEPTH_OF_STATES if self._wants_latched else DEPTH),
+                qos_of(channel, self._depth),
                 raw=True,
                 # The executor raises on a queued QoS event whose subscription was destroyed.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),

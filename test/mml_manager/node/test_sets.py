@@ -1,6 +1,7 @@
 """The arbiter's process between cameras and nodes that need several inputs of one moment."""
 
 import random
+import signal
 from pathlib import Path
 
 import pytest
@@ -30,16 +31,26 @@ NEAR = {
 
 
 class Cameras:
-    """Sends the messages of each moment in a random order. A calibration holds its number."""
+    """Sends the messages of each moment in a random order. A calibration holds its number.
+
+    It waits a while for the last moment to be relayed, so that a loaded machine loses nothing.
+    """
 
     def __init__(self, graph):
         self.number, self._draw = 0, random.Random(0)
         kinds = dict.fromkeys(["color/image_raw", "depth/image_raw", "right/image_raw"], Image)
         kinds |= {"color/camera_info": CameraInfo, "rear/image/compressed": CompressedImage}
         self.publishers = {t: graph.node.create_publisher(k, t, 10) for t, k in kinds.items()}
-        graph.node.create_timer(0.01, self._send)
+        self.relayed, self._patience = [], 0
+        graph.node.create_timer(0.01, self._tick)
 
-    def _send(self):
+    def _tick(self):
+        self._patience -= 1
+        if self._patience <= 0 or (self.relayed and self.relayed[-1].width == self.number):
+            self._patience = 10
+            self.send()
+
+    def send(self):
         self.number += 1
         for topic, publisher in self._draw.sample([*self.publishers.items()], len(self.publishers)):
             stamp = Time(sec=self.number // 25, nanosec=self.number % 25 * 40_000_000)
@@ -69,10 +80,10 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
     rear = {"input": "rear/image/compressed", "output": "packed/image/compressed", "cost": 0.01}
     mixed = {"a": {**TAGS, "output": "mixed/a"}, "b": {**rear, "output": "mixed/b"}}
     modules = {"tags": TAGS, "grasp": GRASP, "packed": rear, **mixed}
-    graph.write(resources={"cpu": {"budget": 0.6, "modules": modules}})
+    graph.write(resources={"cpu": {"budget": 2.0, "modules": modules}})
     cameras, node = Cameras(graph), graph.node
     node.create_publisher(CameraInfo, "rear/camera_info", LATCHED).publish(CameraInfo(width=7))
-    graph.arbitrate()
+    arbiter = graph.arbitrate()
     graph.shows("cpu", "tags.state", "nobody listens")
     graph.until(lambda: node.count_publishers(f"{graph.namespace}/tags/camera_info"))
 
@@ -88,7 +99,7 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
     grasp_infos = graph.listen("grasp/color/camera_info", CameraInfo)
     graph.until(lambda: read() == {"color/camera_info"})
     packed = graph.listen("packed/image/compressed", CompressedImage)
-    images = graph.listen("tags/image", Image, qos_profile_sensor_data)
+    images = cameras.relayed = graph.listen("tags/image", Image, qos_profile_sensor_data)
     colour, depth = (graph.listen(f"grasp/{each}/image", Image) for each in ("color", "depth"))
     graph.until(lambda: min(map(len, (packed, images, colour, depth))) >= 25)
     assert read() == cameras.publishers.keys() - {"right/image_raw"}
@@ -98,6 +109,17 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
     assert set(stamps(packed[:20])) <= set(stamps(packed_infos))
     assert {info.width for info in packed_infos} == {7}
     assert len(grasp_infos) < cameras.number
+
+    # After a backlog, the calibrations are no further behind than a queue of frames is long.
+    arbiter.send_signal(signal.SIGSTOP)
+    for _ in range(60):
+        cameras.send()
+    arbiter.send_signal(signal.SIGCONT)
+    before = len(images)
+    graph.until(lambda: len(images) > before + 15)
+    numbers = dict(zip(stamps(infos), (each.width for each in infos), strict=True))
+    pairs = zip(images[before:], stamps(images[before:]), strict=True)
+    assert max(frame.width - numbers.get(stamp, frame.width) for frame, stamp in pairs) <= 10
 
     graph.listen("grasp/depth/camera_info", CameraInfo)
     graph.listen("mixed/camera_info", CameraInfo)
@@ -125,14 +147,15 @@ def test_the_synchronisers_of_message_filters_pair_the_granted_frames(graph, mon
     monkeypatch.syspath_prepend(OUTSIDE)
     filters = pytest.importorskip("message_filters", reason="ROS's message_filters is not here")
     modules = {"tags": TAGS, "grasp": GRASP, "near": NEAR}
-    graph.write(resources={"cpu": {"budget": 1.5, "modules": modules}})
-    Cameras(graph)
+    graph.write(resources={"cpu": {"budget": 3.0, "modules": modules}})
+    cameras = Cameras(graph)
     wirings = {
         "tags": ["image", "camera_info"],
         "grasp": ["color/image", "depth/image", "color/camera_info"],
         "near": ["left", "right", "camera_info"],
     }
     granted, paired = {name: [] for name in wirings}, {name: [] for name in wirings}
+    cameras.relayed = granted["grasp"]
     for name, topics in wirings.items():
         inputs = [
             filters.Subscriber(graph.node, CameraInfo if "info" in t else Image, f"{name}/{t}")
