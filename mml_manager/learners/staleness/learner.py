@@ -58,6 +58,8 @@ class StalenessLearner(Learner):
         index = np.sqrt(staleness.clip(0))
         if explores:
             index = self._exploration.jittered(index)
+            if task.headroom is not None:  # only episodes that differ as a whole can be compared
+                index *= self.regression.paces
         costs = situation.costs
         if costs is not None and self.regression.is_rewarded and (dearest := costs.max()):
             costs = np.maximum(costs / dearest, 1e-3)

@@ -54,8 +54,9 @@ class Priors:
         self._holder, self._steps = granted, self._steps * held + 1
 
     def weights(self, situation: Situation) -> Weights:
-        if not np.array_equal(situation.importance, self._present):  # type: ignore[arg-type]
-            self._present, self._weights = situation.importance, None
+        given = situation.importance
+        if given is not self._present and not np.array_equal(given, self._present):  # type: ignore[arg-type]
+            self._present, self._weights = given, None
         weights = self._weights = self._weights or self._standing()
         if situation.hints is None and situation.context is None:
             return weights

@@ -30,6 +30,7 @@ class Regression:
         self.task = self.common = Task(EVERY_TASK)  # fitted to all steps, if tasks differ
         self.library: Effects = {}  # what held before changes
         self.is_rewarded = False
+        self.paces = np.ones(modules)  # by which each age is stretched until the next draw
         self._plan: Plan | None = None
         self._fit: Iterator[None] | None = None
         self._idle = self._since_draw = self._since_surprise = 0
@@ -78,7 +79,7 @@ class Regression:
             self.reward(0.0)
             # Some episodes are always left alone, since exploration itself may make them fail.
             headroom = self.task.headroom
-            self.task.explores = headroom is None or self._rng.random() < 0.7 * headroom**2
+            self.task.explores = headroom is None or self._rng.random() < min(4 * headroom**3, 0.7)
             self._draw()
 
     def add_module(self) -> None:
@@ -264,5 +265,5 @@ class Regression:
                 ]
             weights = weights | {t: e.mean * (self._rng.random() < e.chance) for t, e in hunches}
             jitter = self.task.jitter(self.log.modules) * posterior.unexplained
-        paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
-        self._plan = Plan(weights, paces) if any(weights.values()) else None
+        self.paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
+        self._plan = Plan(weights, self.paces) if any(weights.values()) else None
