@@ -102,7 +102,7 @@ INGREDIENTS: dict[str, tuple[Callable[[], AbstractContextManager[Any]], tuple[st
     "change": (partial(_setting, "CHANGE_EVIDENCE", np.inf), ("switching",)),
     "surprise": (partial(_setting, "SURPRISE", np.inf), ("switching",)),
     "library": (partial(_returning, regression.Regression, "_shelve", None), ("returning",)),
-    "sharing": (partial(_setting, "SHARED_CHANCE", 0.0), ("many-tasks",)),
+    "sharing": (partial(_returning, regression.Regression, "_shared", {}), ("many-tasks",)),
     "doubt": (partial(_setting, "DOUBT", 1e-9), ("bernoulli",)),
     "jitter": (partial(_setting, "JITTER", 0.0), ("crawl", "returning")),
     "holds": (partial(_setting, "HOLDS", 0.0), ("slow-dense",)),

@@ -31,9 +31,9 @@ def test_a_version_3_strategy_keeps_its_evidence_and_its_tasks():
     assert new["priors"] == old["priors"]
     for number, task in enumerate(old["regression"]["tasks"]):
         own = log[(log.steps["task"] == number).nonzero()[0]]
-        steps = own.steps.view("u1").reshape(-1, 13)
+        steps = own.steps.view("u1").reshape(-1, 14)
         content = zlib.decompress(base64.b64decode(task.pop("history")))
-        assert content == steps[:, :-1].tobytes() + own.levels.tobytes()
+        assert content == steps[:, :-2].tobytes() + own.levels.tobytes()
         assert task.pop("steps") == arbiter.learner.tasks()[task["name"]]
         assert task.items() <= new["regression"]["tasks"][number].items()
     for before, after in zip(old["hazards"]["tasks"], new["hazards"]["tasks"], strict=True):

@@ -66,7 +66,7 @@ class Endings:
         kept = self.counts.sum() / total if total else 1.0
         self.steps = kept * (self.steps + other.steps)
         self.exposure = kept * (self.exposure + other.exposure)
-        self.inherited = np.maximum(self.inherited, other.inherited)
+        self.inherited = self.inherited if self.inherited.any() else other.inherited
 
     def revise(self, sizes: Floats, round_steps: float, sweeps: int) -> None:
         """An ending counts by its size, as in a compound Poisson process."""
@@ -137,11 +137,11 @@ class Endings:
         limits = {"clocks": READINGS - 1, "stages": len(STAGES) - 1, "counts": 1}
         for name in self.state():
             empty = getattr(self, name)
-            if rows or name not in BY_ENDING:
+            if rows if name in BY_ENDING else empty.size:
                 shape = (rows, *empty.shape[1:]) if name in BY_ENDING else empty.shape
                 array = checked_array(state[name], *shape)
                 size = abs(array) if name == "outcomes" else array
-                if not ((size >= 0) & (size <= limits.get(name, 1e18))).all():
+                if not ((size >= 0) & (size <= limits.get(name, 1e60))).all():
                     raise ValueError(f"the {name} of its endings make no sense")
                 setattr(self, name, array.astype(empty.dtype))
         is_unexposed = rows and not self.pace @ self.steps > 0

@@ -188,7 +188,11 @@ class _Fit:
         kept, size = sparse.chosen.nonzero()[0], self._size
         terms = [self._terms[n] for n in kept]
         models = [Model(1.0, terms, sparse.weights[kept] / size, sparse.log_odds[kept])]
-        if result.effects and seen.history.modules <= hyper.SHORTLIST and not seen.is_for_hazards:
+        if result.evidence < hyper.CONVINCING:  # it may be luck, so plain turns are a rival
+            known = max(self._known[term].chance if term in self._known else 0 for term in terms)
+            luck = (1 - known) * math.exp(-max(result.evidence, 0))
+            models.append(Model(luck, [], *np.zeros((2, 0))))
+        elif seen.history.modules <= hyper.SHORTLIST and not seen.is_for_hazards:
             families = [f for f in SMOOTH if seen.history.levels[FAMILIES[f][0].input].any()]
             pooled = pooled_terms([*families, "grant"], seen.history.modules)
             is_pooled = [term.family in SMOOTH or term in pooled for term in terms]
@@ -201,14 +205,15 @@ class _Fit:
             gram[others, others] += precision
             gram[-1, others] += precision * sparse.prior.mean[kept] / size
             terms = [self._terms[n] for n in kept]
-            models = yield from likely_pools(gram, pooled, terms, sparse.cost[kept])
+            costs = sparse.cost + sparse.normal_log_odds.clip(max=1e9) - sparse.log_odds.clip(max=1e9)
+            models = yield from likely_pools(gram, pooled, terms, costs[kept])
         result.rivals = [(model.chance, self._weights(model)) for model in models]
         result.weights, (_, terms, _, log_odds) = result.rivals[0][1], models[0]
         result.hunches = {term: e for term, e in result.hunches.items() if term not in terms}
         # A term that is acted on may never be tested again, unless it is left out now and then.
         for term, odds in zip(terms[::-1], log_odds[::-1].tolist(), strict=False):
-            if odds < 4 and term.family != "grant" and term in result.weights:
-                result.hunches[term] = Effect(1 / (1 + math.exp(-odds)), result.weights[term], 0.0)
+            if odds < 20 and term.family != "grant" and term in result.weights:
+                result.hunches[term] = Effect(1 - 2 / (4 + odds**2), result.weights[term], 0.0)
 
     def _weights(self, model: Model) -> Weights:
         seen, weights = self._seen, Weights()

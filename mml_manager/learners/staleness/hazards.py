@@ -43,6 +43,7 @@ class Hazards:
         self._buffer: list[Any] = []  # the ages after each step that is not yet in the exposure
         self._ending: tuple[int, Any] | None = None  # the stage and clocks, if it ended now
         self._elapsed, self._outcome, self._return = 0, 0.0, 0.0
+        self._revision_due = 0.0  # steps into the episode
         self._has_chosen = False  # or else it has only watched this episode
         self._recent = np.full((hyper.LATENESS, len(self._ages)), UNSEEN)
         self._summed = np.zeros(len(self._ages), dtype=np.intp)
@@ -64,6 +65,8 @@ class Hazards:
         if self._before_ending is None:
             self._outcome += value
             self._return += value
+            if self.stake and self._elapsed > max(self._revision_due, BUFFERED_STEPS * 4):
+                self._revise()
         else:
             tasks, ending, outcome, total, has_chosen = self._before_ending
             self.tasks |= tasks
@@ -155,6 +158,13 @@ class Hazards:
         for stored in state["tasks"][: hyper.MOST_TASKS + 2]:
             self._of(stored["task"]).restore(stored)
         self._tables = {}
+
+    def _revise(self) -> None:
+        """A long time without an ending is evidence too."""
+        self._flush()
+        self._revision_due, self._tables = (1 + hyper.REFIT_GROWTH) * self._elapsed, {}
+        for task in {None, self._task}:
+            self._of(task).revise(self._lap, 2)
 
     def _of(self, task: str | None) -> Outcomes:
         if task not in self.tasks:

@@ -10,9 +10,8 @@ from mml_manager.learners.staleness.terms import CURVES, INPUTS, OBSERVATION_AGE
 
 Levels = NDArray[np.uint8]
 Steps = NDArray[np.void]
-STEP = np.dtype(
-    [("granted", "<i2"), ("reward", "<f8"), ("rewarded", "?"), ("ended", "?"), ("task", "u1")]
-)
+FLAGS = [("rewarded", "?"), ("ended", "?"), ("explored", "?")]
+STEP = np.dtype([("granted", "<i2"), ("reward", "<f8"), *FLAGS, ("task", "u1")])
 NOBODY = -1
 
 
@@ -64,7 +63,7 @@ class History:
             room = self.length // 4 + 64
             self._steps = np.append(self._steps, np.zeros(room, STEP))
             self._levels = np.pad(self._levels, [(0, 0), (0, 0), (0, room)])
-        self._steps[self.length] = granted, 0.0, False, False, task
+        self._steps[self.length] = granted, 0.0, False, False, False, task
         self._levels[..., self.length] = levels
         self.length += 1
 

@@ -12,9 +12,9 @@ LONGEST_DELAY = 64  # steps from a grant to its reward
 
 # The prior of the regression
 BOLDNESS = 400  # steps, up to about which a family of terms is likely to have an effect
+CONVINCING = 6.0  # nats against luck, from which all modules get pooled weights
 TYPICAL_EFFECT = 0.7  # of a pooled curve, over half the range of the reward
 RETURN_CHANCE = 0.25  # that an effect from before a change, or from one lucky order, is in force
-SHARED_CHANCE = 0.65  # that an effect of all tasks together holds in one of them
 EQUAL_NOISE = 30  # grants, after which a module's own level of noise counts half
 RARE = 5.0  # times the size of the usual large rewards, from which one is a rare event
 
@@ -24,7 +24,7 @@ CHANGE_EVIDENCE = 12.0  # nats, at which the steps before a change are dropped
 SURPRISE = 3.5  # standard deviations of the smoothed reward that bring the next fits forward
 
 # Exploration
-DOUBT = 0.3  # standard errors of the mean reward by which a round's wait raises the index
+DOUBT = 0.15  # standard errors of the mean reward by which a round's wait raises the index
 JITTER = 1.5  # steps: the standard deviation of a round's wait, at first
 HOLDS = 24  # a run of one module begins in about HOLDS / steps of the steps, in the long term
 PATIENCE = 1000  # steps without any reward, after which exploration begins

@@ -66,6 +66,8 @@ class StalenessLearner(Learner):
             index /= np.sqrt(costs / costs.mean())
         else:
             costs = None
+        if earned is None and self.hazards.stake and task.headroom is None and task.posterior.error:
+            earned = np.zeros(self.modules)  # rare events are weighed against the noise
         if earned is not None:
             # Terminal reward that the regression explains must not count twice.
             left = 1.0 if task.headroom is None else task.posterior.unexplained**2

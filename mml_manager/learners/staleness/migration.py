@@ -24,7 +24,7 @@ def upgraded(state: dict[str, Any], version: int, modules: int) -> dict[str, Any
 
 def _from_histories(state: dict[str, Any], modules: int) -> dict[str, Any]:
     """Version 3 had a history for each task, and lacked the last curves of each kind of ending."""
-    log, step = History.empty(modules), np.dtype(STEP.descr[:-1])
+    log, step = History.empty(modules), np.dtype(STEP.descr[:-2])
     regression = dict(state["regression"])
     regression["tasks"] = [dict(task) for task in regression["tasks"][: hyper.MOST_TASKS + 2]]
     for number, task in enumerate(regression["tasks"]):

@@ -71,9 +71,9 @@ class Range(NamedTuple):
         return cls(median, hyper.RARE * float(sizes[-max(3, len(sizes) // 10)]), float(sizes[-1]))
 
     def excess(self, reward: float) -> float:
-        """What lies beyond the limit. A size that is new may be a fault, and is cut."""
-        size = min(abs(reward - self.median), hyper.RARE * max(self.limit, self.largest))
-        return math.copysign(max(size - self.limit, 0.0), reward - self.median)
+        """What lies beyond the limit. The first such reward may be a fault, and does not count."""
+        size = min(abs(reward - self.median), hyper.RARE * self.largest) - self.limit
+        return math.copysign(size, reward - self.median) * (size > 0 and self.largest > self.limit)
 
 
 class Observations:

@@ -28,7 +28,7 @@ class Outcomes:
     @property
     def falls_back(self) -> bool:
         """Whether the prior's turns fail clearly less often, as when no curve fits the task."""
-        by_belief, by_prior = (self.record[:, 1] + hyper.FALLBACK) / (self.record[:, 0] + 1)
+        by_belief, by_prior = (self.record[:, 1] + 4 * hyper.FALLBACK) / (self.record[:, 0] + 4)
         return bool(by_prior + hyper.FALLBACK < by_belief)
 
     def snapshot(self) -> "Outcomes":
@@ -50,16 +50,16 @@ class Outcomes:
         usual = (self.failures + 1) / (self.episodes + 1)
         self.alarm = max(0.0, self.alarm + failed * math.log(4) - math.log1p(3 * usual))
         self.failures = kept * self.failures + failed
-        self._revise(self.kinds[not failed], stage, clocks, outcome, lap)
+        self._note(self.kinds[not failed], stage, clocks, outcome, lap)
         if self.alarm > hyper.CHANGE_EVIDENCE:
             fresh = Outcomes(len(clocks))
             fresh.inherit(self)
             self.kinds, self.inherited_stake, self.alarm = fresh.kinds, fresh.inherited_stake, 0.0
 
     def shock(self, stage: int, clocks: Any, excess: float, lap: float) -> None:
-        self._revise(self.kinds[excess > 0], stage, clocks, self._value + excess, lap)
+        self._note(self.kinds[excess > 0], stage, clocks, self._value + excess, lap)
 
-    def _revise(self, kind: Endings, stage: int, clocks: Any, outcome: float, lap: float) -> None:
+    def _note(self, kind: Endings, stage: int, clocks: Any, outcome: float, lap: float) -> None:
         kind.count(stage, clocks, outcome)
         kind.revise(self._sizes(kind), lap, min(6, math.ceil(240 / len(kind.counts))))
 
@@ -74,8 +74,11 @@ class Outcomes:
         self.inherited_stake = max(self.inherited_stake, other.inherited_stake)
         for kind, others in zip(self.kinds, other.kinds, strict=True):
             kind.add(others)
+        self.revise(lap, 12)
+
+    def revise(self, lap: float, sweeps: int) -> None:
         for kind in self.kinds:
-            kind.revise(self._sizes(kind), lap, 12)
+            kind.revise(self._sizes(kind), lap, sweeps)
 
     def beliefs(self) -> Iterator[Floats]:
         """For each kind of ending, the chances and the costs in reward, by module and curve."""

@@ -92,16 +92,17 @@ def likeliest_timing(log: History, own: Any) -> Timing:
     modules = counts.argsort()[: -hyper.SHORTLIST // 2 - 1 : -1].tolist()
     terms = [Term(family, 0, (m,)) for m in modules for family in ("grant", "activity sign")]
     rewards = log.steps["reward"][own[0] : own[-1] + hyper.LONGEST_DELAY] - seen.range.median
-    rewards = (rewards / seen.unit).clip(-1, 1)
+    rewards = rewards.clip(-seen.unit, seen.unit) / seen.unit
     rewards -= rewards.mean()
     noise = Noise.fitted(rewards)[0]
     rewards, columns = noise.whiten(rewards), noise.whiten(seen.columns(terms))
     padded = np.append(rewards, np.zeros(hyper.LONGEST_DELAY))
     z = columns @ sliding_window_view(padded, hyper.LONGEST_DELAY + 1)[own - own[0]]
     z /= np.sqrt((columns**2).sum(axis=1, keepdims=True) * rewards.var() + TINY)
+    # Each kind of timing pays for the luck of being one of many.
     delays = (z[:, : len(own) // 2] ** 2).max(axis=0)
+    delays[1:] -= 2 * np.log(hyper.LONGEST_DELAY)
     scores = {Timing(delay): score for delay, score in enumerate(delays.tolist())}
-    sums = z.cumsum(axis=1)
-    scores |= {Timing(0, width): (sums[:, width - 1] ** 2).max() / width for width in WIDTHS}
-    scores[Timing()] += 2 * np.log(len(scores))  # the rest have the luck of being many
+    spreads = (z.cumsum(axis=1) ** 2).max(axis=0)
+    scores |= {Timing(0, width): spreads[width - 1] / width for width in WIDTHS}
     return max(scores, key=lambda timing: scores[timing])

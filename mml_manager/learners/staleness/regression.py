@@ -75,9 +75,9 @@ class Regression:
     def end_episode(self, frozen: bool) -> None:
         self.inputs.recent = ()
         if self._is_open and not frozen:
-            self.log.steps[-1]["ended"] = True
+            step = self.log.steps[-1]
+            step["ended"], step["explored"] = True, self.task.explores
             self.reward(0.0)
-            # Some episodes are always left alone, since exploration itself may make them fail.
             headroom = self.task.headroom
             self.task.explores = headroom is None or self._rng.random() < min(4 * headroom**3, 0.7)
             self._draw()
@@ -129,16 +129,26 @@ class Regression:
         first = next(iter(self.tasks.values()), self.common)
         return self.common if self.common.posterior.weights else first
 
+    def _shared(self, task: Task | None = None) -> Effects:
+        """The effects of all tasks together, each as likely as the other tasks bear it out."""
+        others = [each.posterior.effects for each in self.tasks.values() if each is not task]
+        return {
+            term: effect._replace(chance=effect.chance * agreeing / (len(others) + 1.5))
+            for term, effect in self._usual_task().posterior.effects.items()
+            if (agreeing := sum(term in found or not found for found in others))
+        }
+
     def _enter(self, name: str | None, frozen: bool) -> None:
         task = self.tasks.get(name) or (self._usual_task() if frozen else None)
         if task is self.task and frozen == self._is_frozen:
             return
         if task is None:
-            like = self._usual_task()
-            task = self.tasks[name] = Task(len(self.tasks), 0, replace(like.posterior, effects={}))
+            shared, last = self._shared(), self._usual_task().posterior
+            likely = {term: effect.mean for term, effect in shared.items() if effect.chance > 0.5}
+            posterior = replace(last, effects={}, weights=likely, rivals=[], hunches=shared)
+            task = self.tasks[name] = Task(len(self.tasks), 0, posterior)
             task.grants = np.zeros(self.log.modules + 1)
             task.allow()
-            task.unfitted = -3 * SHORTEST_INTERVAL * bool(like.posterior.weights)
         self.task, self._is_frozen, self._is_open = task, frozen, False
         self._draw()
 
@@ -198,17 +208,17 @@ class Regression:
     def _headroom(self, task: Task) -> float:
         """How far the last 30 episodes were from the best outcome: 1 if all had the worst."""
         own = self._own(task)
-        outcomes = self.log.steps["reward"][own[self.log.steps["ended"][own]]]
-        span = float(np.ptp(outcomes)) if len(outcomes) else 0.0
-        return float((outcomes.max() - outcomes[-30:]).mean()) / span if span else 1.0
+        ends = self.log.steps[own[self.log.steps["ended"][own]]]
+        if not len(ends) or not (span := np.ptp(ends["reward"])):
+            return 1.0
+        # Exploration itself may make an episode fail, so such a one counts for little.
+        weights = 1 - 0.95 * ends["explored"][-30:]
+        return float(np.average(ends["reward"].max() - ends["reward"][-30:], None, weights) / span)
 
     def _fitting(self, task: Task, may_change: bool) -> Iterator[None]:
         log, own, known = self.log[:-1], self._own(task), self.library | task.inherited
         if task is not self.common:
-            shared = self.common.posterior.effects.items()
-            known = {
-                t: e._replace(chance=hyper.SHARED_CHANCE * e.chance) for t, e in shared
-            } | known
+            known = self._shared(task) | known
             task.allow()
         posterior = yield from fit(log, own, task.posterior, known, self._rng)
         task.headroom = self._headroom(task) if is_terminal(self.log.steps[own]) else None

@@ -37,7 +37,7 @@ def prior_of(
         else:
             choices = len(FAMILIES[term.family]) * (modules if term.modules else 1)
         log_odds = math.log(min(len(kin) + boldness, choices / 2) / choices)
-        if effect := known.get(term):
+        if (effect := known.get(term)) and abs(effect.mean) + effect.deviation < seen.unit / TINY:
             log_odds = max(log_odds, math.log(effect.chance / (1.1 - effect.chance) + TINY))
             spread = math.hypot(effect.deviation, effect.mean * hyper.TYPICAL_EFFECT)
             rows.append((log_odds, effect.mean / seen.unit, spread / seen.unit + TINY, False))
