@@ -22,6 +22,12 @@ class Exploration:
             return turns
         return turns * self._rng.lognormal(0, self._jitter, len(turns))
 
+    def paces(self, task: Task, modules: int) -> Floats | None:
+        """Stretches each wait for a whole episode, to show causes that lie anywhere within one."""
+        if self._rng.random() < min(4 * (task.headroom or 0) ** 3, 0.7):
+            return self._rng.lognormal(0, task.jitter(modules), modules)
+        return None
+
     def try_next(self, module: int) -> None:
         self._to_hold, self._credit, self._steps_left = [module, *self._to_hold], 1.0, 0
 

@@ -205,7 +205,9 @@ class _Fit:
             gram[others, others] += precision
             gram[-1, others] += precision * sparse.prior.mean[kept] / size
             terms = [self._terms[n] for n in kept]
-            costs = sparse.cost + sparse.normal_log_odds.clip(max=1e9) - sparse.log_odds.clip(max=1e9)
+            costs = (
+                sparse.cost + sparse.normal_log_odds.clip(max=1e9) - sparse.log_odds.clip(max=1e9)
+            )
             models = yield from likely_pools(gram, pooled, terms, costs[kept])
         result.rivals = [(model.chance, self._weights(model)) for model in models]
         result.weights, (_, terms, _, log_odds) = result.rivals[0][1], models[0]

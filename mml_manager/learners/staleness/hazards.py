@@ -81,6 +81,7 @@ class Hazards:
             for task in self._before_shock:
                 self.tasks[task].shock(*self._ending, excess, self._lap)
             self._tables = {}
+            self._plan(self._task)
 
     def end_episode(self, frozen: bool) -> None:
         self._flush()
@@ -105,6 +106,12 @@ class Hazards:
         # The posterior is for equal priors. This is Bayes' rule for other odds of mattering.
         learned *= prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
         return index + learned
+
+    def is_unexplained(self) -> bool:
+        """Whether many episodes have ended, and the ages at their ends point at no module."""
+        outcomes = self.tasks.get(self._task, self.tasks[None])
+        chances = (self._tables.get(self._task) or self._plan(self._task))[1]
+        return outcomes.episodes > hyper.ENDINGS_REMEMBERED / 5 and bool((chances < 0.95).all())
 
     def worth(self) -> Floats:
         """What a grant saves after a wait of one round, in reward."""
@@ -165,6 +172,7 @@ class Hazards:
         self._revision_due, self._tables = (1 + hyper.REFIT_GROWTH) * self._elapsed, {}
         for task in {None, self._task}:
             self._of(task).revise(self._lap, 2)
+        self._plan(self._task)
 
     def _of(self, task: str | None) -> Outcomes:
         if task not in self.tasks:

@@ -46,6 +46,7 @@ class StalenessLearner(Learner):
         self.hazards = Hazards(modules)
         self.regression = Regression(modules, rng, use_library)
         self._exploration = Exploration(rng)
+        self._paces: Floats | None = None  # by which each wait is stretched in this episode
 
     def choose(self, situation: Situation) -> int:
         situation = self._as_heard(situation)
@@ -58,8 +59,8 @@ class StalenessLearner(Learner):
         index = np.sqrt(staleness.clip(0))
         if explores:
             index = self._exploration.jittered(index)
-            if task.headroom is not None:  # only episodes that differ as a whole can be compared
-                index *= self.regression.paces
+        if self._paces is not None and not self.frozen:
+            index *= self._paces
         costs = situation.costs
         if costs is not None and self.regression.is_rewarded and (dearest := costs.max()):
             costs = np.maximum(costs / dearest, 1e-3)
@@ -104,10 +105,14 @@ class StalenessLearner(Learner):
 
     def end_episode(self) -> None:
         self.hazards.end_episode(self.frozen)
-        self.regression.end_episode(self.frozen)
+        self.regression.end_episode(self.frozen, self._paces is not None)
+        self._paces, task = None, self.regression.task
+        if task.headroom and not self.frozen and self.hazards.is_unexplained():
+            self._paces = self._exploration.paces(task, self.modules)
 
     def add_module(self) -> None:
         super().add_module()
+        self._paces = None
         self.priors.add_module()
         self.hazards.add_module()
         self.regression.add_module()

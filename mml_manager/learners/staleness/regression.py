@@ -30,7 +30,6 @@ class Regression:
         self.task = self.common = Task(EVERY_TASK)  # fitted to all steps, if tasks differ
         self.library: Effects = {}  # what held before changes
         self.is_rewarded = False
-        self.paces = np.ones(modules)  # by which each age is stretched until the next draw
         self._plan: Plan | None = None
         self._fit: Iterator[None] | None = None
         self._idle = self._since_draw = self._since_surprise = 0
@@ -72,14 +71,14 @@ class Regression:
                 return self.task.posterior.range.excess(float(step["reward"]))
         return 0.0
 
-    def end_episode(self, frozen: bool) -> None:
+    def end_episode(self, frozen: bool, was_varied: bool) -> None:
         self.inputs.recent = ()
         if self._is_open and not frozen:
             step = self.log.steps[-1]
-            step["ended"], step["explored"] = True, self.task.explores
+            step["ended"], step["explored"] = True, self.task.explores or was_varied
             self.reward(0.0)
             headroom = self.task.headroom
-            self.task.explores = headroom is None or self._rng.random() < min(4 * headroom**3, 0.7)
+            self.task.explores = headroom is None or self._rng.random() < 0.7 * headroom**2
             self._draw()
 
     def add_module(self) -> None:
@@ -275,5 +274,5 @@ class Regression:
                 ]
             weights = weights | {t: e.mean * (self._rng.random() < e.chance) for t, e in hunches}
             jitter = self.task.jitter(self.log.modules) * posterior.unexplained
-        self.paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
-        self._plan = Plan(weights, self.paces) if any(weights.values()) else None
+        paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))
+        self._plan = Plan(weights, paces) if any(weights.values()) else None
