@@ -46,9 +46,14 @@ class StalenessLearner(Learner):
         self.hazards = Hazards(modules)
         self.regression = Regression(modules, rng, use_library)
         self._exploration = Exploration(rng)
+        self._has_ended = False
         self._paces: Floats | None = None  # by which each wait is stretched in this episode
 
     def choose(self, situation: Situation) -> int:
+        if self._has_ended:  # decided now, since the episode's reward may come after its end
+            self._has_ended, last = False, self.regression.task
+            if last.headroom and not self.frozen and self.hazards.is_unexplained():
+                self._paces = self._exploration.paces(last, self.modules)
         situation = self._as_heard(situation)
         earned = self.regression.index(situation, self.frozen)
         task = self.regression.task
@@ -106,9 +111,7 @@ class StalenessLearner(Learner):
     def end_episode(self) -> None:
         self.hazards.end_episode(self.frozen)
         self.regression.end_episode(self.frozen, self._paces is not None)
-        self._paces, task = None, self.regression.task
-        if task.headroom and not self.frozen and self.hazards.is_unexplained():
-            self._paces = self._exploration.paces(task, self.modules)
+        self._paces, self._has_ended = None, True
 
     def add_module(self) -> None:
         super().add_module()
