@@ -46,6 +46,13 @@ def test_a_version_3_strategy_keeps_its_evidence_and_its_tasks():
     assert arbiter.wanted_shares("fetch")["ball"] > 0.3 > arbiter.wanted_shares("look")["ball"]
 
 
+def test_a_version_4_strategy_keeps_its_evidence_and_its_tasks():
+    path = HERE / "version-4/default/strategy.json"
+    stored, arbiter = json.loads(path.read_text()), Arbiter.load(path)
+    assert arbiter.strategy().state == stored["state"]
+    assert arbiter.wanted_shares("fetch")["ball"] > 0.3 > arbiter.wanted_shares("look")["ball"]
+
+
 def test_a_version_1_policy_opens_whole():
     path, table = HERE / "version-1/mml/policy.json", QTable(3)
     load_tables(path, {"reaching": table})

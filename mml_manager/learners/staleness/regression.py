@@ -179,7 +179,10 @@ class Regression:
 
     def _work(self) -> None:
         """One slice of a fit for each step since the last call, and a new draw if one is due."""
-        slices, self._idle = self._idle * (1 + 500 // self.task.steps), 0  # short for few steps
+        slices, self._idle = (
+            self._idle * (1 + 500 // (self.task.steps or 1)),
+            0,
+        )  # short for few steps
         for task in (self.task, self.common)[: len(self.tasks)]:
             interval = hyper.REFIT_GROWTH * task.steps
             if task is self.task and task.headroom is None:

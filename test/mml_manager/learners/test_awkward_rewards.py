@@ -107,6 +107,15 @@ def test_an_outcome_of_yes_or_no_teaches_who_should_have_more_of_the_episode():
     assert np.mean(chances) > 0.65  # round robin has 0.5
 
 
+def test_a_new_task_may_begin_after_any_silence():
+    for silence in range(126, 131):
+        arbiter = Arbiter(NAMES)
+        arbiter.grant(EVERYONE), arbiter.reward(1)
+        for _ in range(silence):
+            arbiter.grant(EVERYONE)
+        assert arbiter.grant(EVERYONE, task="new") in NAMES
+
+
 def test_a_strategy_with_no_modules_loads(tmp_path):
     arbiter = Arbiter([])
     arbiter.save(tmp_path / "s.json")
