@@ -95,6 +95,7 @@ class _Modules(Part):
             if claim in offers:
                 score.offered(now)
             if work := offers.get(claim):
+                score.recorded_seconds += work().seconds
                 score.compare(work().detections, gate.tracks(*claim))
         granted, ended = gate.play(offers, self.seconds)
         if self.scores:
@@ -133,6 +134,8 @@ class FootageRun(Replay):
         memory = plan and plan.config.reward.memory
         self.radius, self._plan = memory.radius if memory else radius, plan
         self._pixels = radius
+        # A variant that rests waits less for answers, but is scored on as few frames.
+        self.round_robin: FootageRun | None = None  # under the same file and budget
         self.scoring_radius = memory.radius if memory else None  # in the detections' units
         self.modules = _Modules(sources, plan)
         senses = [topics.TICK, STEP, NEXT_TIME]
@@ -164,8 +167,10 @@ class FootageRun(Replay):
         shares = {
             c.module: gate.seconds_put_off(c) / seconds for c in self.claims if gate and seconds
         }
+        for claim, score in self.modules.scores.items() if shares else ():
+            shares[claim.module] = max(shares[claim.module], score.share_put_off(seconds))
         if not (short := [f"{n} ({s:.0%})" for n, s in shares.items() if s > MOST_SHARE_PUT_OFF]):
-            return None
+            return self.round_robin.too_sparse() if self.round_robin else None
         return (
             f"The bag is too sparse: for much of the time a granted run of {', '.join(short)} had "
             "to wait for an input whose answer was recorded. Try a lower --budget, or record with "

@@ -24,8 +24,10 @@ class ModuleScore:
     """
 
     def __init__(self, pixels: float, radius: float | None) -> None:
-        self.present = self.held = self.found = self.runs = self.frames = self._unscored = 0
-        self.cost = self._longest_gap = 0.0
+        self.present = self.held = self.found = self.runs = self.frames = self._inputs = (
+            self._unscored
+        ) = 0
+        self.cost = self.recorded_seconds = self._longest_gap = 0.0
         self._pixels, self._radius = pixels, radius
         self._ran: float | None = None
 
@@ -42,12 +44,22 @@ class ModuleScore:
 
     def offered(self, now: float) -> None:
         """Call it for each input, before `compare`. The first gap counts from the first."""
-        self._unscored += 1
+        self._inputs, self._unscored = self._inputs + 1, self._unscored + 1
         self._ran = now if self._ran is None else self._ran
 
     def ran(self, now: float) -> None:
         self._longest_gap = max(self._longest_gap, now - (self._ran or 0.0))
         self.runs, self._ran = self.runs + 1, now
+
+    def share_put_off(self, seconds: float) -> float:
+        """Of the time, if grants fell at random. Those in step with the recorded runs never wait.
+
+        A run waits for half of a gap, in which the node was idle and inputs went unanswered.
+        """
+        if not self.frames:
+            return 0.0
+        idle = min(1 - self.recorded_seconds / seconds, 1 - self.frames / self._inputs)
+        return self.runs / self.frames * idle / 2
 
     def row(self, module: str, seconds: float) -> ModuleRow:
         return ModuleRow(

@@ -82,7 +82,7 @@ def of_footage(
         raise MmlError(f"That makes {asked} variants, and the most is {MOST_VARIANTS}")
     contenders = dict.fromkeys([*(learners or unchanged), *BASELINES])
     plans: dict[str, Plan] = {}
-    unsound = {}
+    unsound, round_robins = {}, {}
     for file, budget, learner in product(files or unchanged, budgets or unchanged, contenders):
         parts = [file if files[1:] else None, learner, budget and f"budget {budget:g}"]
         try:
@@ -92,6 +92,7 @@ def of_footage(
             continue
         parts[1] = learner or plan.config.learner
         plans[_name(parts)] = plan
+        round_robins[_name(parts)] = _name([parts[0], ROUND_ROBIN, parts[2]])
     if not plans:
         name, why = next(iter(unsound.items()))
         raise Unsound(f"What-if is not sound for {name}: {why}")
@@ -119,7 +120,9 @@ def of_footage(
     if left_out := dict.fromkeys(key for plan in plans.values() for key in plan.left_out):
         caveat += f" Not applied: {', '.join(left_out)}."
     stated = min(filter(None, (run.scoring_radius for run in variants.values())), default=None)
-    for variant in variants.values():
+    for name, variant in variants.items():
+        if round_robins[name] != name:
+            variant.round_robin = variants.get(round_robins[name])
         variant.scoring_radius = stated  # all are scored alike
     return Variants(FootageRun(own, sources, footage.radius), variants, unsound, caveat)
 

@@ -156,6 +156,7 @@ def run(method: str, seed: int) -> Measured:
         else:
             bag = _write(folder / "bag", budget, _probed(budget * float(method.split("-")[1])))
         found, refused = zip(*(_what_if(bag, variant) for variant in VARIANTS), strict=True)
+    refused = tuple(own or refused[VARIANTS.index(ROUND_ROBIN)] for own in refused)
     truths = _true_recalls(budget)
     errors = [_recall(rows) - truth for rows, truth in zip(found, truths, strict=True)]
     metrics = {

@@ -20,6 +20,8 @@ from mml_manager.gate.config import Config
 from mml_manager.gate.probes import with_room_for_probes
 from mml_manager.recordings import COST, NOTES, PREFIX, SENT, written_notes
 from mml_replay import session
+from mml_replay.budgeted_run import MOST_SHARE_PUT_OFF
+from mml_replay.module_scores import ModuleScore
 from mml_ros.bags.writer import BagWriter
 
 THING = cv2.resize(np.random.default_rng(0).integers(60, 255, (6, 6), np.uint8), (40, 40))
@@ -115,6 +117,16 @@ def test_a_bag_with_too_few_runs_gives_no_figure(what_if, tmp_path):
         assert not row["recall"]
         assert "too sparse" in row["note"]
     assert "granted run of front" in variants["throttle"]["note"]
+
+
+def test_grants_in_step_with_the_recorded_runs_do_not_hide_a_sparse_bag():
+    score = ModuleScore(1.0, None)
+    for number in range(100):
+        score.offered(number / 10)
+        if number % 10 == 0:
+            score.compare([], [])
+            score.ran(number / 10)
+    assert score.share_put_off(10.0) > 2 * MOST_SHARE_PUT_OFF
 
 
 def test_a_later_format_is_refused(what_if, tmp_path):
