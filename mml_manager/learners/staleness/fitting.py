@@ -222,6 +222,12 @@ class _Fit:
         for term, weight in zip(model.terms, model.weights.tolist(), strict=True):
             if term.family and abs(weight) > 1e-4:
                 weights[term] = weights.get(term, 0.0) + float(weight * self._size * seen.unit)
+        # Only differences between gains show, so the modules with no effect of their own mark 0.
+        gains = [term for term in weights if term.family == "grant" and term.modules]
+        plain = [weights[term] for term in gains if term not in self.posterior.effects]
+        if plain:
+            for term in pooled_terms(["grant"], seen.history.modules):
+                weights[term] = weights.get(term, 0.0) - sum(plain) / len(plain)
         # Where nothing goes stale, the reward that no term explains was earned by the grants.
         if weights and not seen.timing.rewarded_only and all(seen.means[t] >= 0 for t in weights):
             rest = seen.mean - sum(weight * seen.means[term] for term, weight in weights.items())

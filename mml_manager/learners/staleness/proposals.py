@@ -99,7 +99,7 @@ def likeliest_timing(log: History, own: Any) -> Timing:
     padded = np.append(rewards, np.zeros(hyper.LONGEST_DELAY))
     z = columns @ sliding_window_view(padded, hyper.LONGEST_DELAY + 1)[own - own[0]]
     z /= np.sqrt((columns**2).sum(axis=1, keepdims=True) * rewards.var() + TINY)
-    # Each kind of timing pays for the luck of being one of many.
+    # Each kind of timing is marked down for the luck of being one of many.
     delays = (z[:, : len(own) // 2] ** 2).max(axis=0)
     delays[1:] -= 2 * np.log(hyper.LONGEST_DELAY)
     scores = {Timing(delay): score for delay, score in enumerate(delays.tolist())}

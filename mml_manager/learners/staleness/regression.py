@@ -121,7 +121,8 @@ class Regression:
             levels = np.full((len(terms.INPUTS), modules), terms.LEVELS - 1, np.uint8)
             levels[: terms.ACTIVITY] = terms.LEVEL_OF_AGE.take(ages, mode="clip")
             worths.append(Plan(weights, np.ones(modules)).index(levels))
-        return np.mean(worths, axis=0) if worths else np.zeros(modules)
+        worth = np.mean(worths, axis=0) if worths else np.zeros(modules)
+        return np.where(abs(worth) > 1e-4 * abs(worth).max(initial=0), worth, 0.0)
 
     def _usual_task(self) -> Task:
         """What a task is taken to be like before it has evidence of its own."""

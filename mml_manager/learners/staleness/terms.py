@@ -87,6 +87,6 @@ FAMILIES = {
 }
 SMOOTH = ("staleness", "recharge", "observation")
 SHARP = ("deadline", "alarm")
-# Waiting does not pay, so these families have positive weights, apart from a module's own
+# Waiting earns nothing, so these families have positive weights, apart from a module's own
 # correction to a weight that all share.
 POSITIVE = {*SMOOTH, *SHARP, ORDER}

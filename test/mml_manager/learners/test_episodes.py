@@ -35,7 +35,7 @@ class Robot:
         self.grants[granted] += 1
         return granted
 
-    def episodes(self, count, ending, randomly=False, overruled=0.0, pay=(-1, 1), **given):
+    def episodes(self, count, ending, randomly=False, overruled=0.0, rewards=(-1, 1), **given):
         """`ending(waits, step)` is None, or whether it went well. Returns the share that did."""
         results = []
         for _ in range(count):
@@ -45,7 +45,7 @@ class Robot:
                 waits, step = waits + 1, step + 1
                 waits[self.step(self.rng.integers(len(waits)) if imposed else None, **given)] = 0
                 result = ending(waits, step)
-            self.hazards.reward(pay[bool(result)])
+            self.hazards.reward(rewards[bool(result)])
             self.hazards.end_episode(False)
             results.append(result)
         return np.mean(results)
@@ -69,14 +69,14 @@ def test_with_nothing_known_it_is_round_robin_and_a_joiner_goes_last():
     assert [robot.step() for _ in range(5)] == [1, 2, 0, 3, 1]
 
 
-@pytest.mark.parametrize("pay", [(-1, 1), (0, 1), (-1, 0), (-3e6, 2e6), (5e-4, 6e-4)])
-def test_a_deadline_is_learned_from_failures_in_any_unit(pay):
+@pytest.mark.parametrize("rewards", [(-1, 1), (0, 1), (-1, 0), (-3e6, 2e6), (5e-4, 6e-4)])
+def test_a_deadline_is_learned_from_failures_in_any_unit(rewards):
     robot = Robot()
-    robot.episodes(25, deadline(6, 12), randomly=True, pay=pay)
+    robot.episodes(25, deadline(6, 12), randomly=True, rewards=rewards)
     outcomes = robot.hazards.tasks[None]
-    assert set(outcomes.kinds[1].outcomes) == {pay[1]}
+    assert set(outcomes.kinds[1].outcomes) == {rewards[1]}
     assert robot.found() == {("failure", "g")}
-    assert robot.episodes(10, deadline(6, 12), pay=pay) == 1
+    assert robot.episodes(10, deadline(6, 12), rewards=rewards) == 1
 
 
 def test_a_finding_names_the_deadline_with_an_interval():

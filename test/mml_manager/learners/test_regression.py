@@ -20,12 +20,12 @@ EVERYONE = dict.fromkeys(NAMES, 1.0)
 unbounded = partial(Arbiter, max_wait_factor=None)
 
 
-def train(arbiter, pay, steps, sigma=0.2, seed=0, **known):
-    """The grants as one string. `pay` gets those so far."""
+def train(arbiter, reward_of, steps, sigma=0.2, seed=0, **known):
+    """The grants as one string. `reward_of` gets those so far."""
     granted = ""
     for error in np.random.default_rng(seed).normal(0, sigma, steps):
         granted += arbiter.grant(dict.fromkeys(arbiter.modules, 1.0), **known)
-        arbiter.reward(pay(granted) + error)
+        arbiter.reward(reward_of(granted) + error)
     return granted
 
 
@@ -175,8 +175,8 @@ def test_an_effect_from_the_library_is_tried_again_and_restored():
 def test_each_task_has_its_own_needs_and_a_new_one_starts_from_what_they_share():
     arbiter = unbounded(NAMES)
     for task in "ab" * 3:
-        pay = lambda g, task=task: (g[-1] == task) - 2 * (waited("e", g) >= 4)  # noqa: E731
-        train(arbiter, pay, 150, task=task)
+        reward_of = lambda g, task=task: (g[-1] == task) - 2 * (waited("e", g) >= 4)  # noqa: E731
+        train(arbiter, reward_of, 150, task=task)
     for task in "ab":
         assert arbiter.wanted_shares(task)[task] > 0.65
     assert arbiter.wanted_shares("new")["e"] >= 0.24
