@@ -46,10 +46,11 @@ def test_a_stream_of_frames_puts_off_nothing_that_is_due(clock, due_in, decides_
 
 def test_a_camera_that_has_fallen_behind_drops_its_oldest_frames(clock):
     jobs, stamps = [], []
-    inlet = SimpleNamespace(type_name="sensor_msgs/msg/Image", topic="eye")
+    inlet = SimpleNamespace(type_name="sensor_msgs/msg/Image", topic="eye", stamp=lambda _: None)
     gate = SimpleNamespace(memory=TrackMemory(), notice=None)
     thread = SimpleNamespace(submit=lambda work, then: jobs.append(work))
     eye = camera.CameraInput(inlet, gate, thread, FrameReader())
+    eye.is_relied_on = True
     eye.answers["cpu", "a"] = SimpleNamespace(publish=lambda _, h: stamps.append(h.stamp.sec))
     for number in range(50):
         header = Header()
