@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mml_manager.node.discovery import DECISIONS
+
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
@@ -57,6 +59,23 @@ class Reader(NamedTuple):
     infos: list[str]  # the CameraInfo topics that it subscribes to
     answers: list[Channel]  # the likeliest first
     objection: str  # why it should get every frame, or ""
+
+
+def arbiters(channels: Sequence[Channel]) -> set[str]:
+    """The nodes that are known by their topic of decisions."""
+    suffix, kind = DECISIONS
+    named = ((each, each.name.removesuffix(suffix)) for each in channels if each.type == kind)
+    return {node for each, node in named if node in each.senders and node != each.name}
+
+
+def unarbitrated(channels: Sequence[Channel]) -> list[Channel]:
+    """Without running arbiters, and without what they control."""
+    running = arbiters(channels)
+    return [
+        each._replace(receivers=tuple(node for node in each.receivers if node not in running))
+        for each in channels
+        if running.isdisjoint(each.senders)
+    ]
 
 
 def contests(channels: Sequence[Channel], readers: Sequence[Reader]) -> Iterator[Contest]:

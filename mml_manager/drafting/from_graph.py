@@ -10,9 +10,11 @@ from mml_manager.drafting.findings import (
     Channel,
     Contest,
     Reader,
+    arbiters,
     contests,
     last_part,
     readers,
+    unarbitrated,
 )
 from mml_manager.drafting.text import (
     Draft,
@@ -44,13 +46,16 @@ def drafted(channels: Sequence[Channel]) -> Draft:
     Raises:
         MmlError: If nothing is shared.
     """
-    writer, reading = _Writer(channels), readers(channels)
+    notes = [f"What {each} controls already is left out." for each in sorted(arbiters(channels))]
+    names, channels = {each.name for each in channels}, unarbitrated(channels)
+    writer, reading = _Writer(channels, names, notes), readers(channels)
     for contest in contests(channels, reading):
         writer.add_contest(contest)
     writer.add_readers(reading)
     if not writer.resources:
         nodes = {node for each in channels for node in (*each.senders, *each.receivers)}
-        passed = "".join(f" {each.node} reads a camera, but {each.objection}." for each in reading)
+        notes += [f"{each.node} reads a camera, but {each.objection}." for each in reading]
+        passed = "".join(f" {note}" for note in notes)
         raise MmlError(
             f"Among {len(nodes)} running nodes, no two command one topic or action, and no "
             f"detector reads a camera.{passed} Start the robot's nodes first, with the same "
@@ -60,12 +65,12 @@ def drafted(channels: Sequence[Channel]) -> Draft:
 
 
 class _Writer:
-    def __init__(self, channels: Sequence[Channel]) -> None:
+    def __init__(self, channels: Sequence[Channel], names: set[str], notes: list[str]) -> None:
         self.resources: dict[str, list[str]] = {}
         self._channels = channels
-        self._names = {each.name for each in channels}
+        self._names = names  # that a new topic must not take
         self._remaps: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._summary: list[str] = []
+        self._summary = list(notes)
         self._commanded: set[str] = set()
 
     def add_contest(self, contest: Contest) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 
 from rclpy.node import Node
 
-from mml_core.errors import MmlError
 from mml_manager.drafting.findings import Channel
-from mml_manager.node.discovery import DECISIONS, OUR_NAMESPACES
+from mml_manager.node.discovery import OUR_NAMESPACES
 from mml_manager.node.topics import sender_of
 from mml_ros.spinning import ros_node
 
@@ -22,11 +21,7 @@ LONGEST_EXTRA_WAIT = 10.0
 
 
 def surveyed(seconds: float) -> list[Channel]:
-    """Waits for `seconds`, and longer while discovery still brings news.
-
-    Raises:
-        MmlError: If an arbiter is running, since its topics hide who shares what.
-    """
+    """Waits for `seconds`, and longer while discovery still brings news."""
     with ros_node("_mml_init", enable_rosout=False) as node:
         time.sleep(max(0.0, seconds - SECONDS_OF_CALM))
         deadline = time.monotonic() + LONGEST_EXTRA_WAIT
@@ -34,10 +29,6 @@ def surveyed(seconds: float) -> list[Channel]:
         while channels != before and time.monotonic() < deadline:
             time.sleep(SECONDS_OF_CALM)
             before, channels = channels, list(channels_of(node))
-    suffix, kind = DECISIONS
-    for each in channels:
-        if each.type == kind and each.name.removesuffix(suffix) in each.senders:
-            raise MmlError(f"The arbiter {each.senders[0]} is running. Stop it, and try again")
     return channels
 
 

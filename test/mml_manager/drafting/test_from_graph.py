@@ -79,6 +79,20 @@ def test_it_takes_the_commanded_robots_reward_and_says_where_it_is_in_doubt(draf
     assert "could also be meant for /r2/cmd_vel" in text
 
 
+def test_what_a_running_arbiter_controls_is_left_out(draft):
+    running = [
+        channel("/r1/boss/decisions", "diagnostic_msgs/msg/DiagnosticArray", "r1/boss"),
+        *(channel(f"/{node}/cmd_vel", TWIST, node, "r1/boss") for node in "ab"),
+        channel("/r1/cmd_vel", TWIST, "r1/boss stray", "r1/base"),
+        channel("/faces/image", IMAGE, "r1/boss", "faces"),
+        channel("/faces/detections", DETECTIONS, "faces", "r1/boss"),
+    ]
+    with pytest.raises(MmlError, match="What /r1/boss controls already is left out"):
+        draft(*running)
+    _, config = draft(*running, channel("/r2/cmd_vel", TWIST, "", "r2/base"))
+    assert [each.output for each in config.resources.values()] == ["/r2/cmd_vel"]
+
+
 def test_an_action_is_remapped_by_its_parts(draft):
     text, config = draft(channel("/head/point", "control_msgs/action/PointHead", "a b", "head"))
     head = config.resources["point"]
