@@ -46,7 +46,7 @@ def luck_of(length: int, share: float, rng: np.random.Generator) -> list[float]:
     shocks = math.sqrt(1 - CORRELATION**2) * rng.normal(size=length)
     conditions, _ = lfilter([1], [1, -CORRELATION], shocks, zi=start)
     own = math.sqrt(1 - share) * rng.normal(size=length)
-    return ndtr(math.sqrt(share) * conditions + own).tolist()  # type: ignore[no-any-return]
+    return ndtr(math.sqrt(share) * conditions + own).tolist()
 
 
 def looks(robot: Robot, seed: int) -> Iterator[Look]:

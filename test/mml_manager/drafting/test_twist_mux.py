@@ -1,3 +1,4 @@
+import os
 import random
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from mml_manager.drafting.twist_mux import translated
 from mml_manager.gate.gate import Gate
 from mml_manager.gate.loading import load_config
 
-PUBLIC = Path(__file__).resolve().parents[4] / "shared/data/twist_mux"
+ROBOTS = os.environ.get("MML_TWIST_MUX")
 FILE = """\
 twist_mux:
   ros__parameters:
@@ -92,12 +93,12 @@ def compare(paths, folder, seed, events):
     return counts
 
 
-@pytest.mark.parametrize("names", [["husky"], ["pmb2_topics", "pmb2_locks"], ["articubot"]])
-def test_a_public_robots_translation_passes_the_same_messages(names, tmp_path):
-    if not PUBLIC.is_dir():
-        pytest.skip("needs the public robots' twist_mux files")
-    paths = [PUBLIC / f"{name}.yaml" for name in names]
-    assert min(compare(paths, tmp_path, seed=0, events=2000)) > 200
+@pytest.mark.skipif(not ROBOTS, reason="set MML_TWIST_MUX to a folder with a folder for each robot")
+def test_a_real_robots_translation_passes_the_same_messages(tmp_path_factory):
+    robots = [sorted(folder.glob("*.yaml")) for folder in Path(ROBOTS).iterdir()]
+    assert robots
+    for paths in robots:
+        assert min(compare(paths, tmp_path_factory.mktemp("robot"), seed=0, events=2000)) > 200
 
 
 HANDLES = st.fixed_dictionaries(

@@ -2,7 +2,6 @@
 
 import random
 import signal
-from pathlib import Path
 
 import pytest
 from builtin_interfaces.msg import Time
@@ -14,7 +13,6 @@ from mml_manager.gate.loading import load_config
 from mml_manager.node.awaited import awaited_topics
 from mml_ros.camera_info import camera_info_topic
 
-OUTSIDE = Path(__file__).resolve().parents[4] / "shared/data/code"
 LATCHED = QoSProfile(depth=1, durability=1)
 TAGS = {"input": "color/image_raw", "output": "tags/image", "cost": 0.01}
 GRASP = {
@@ -143,9 +141,10 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
     graph.until(lambda: not read())
 
 
-def test_the_synchronisers_of_message_filters_pair_the_granted_frames(graph, monkeypatch):
-    monkeypatch.syspath_prepend(OUTSIDE)
-    filters = pytest.importorskip("message_filters", reason="ROS's message_filters is not here")
+def test_the_synchronisers_of_message_filters_pair_the_granted_frames(graph):
+    filters = pytest.importorskip(
+        "message_filters", reason="it comes only with a ROS distro"
+    )
     modules = {"tags": TAGS, "grasp": GRASP, "near": NEAR}
     graph.write(resources={"cpu": {"budget": 3.0, "modules": modules}})
     cameras = Cameras(graph)
