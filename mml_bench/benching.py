@@ -20,10 +20,10 @@ from mml_bench import benches
 from mml_bench.benches._methods import OWN_SEARCHES
 from mml_bench.benches._outside import fingerprint, import_parts, outside_parts
 from mml_bench.experiment import Measured
+from mml_bringup.workers import in_parallel, workers
 from mml_core.errors import MmlError, describe_invalid, unknown
 from mml_core.files import load_versioned, new_folder, save_versioned
 from mml_core.interrupts import stops_deferred
-from mml_core.workers import in_parallel, workers
 
 VERSION = 1
 PACKAGES = (

@@ -11,7 +11,7 @@ from mml_bench.benches._methods import SEARCHED_LEARNERS
 from mml_bringup.direct import run_direct
 from mml_bringup.scenarios import describe
 from mml_bringup.settings import Settings
-from mml_core.workers import in_parallel
+from mml_bringup.workers import in_parallel
 
 FIRST_TUNING_SEED = 1000
 KEPT_EACH_ROUND = 1 / 3

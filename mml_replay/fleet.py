@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from joblib import delayed
 
+from mml_bringup.workers import in_parallel
 from mml_core.errors import MmlError, blaming
-from mml_core.workers import in_parallel
 from mml_manager import Arbiter
 from mml_manager.learners import Learner
 from mml_replay.log_survey import (

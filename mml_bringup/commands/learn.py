@@ -54,8 +54,8 @@ def _from_logs(
     from joblib import cpu_count
 
     from mml_analysis.progress import progress
+    from mml_bringup.workers import workers
     from mml_core.files import new_folder
-    from mml_core.workers import workers
     from mml_replay.fleet import learn_from_logs
 
     if out:

@@ -45,7 +45,7 @@ def command(
         raise MmlError(f"Cannot write in {path.parent}. Pass another --out")
     require_extra("bench", "joblib")
     from mml_bench.search import search
-    from mml_core.workers import workers
+    from mml_bringup.workers import workers
 
     with workers(jobs or -1), on_stop_signals(signal.default_int_handler):
         options = search(settings, method, candidates, seeds)

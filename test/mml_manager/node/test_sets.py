@@ -142,9 +142,7 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
 
 
 def test_the_synchronisers_of_message_filters_pair_the_granted_frames(graph):
-    filters = pytest.importorskip(
-        "message_filters", reason="it comes only with a ROS distro"
-    )
+    filters = pytest.importorskip("message_filters", reason="it comes only with a ROS distro")
     modules = {"tags": TAGS, "grasp": GRASP, "near": NEAR}
     graph.write(resources={"cpu": {"budget": 3.0, "modules": modules}})
     cameras = Cameras(graph)
