@@ -59,7 +59,11 @@ def test_a_learner_learns_the_same_from_the_log_as_it_did_live(rig, gaze, tmp_pa
             given = lesson.requests, lesson.hints, lesson.context, lesson.costs
             again.record(again.situation(*given, lesson.task, lesson.importance), lesson.granted)
     assert again.grants == live.grants and again.learner.worth().any()
-    assert again.learner.worth() == pytest.approx(live.learner.worth(), rel=1e-6)
+    # Fits draw random numbers, so it is the evidence that is equal.
+    replayed, lived = (each.learner.regression.log for each in (again, live))
+    assert np.array_equal(replayed.steps, lived.steps) and lived.length > 100
+    assert np.array_equal(replayed.levels, lived.levels)
+    assert again.learner.hazards.worth() == pytest.approx(live.learner.hazards.worth(), rel=1e-6)
     assert {"joy", "a", "b"} <= {grant.module for grant in log.rows(Grant)}
     assert not log.problems
 

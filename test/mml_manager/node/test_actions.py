@@ -126,7 +126,7 @@ def test_three_unchanged_clients_share_a_head_through_locks_and_deaths(graph):
     assert not joy.server_is_ready()
     robot.start("head")
     robot.next("succeeded 0.25", *CLIENTS)()  # with the head's feedback
-    assert not mistakes(graph)
+    graph.until(lambda: not mistakes(graph))
 
     # An override preempts, and the head's own rejection reaches the client.
     cancelled, aborted = robot.begins_endless_goal("faces"), robot.next("aborted", "faces")

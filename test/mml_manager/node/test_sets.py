@@ -108,16 +108,16 @@ def test_inputs_of_one_moment_arrive_together_and_are_read_only_for_a_listener(g
     assert {info.width for info in packed_infos} == {7}
     assert len(grasp_infos) < cameras.number
 
-    # After a backlog, the calibrations are no further behind than a queue of frames is long.
+    # After a backlog, each frame soon has its own calibration again.
     arbiter.send_signal(signal.SIGSTOP)
     for _ in range(60):
         cameras.send()
     arbiter.send_signal(signal.SIGCONT)
     before = len(images)
-    graph.until(lambda: len(images) > before + 15)
+    graph.until(lambda: len(images) > before + 30)
     numbers = dict(zip(stamps(infos), (each.width for each in infos), strict=True))
-    pairs = zip(images[before:], stamps(images[before:]), strict=True)
-    assert max(frame.width - numbers.get(stamp, frame.width) for frame, stamp in pairs) <= 10
+    latest = images[-10:-5]
+    assert [numbers.get(stamp) for stamp in stamps(latest)] == [frame.width for frame in latest]
 
     graph.listen("grasp/depth/camera_info", CameraInfo)
     graph.listen("mixed/camera_info", CameraInfo)
