@@ -108,7 +108,8 @@ def test_every_command_has_the_options_and_names_that_the_manual_gives_it(monkey
         mistake = run(shlex.split(line, comments=True))
         assert not mistake or "Missing argument" in mistake, line
     own = {"my_lab:DOORS", "NAME", "SCENARIO", "FILE.yaml"}
-    assert {o["scenario"] for o in given if o.get("scenario")} <= {*SCENARIOS.names(), *own}
+    files = {str(path.relative_to(ROOT)) for path in ROOT.glob("config/*.yaml")}
+    assert {o["scenario"] for o in given if o.get("scenario")} <= {*SCENARIOS.names(), *own, *files}
     assert {o["name"] for o in given if "name" in o} <= {*benches.names(), "thesis", "all", *own}
 
 
