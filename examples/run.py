@@ -5,14 +5,15 @@ Each node is an ordinary rclpy program in a process of its own, which knows noth
 
 import argparse
 import os
+import shlex
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
 from mml_core.errors import MmlError
+from mml_core.files import new_folder
 from mml_core.interrupts import stop_requests
 from mml_core.plugins import allow
 from mml_core.supervisor import MML, Supervisor
@@ -51,19 +52,24 @@ def main() -> None:
         for peer in ("told", "turns"):
             commands[peer] = [*MML, "arbitrate", "peers.yaml", "--ros-args", "-r", f"__ns:=/{peer}"]
     folder = Path(__file__).resolve().with_name(options.example)
-    # Each run starts from nothing, so that there is learning to see.
-    with stop_requests() as stop, tempfile.TemporaryDirectory() as home:
-        os.environ.update(network, ROS_HOME=home)
-        with closing(Supervisor(cwd=folder, process_group=0)) as supervisor:
+    try:
+        # Each run starts from nothing, so that there is learning to see.
+        home = new_folder(None, options.example)
+        os.environ.update(network, ROS_HOME=str(home))
+        with (
+            stop_requests() as stop,
+            closing(Supervisor(cwd=folder, process_group=0)) as supervisor,
+        ):
             for name, command in commands.items():
                 supervisor.start(name, command)
             deadline = time.monotonic() + options.seconds
-            try:
-                supervisor.supervise(lambda: stop.is_set() or time.monotonic() > deadline)
-            except MmlError as error:
-                sys.exit(f"error: {error}")
+            supervisor.supervise(lambda: stop.is_set() or time.monotonic() > deadline)
             if not (stop.is_set() or options.nodes_only or sys.stdout.isatty()):
                 subprocess.run([*MML, "watch", "--once"], check=False)
+    except MmlError as error:
+        sys.exit(f"error: {error}")
+    for log in home.glob("mml_attention/arbiter-*/log"):
+        print(f"To see what the arbiter has done: mml report {shlex.quote(str(log))}")
 
 
 if __name__ == "__main__":

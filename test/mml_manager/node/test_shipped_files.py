@@ -1,7 +1,10 @@
 import importlib.util
 import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -36,6 +39,15 @@ def test_the_pan_tilt_example_runs(graph):
     graph.shows("", "message", "learning")
     for name in ("faces", "sounds", "explore"):
         graph.until(lambda name=name: graph.statuses["gaze"][f"{name}.grants"] != "0")
+
+
+def test_an_examples_log_is_still_there_after_its_run(tmp_path):
+    command = [sys.executable, ROOT / "examples/run.py", "pan_tilt"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=PIPE, stderr=PIPE, text=True) as run:
+        assert any("Arbitrating" in line for line in run.stderr)
+        run.send_signal(signal.SIGINT)
+        log = Path(run.communicate(timeout=90)[0].rpartition("mml report ")[2].strip())
+    assert log.is_relative_to(tmp_path / "runs") and any(log.iterdir())
 
 
 @pytest.mark.skipif(not VIDEO.is_file(), reason="needs vtest.avi, from the opencv-doc package")
