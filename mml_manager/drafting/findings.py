@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mml_manager.node.discovery import DECISIONS
@@ -10,6 +10,7 @@ from mml_manager.node.discovery import DECISIONS
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
+NAMELESS = ""  # in place of a node's name that discovery has not brought yet
 # Every node may write these.
 HOUSEKEEPING = re.compile(
     r"(tf2_msgs|rcl_interfaces|diagnostic_msgs|rosgraph_msgs|\w*statistics_msgs|bond"
@@ -61,6 +62,19 @@ class Reader(NamedTuple):
     objection: str  # why it should get every frame, or ""
 
 
+def with_nameless(channels: Sequence[Channel]) -> list[str]:
+    """The topics and actions of nodes whose names are not known."""
+    own = (each for each in channels if not HOUSEKEEPING.match(each.type))
+    return [each.name for each in own if NAMELESS in (*each.senders, *each.receivers)]
+
+
+def without(channel: Channel, nodes: Container[str]) -> Channel:
+    return channel._replace(
+        senders=tuple(node for node in channel.senders if node not in nodes),
+        receivers=tuple(node for node in channel.receivers if node not in nodes),
+    )
+
+
 def arbiters(channels: Sequence[Channel]) -> set[str]:
     """The nodes that are known by their topic of decisions."""
     suffix, kind = DECISIONS
@@ -71,11 +85,7 @@ def arbiters(channels: Sequence[Channel]) -> set[str]:
 def unarbitrated(channels: Sequence[Channel]) -> list[Channel]:
     """Without running arbiters, and without what they control."""
     running = arbiters(channels)
-    return [
-        each._replace(receivers=tuple(node for node in each.receivers if node not in running))
-        for each in channels
-        if running.isdisjoint(each.senders)
-    ]
+    return [without(each, running) for each in channels if running.isdisjoint(each.senders)]
 
 
 def contests(channels: Sequence[Channel], readers: Sequence[Reader]) -> Iterator[Contest]:

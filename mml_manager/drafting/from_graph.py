@@ -7,6 +7,7 @@ from typing import Any
 
 from mml_core.errors import MmlError
 from mml_manager.drafting.findings import (
+    NAMELESS,
     Channel,
     Contest,
     Reader,
@@ -15,6 +16,8 @@ from mml_manager.drafting.findings import (
     last_part,
     readers,
     unarbitrated,
+    with_nameless,
+    without,
 )
 from mml_manager.drafting.text import (
     Draft,
@@ -47,7 +50,13 @@ def drafted(channels: Sequence[Channel]) -> Draft:
         MmlError: If nothing is shared.
     """
     notes = [f"What {each} controls already is left out." for each in sorted(arbiters(channels))]
-    names, channels = {each.name for each in channels}, unarbitrated(channels)
+    if used := with_nameless(channels):
+        notes.append(
+            f"A node that uses {', '.join(used[:5])} is left out, since ROS has not told its name. "
+            "Add it to the file yourself, or try again with a longer --wait."
+        )
+    names = {each.name for each in channels}
+    channels = [without(each, [NAMELESS]) for each in unarbitrated(channels)]
     writer, reading = _Writer(channels, names, notes), readers(channels)
     for contest in contests(channels, reading):
         writer.add_contest(contest)

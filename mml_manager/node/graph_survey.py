@@ -7,9 +7,9 @@ from typing import Any
 
 from rclpy.node import Node
 
-from mml_manager.drafting.findings import Channel
+from mml_manager.drafting.findings import NAMELESS, Channel, with_nameless
 from mml_manager.node.discovery import OUR_NAMESPACES
-from mml_manager.node.topics import sender_of
+from mml_manager.node.topics import is_named, sender_of
 from mml_ros.spinning import ros_node
 
 FEEDBACK, FEEDBACK_TYPE = "/_action/feedback", "_FeedbackMessage"
@@ -26,7 +26,7 @@ def surveyed(seconds: float) -> list[Channel]:
         time.sleep(max(0.0, seconds - SECONDS_OF_CALM))
         deadline = time.monotonic() + LONGEST_EXTRA_WAIT
         before, channels = None, list(channels_of(node))
-        while channels != before and time.monotonic() < deadline:
+        while (channels != before or with_nameless(channels)) and time.monotonic() < deadline:
             time.sleep(SECONDS_OF_CALM)
             before, channels = channels, list(channels_of(node))
     return channels
@@ -51,9 +51,9 @@ def channels_of(node: Node) -> Iterator[Channel]:
 
 def _nodes(endpoints: Sequence[Any], kind: str) -> tuple[str, ...]:
     names = {
-        sender_of(each)
+        sender_of(each) if is_named(each) else NAMELESS
         for each in endpoints
         if each.topic_type == kind
-        and (each.node_name == BARE_DDS or not TOOLS.match(each.node_name))
+        and (each.node_name == BARE_DDS or not is_named(each) or not TOOLS.match(each.node_name))
     }
     return tuple(sorted(names))

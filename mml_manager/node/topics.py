@@ -141,6 +141,11 @@ def sender_of(publisher: Any) -> str:
     return f"{publisher.node_namespace.rstrip('/')}/{publisher.node_name}"
 
 
+def is_named(endpoint: Any) -> bool:
+    """Discovery brings a node's endpoints first, and its name later."""
+    return bool(endpoint.node_name != "_NODE_NAME_UNKNOWN_")
+
+
 def rivals(node: Node, topic: str, arbiter: str | None) -> list[str]:
     """The problems of other publishers on an output. One of them may be the named `arbiter`."""
     senders = [sender_of(each) for each in node.get_publishers_info_by_topic(topic)]

@@ -17,6 +17,7 @@ from rich.text import Text
 
 from mml_core.errors import MmlError, printable
 from mml_manager.gate.recent import SECONDS_SHOWN
+from mml_manager.node.discovery import DECISIONS, arbiters_among
 from mml_manager.node.status import HARDWARE_ID
 from mml_ros.spinning import ros_context, spin
 
@@ -46,6 +47,10 @@ def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
         if ours := [status for status in array.status if status.hardware_id == HARDWARE_ID]:
             heard[ours[0].name] = time.monotonic(), ours
 
+    def hears_all(node: Node) -> bool:
+        others = arbiters_among(dict(node.get_topic_names_and_types())) - heard.keys()
+        return not any(node.count_publishers(name + DECISIONS[0]) for name in others)
+
     def screen() -> Group:
         parts = [part for _, arbiter in sorted(heard.items()) for part in _arbiter(*arbiter)]
         return Group(*parts, Text(LEGEND, "dim")) if parts else Group(Text(NOBODY))
@@ -58,8 +63,10 @@ def watch(should_stop: Callable[[], bool], once: bool, patience: float) -> None:
             spin([node], lambda: should_stop() or bool(heard) or time.monotonic() > deadline)
             if not heard:
                 raise MmlError(NOBODY)
-            deadline = time.monotonic() + SECONDS_FOR_OTHERS
-            spin([node], lambda: should_stop() or time.monotonic() > deadline)
+            soonest = time.monotonic() + SECONDS_FOR_OTHERS
+            spin([node], lambda: should_stop() or time.monotonic() > soonest)
+            deadline = time.monotonic() + patience
+            spin([node], lambda: should_stop() or hears_all(node) or time.monotonic() > deadline)
             if not console.is_terminal:
                 console.width = WIDTH_OF_A_FILE
             console.print(screen(), crop=False)

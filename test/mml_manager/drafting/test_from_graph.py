@@ -1,7 +1,7 @@
 import pytest
 
 from mml_core.errors import MmlError
-from mml_manager.drafting.findings import Channel
+from mml_manager.drafting.findings import NAMELESS, Channel
 from mml_manager.drafting.from_graph import drafted
 from mml_manager.gate.loading import load_config
 
@@ -130,3 +130,11 @@ def test_a_compressed_image_keeps_its_ending(draft):
         channel("/faces/detections", DETECTIONS, "faces"),
     )
     assert config.resources["cpu"].modules["faces"].output == "/faces/cam/image/compressed"
+
+
+def test_a_node_whose_name_is_not_known_is_not_left_out_in_silence():
+    shared = Channel("/cmd_vel", TWIST, (NAMELESS, "/dock", "/nav"), ("/base",))
+    log = Channel("/rosout", "rcl_interfaces/msg/Log", (NAMELESS,))
+    note, resource, *_ = drafted([shared, log]).summary
+    assert note.startswith("A node that uses /cmd_vel is left out")
+    assert resource == "cmd_vel: dock, nav share /cmd_vel"
