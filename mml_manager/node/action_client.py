@@ -8,13 +8,14 @@ import numpy as np
 from action_msgs.msg import GoalInfo, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from rclpy.node import Node
-from rclpy.qos import qos_profile_action_status_default
+from rclpy.qos import ReliabilityPolicy, qos_profile_action_status_default
 from rclpy.serialization import deserialize_message
 from unique_identifier_msgs.msg import UUID
 
 from mml_manager.gate.goals import ABORTED, ENDS, Goal, GoalRelay
-from mml_manager.node.action_names import FEEDBACK
+from mml_manager.node.action_names import FEEDBACK, servers_of
 from mml_manager.node.action_server import SERVICE_QOS
+from mml_manager.node.inlet import BEST_EFFORT, DEPTH, PLAIN, qos_of
 
 ID_BYTES = slice(4, 20)  # of a feedback message, after CDR's own header
 MOST_UNANSWERED = 1000
@@ -65,7 +66,10 @@ class ServerLink:
         self._results = Calls(node, kind.Impl.GetResultService, part + "get_result", afterwards)
         self._cancels = Calls(node, CancelGoal, part + "cancel_goal", afterwards)
         subscribe = partial(node.create_subscription, raw=True)
-        subscribe(kind.Impl.FeedbackMessage, action + FEEDBACK, self._hear_feedback, 10)
+        offers = {each.qos_profile.reliability for each in servers_of(node, action)}
+        channel = BEST_EFFORT if ReliabilityPolicy.BEST_EFFORT in offers else PLAIN
+        as_offered = qos_of(channel, DEPTH)
+        subscribe(kind.Impl.FeedbackMessage, action + FEEDBACK, self._hear_feedback, as_offered)
         latched = qos_profile_action_status_default
         subscribe(GoalStatusArray, part + "status", self._hear_statuses, latched)
 

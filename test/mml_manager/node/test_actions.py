@@ -8,7 +8,7 @@ import pytest
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Duration, Time
 from rclpy.action import ActionClient, ActionServer, CancelResponse
-from rclpy.qos import QoSProfile
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from rclpy.task import Future
 from std_msgs.msg import Bool
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
@@ -199,17 +199,26 @@ def test_trajectories_run_to_their_end_once_and_a_refused_cancel_is_an_error(gra
             },
         }
     )
-    node, received = graph.node, []
+    node, received, feedback = graph.node, [], []
     pause = node.create_publisher(Bool, "pause", LATCHED)
     pause.publish(Bool(data=False))
 
     async def follow(handle):
         received.append((handle.request.trajectory, Future()))
+        feeding = node.create_timer(0.05, lambda: handle.publish_feedback(Follow.Feedback()))
         await received[-1][1]
+        feeding.cancel()
         handle.succeed()
         return Follow.Result(error_string="from the server")
 
-    ActionServer(node, Follow, "follow", follow, cancel_callback=lambda _: CancelResponse.REJECT)
+    ActionServer(
+        node,
+        Follow,
+        "follow",
+        follow,
+        cancel_callback=lambda _: CancelResponse.REJECT,
+        feedback_pub_qos_profile=qos_profile_sensor_data,
+    )
     clients = {name: ActionClient(node, Follow, f"{name}/follow") for name in names}
     senders = {name: node.create_publisher(JointTrajectory, f"{name}/arm", 10) for name in names}
     arm = graph.listen("arm", JointTrajectory)
@@ -221,7 +230,7 @@ def test_trajectories_run_to_their_end_once_and_a_refused_cancel_is_an_error(gra
 
     def send(name, stamp=None):
         goal = Follow.Goal(trajectory=trajectory(3.0, name, stamp))
-        return answer_to(graph, clients[name].send_goal_async(goal))
+        return answer_to(graph, clients[name].send_goal_async(goal, feedback.append))
 
     # By action and by topic, the second waits for the first, and starts that much later.
     nod, began = send("nod"), time.time()
@@ -232,6 +241,7 @@ def test_trajectories_run_to_their_end_once_and_a_refused_cancel_is_an_error(gra
     shake = send("shake", stamp)
     graph.until(lambda: len(arm) == 2)
     assert seconds_of(arm[1].header.stamp) > began + 1.0 and len(received) == 1
+    graph.until(lambda: feedback)  # though the server sends it as best effort
     received[0][1].set_result(None)
     result = answer_to(graph, nod.get_result_async())
     assert (result.status, result.result.error_string) == (4, "from the server")
