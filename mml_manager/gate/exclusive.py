@@ -17,6 +17,7 @@ BY_COMMAND = "what it began has not ended"
 # A client that waits for each result can only ask again once it has that. Without this pause it
 # could never have two turns in a row (anticipatory scheduling: Iyer and Druschel, 2001).
 SECONDS_FOR_NEXT_GOAL = 0.05
+LONG_COMMAND = 60.0  # seconds. A longer one may have a time of day in place of its duration
 DRIFT = 1e-6  # of a clock that adds up periods
 
 
@@ -172,7 +173,15 @@ class ExclusiveResource(Resource):
         is_running = self._hold.end > max(now, self._hold.firm_end)
         late = self.requests.late(self.waits, now)
         owed = (name for name in late if name in self.waits.limits or not is_running)
-        return [self._kept_waiting(name) + cause for name in owed]
+        found = [self._kept_waiting(name) + cause for name in owed]
+        if is_running and (left := self._hold.end - now) > max(self.config.max_hold, LONG_COMMAND):
+            found += [
+                f"{name} may wait {left:.0f} s more, until the command of {self.holder} ends. "
+                f"Check that command's duration, or give {name} a max_wait"
+                for name in self._asking(now)
+                if name != self.holder and not self.modules[name].max_wait and not self._imposed
+            ]
+        return found
 
     def _heed(self, now: float) -> None:
         """Acts on a change of locks, settings or task."""

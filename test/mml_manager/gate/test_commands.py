@@ -70,6 +70,19 @@ def test_a_max_wait_goes_first_and_cuts_in_only_if_it_must(rig, gaze, seconds, r
     assert "nod" not in [name for _, name in later]
 
 
+@pytest.mark.parametrize(("seconds", "is_suspect"), [(30.0, False), (1.8e9, True)])
+def test_a_wait_behind_a_time_of_day_in_place_of_a_duration_is_named(
+    rig, gaze, seconds, is_suspect
+):
+    r = rig({"gaze": gaze({"faces": {}, "nod": {}})})
+    sends(r, 0, "nod", seconds)
+    r.asks("faces", 5.0)
+    assert not r.run(4).gate.resources["gaze"].warnings(4)
+    warnings = r.run(10).gate.resources["gaze"].warnings(10)
+    expected = "faces may wait 1799999990 s more, until the command of nod ends"
+    assert [each.partition(". ")[0] for each in warnings] == [expected] * is_suspect
+
+
 def test_a_stream_of_trajectories_takes_turns_as_targets_do(rig, gaze):
     r = rig({"gaze": gaze({"a": {}, "b": {}})})
     for name in "ab":
