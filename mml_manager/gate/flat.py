@@ -28,7 +28,7 @@ def flattened(config: Config) -> dict[str, Any]:
         _make_text(keys)
     _make_text(values)
     return {
-        name: value if isinstance(value, (*PLAIN, list)) else str(value)
+        name: value if _fits(value) else str(value)
         for name, value in _leaves(values)
         if value not in (None, [], {})
     }
@@ -42,8 +42,11 @@ def _make_text(keys: dict[str, Any]) -> None:
 
 
 def _fits(value: Any) -> bool:
-    kinds = {type(each) for each in (value if isinstance(value, list) else [value])}
-    return len(kinds) == 1 and kinds <= set(PLAIN)
+    """Whether a ROS parameter can hold it."""
+    items = value if isinstance(value, list) else [value]
+    kinds = set(map(type, items))
+    is_too_large = kinds == {int} and max(map(abs, items)) >= 2**63
+    return len(kinds) == 1 and kinds <= set(PLAIN) and not is_too_large
 
 
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:

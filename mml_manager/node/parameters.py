@@ -35,6 +35,8 @@ class Parameters:
 
     def _set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
         """All of them, or none."""
+        if any(parameter.value is None for parameter in parameters):
+            return SetParametersResult(successful=False, reason="it can be set, but not deleted")
         done: list[str] = []
         try:
             for parameter in parameters:

@@ -153,3 +153,7 @@ def test_a_dump_holds_only_ros_values_and_loads_as_the_same(file, tmp_path, chan
         assert getattr(after, "stop", None) == getattr(before, "stop", None)
         for module, own in before.modules.items():
             assert after.modules[module].model_fields_set == own.model_fields_set
+
+
+def test_a_number_that_ros_cannot_hold_is_shown_as_text(file):
+    assert flattened(load_config(file, ["-p", f"seed:={2**63}"]).config)["seed"] == str(2**63)

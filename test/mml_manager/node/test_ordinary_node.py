@@ -94,6 +94,7 @@ def test_it_takes_ros_arguments_shows_its_keys_and_lets_two_be_set(graph, execut
     assert "cannot be promised" in refusal({importance: 9.0, "cpu.budget": 0.05})
     assert "cpu.budget: it should be" in refusal({"cpu.budget": -1.0})
     assert "number" in refusal({"cpu.budget": "much"})
+    assert "not deleted" in refusal({"cpu.budget": None})
     assert "read-only" in refusal({"base.output": "elsewhere"})
     assert "declared" in refusal({"cpu.budgte": 1.0})
     graph.shows("cpu", "budget", "0.25")
