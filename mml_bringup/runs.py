@@ -41,7 +41,8 @@ def prepare(
     """
     typed_modules = parse_modules(modules)
     allow(scenario, options.get("learner"), beside, *typed_modules.values())
-    values = _from_file(Path(scenario)) if scenario.endswith(SCENARIO_FILE_ENDINGS) else {}
+    is_file = scenario.lower().endswith(SCENARIO_FILE_ENDINGS)
+    values = _from_file(Path(scenario)) if is_file else {}
     values = values or {"scenario": scenario}
     values.update({key: value for key, value in options.items() if value is not None})
     values["modules"] = values.get("modules", {}) | typed_modules

@@ -144,11 +144,11 @@ def test_wrong_settings_are_refused_before_a_folder_is_made(tmp_path, monkeypatc
 def test_a_scenario_file_goes_on_from_a_strategy_and_its_policy(mml, tmp_path):
     common = ["--runner", "direct", "--epochs", 5]
     mml("run", "reaching", *common, "--learner", "mml", "--policy", "thesis", "--out", "here/first")
-    (tmp_path / "here/mine.yaml").write_text(
+    (tmp_path / "here/mine.YAML").write_text(
         "scenario: reaching\npolicy: thesis\nepochs: 99\nstrategy: first/strategy.json\n"
         "parameters: {boredom_rate: 2}\n"
     )
-    assert mml("run", "here/mine.yaml", *common, "--out", "second").returncode == 0
+    assert mml("run", "here/mine.YAML", *common, "--out", "second").returncode == 0
     first, second = (Arbiter.load(tmp_path / f / "strategy.json") for f in ("here/first", "second"))
     assert second.learner_name == "mml"
     assert sum(second.grants.values()) > sum(first.grants.values())
