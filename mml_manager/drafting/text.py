@@ -31,7 +31,8 @@ def block(key: str, lines: Iterable[str]) -> list[str]:
 
 
 def comment(text: str) -> list[str]:
-    return [f"# {line}" for line in wrap(printable(text), WIDTH, break_long_words=False)]
+    lines = wrap(printable(text), WIDTH, break_long_words=False, break_on_hyphens=False)
+    return [f"# {line}" for line in lines]
 
 
 def document(header: Iterable[str], node: str, lines: Iterable[str]) -> str:

@@ -72,6 +72,7 @@ def earlier_strategy(config: Config, resource: str, path: Path, homes: Path) -> 
                 yield (
                     f"{resource}: learning starts again, but {earlier} knows its modules. If you "
                     "moved or copied the file, or renamed the resource or the node, carry that "
-                    f"over: stop the arbiter, and run `cp {quote(str(earlier))} {quote(str(path))}`"
+                    f"over: stop the arbiter, and run `mkdir -p {quote(str(path.parent))} && "
+                    f"cp {quote(str(earlier))} {quote(str(path))}`"
                 )
                 return

@@ -29,6 +29,9 @@ def _longest_wait(resource: Exclusive | Budgeted, name: str) -> str:
     if not module.enabled:
         return "it is off"
     if module.override:
+        overrides = [n for n, each in resource.modules.items() if each.override and each.enabled]
+        if isinstance(resource, Exclusive) and (before := overrides[: overrides.index(name)]):
+            return f"no bound, as an override that comes after {before[-1]}"
         return "none, as an override"
     if module.promised_wait:
         return f"{module.promised_wait:g} s, its max_wait"

@@ -176,7 +176,8 @@ def _outside_parameters(key: Key) -> MmlError:
     for place, part in enumerate(key[1:], start=1):
         if get_close_matches(part, [PARAMETERS]):
             return MmlError(f"{'.'.join(key[:place])}: {unknown('key', part, [PARAMETERS])}")
-    return MmlError(f"{'.'.join(key)}: every key belongs under `{DEFAULT_NODE}: {PARAMETERS}:`")
+    node = key[0] if key[1:] and key[0] not in Config.model_fields else DEFAULT_NODE
+    return MmlError(f"{'.'.join(key)}: every key belongs under `{node}: {PARAMETERS}:`")
 
 
 def _nested(section: Section) -> dict[str, Any]:

@@ -194,3 +194,13 @@ def test_the_command_never_overwrites_and_keeps_a_files_name_as_text(tmp_path, c
     out.write_text("mine")
     assert "never overwritten" in run(command)
     assert out.read_text() == "mine"
+
+
+def test_locks_that_are_indented_too_little_are_not_passed_over(tmp_path):
+    (path := tmp_path / "mux.yaml").write_text(
+        "twist_mux:\n"
+        "  ros__parameters: {topics: {nav: {topic: nav, timeout: 0.5, priority: 1}}}\n"
+        "  locks: {stop: {topic: stop, timeout: 0.0, priority: 255}}\n"
+    )
+    with pytest.raises(MmlError, match="belongs under `twist_mux: ros__parameters:`"):
+        translated([path])

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from threading import Event
@@ -94,7 +95,8 @@ def test_the_note_for_a_moved_file_carries_its_strategy_over(start):
     learned = punish(learning := start(folder="mml_attention/here"))
     learning.close()
     (learning := start(folder="mml_attention/there")).close()
-    shutil.copy(*learning.store.notes[0].split("`")[1].split()[1:])
+    shutil.rmtree(learning.store.folder)  # `mml check` gives the note, and makes no folder
+    subprocess.run(learning.store.notes[0].split("`")[1], shell=True, check=True)
     assert worth(start(folder="mml_attention/there"))["a"] == learned
 
 

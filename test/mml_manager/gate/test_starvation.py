@@ -143,6 +143,14 @@ def test_a_slow_module_that_copies_no_stamp_has_no_bursts(rig, cpu, seconds):
     assert max(load(busy, t / 2, t / 2 + 5) for t in range(390)) <= max(0.525, seconds / 5) + 1e-6
 
 
+def test_check_promises_nothing_to_an_override_that_comes_after_another(gaze):
+    keys = gaze({name: {"override": True} for name in ("joy", "nav")})
+    assert longest_waits(Config.model_validate({"resources": {"base": keys}}))["base"] == {
+        "joy": "none, as an override",
+        "nav": "no bound, as an override that comes after joy",
+    }
+
+
 def test_check_knows_each_longest_wait(gaze, cpu):
     modules = {"a": {}, "b": {}, "c": {"max_wait": 3}, "d": {"max_wait": math.inf}}
     costs = {"a": {"cost": 0.1}, "b": {"cost": 0.3}}
