@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping
+from random import SystemRandom
 from typing import Any
 
 from mml_core.sampling import stream
@@ -28,6 +29,8 @@ class Comparison:
         config: The arbiter's file, with `compare`.
         baselines: Each resource's baseline. By default they are what `compare` names.
         trial: The evidence from before a restart.
+        is_live: If so, and the file states no `seed`, the coins owe nothing to the default seed.
+            Or else every robot, and every repetition, would repeat the same bad luck.
 
     Raises:
         MmlError: If the baseline is a saved strategy that cannot be used.
@@ -38,10 +41,11 @@ class Comparison:
         config: Config,
         baselines: Mapping[str, Adviser] | None = None,
         trial: Trial | None = None,
+        is_live: bool = False,
     ) -> None:
         assert config.compare
         self.keys: Compare = config.compare
-        self._seed = config.seed
+        self._seed = None if is_live and "seed" not in config.model_fields_set else config.seed
         self._baselines = baselines or baseline_arbiters(config)
         self._by_episode = self.keys.by == "episode" or (
             self.keys.by is None and config.reward.has_both_outcomes
@@ -118,7 +122,7 @@ class Comparison:
         if trial.stretch is None and (chance := 1 - BASELINE_SHARES[trial.verdict]):
             part = max(self._round(), self.keys.carry_over)
             trial.stretch = Stretch(
-                is_learner=stream(self._seed, f"stretch {trial.stretches}").random() < chance,
+                is_learner=self._coin() < chance,
                 follows_learner=bool(trial.previous and trial.previous.is_learner),
                 chance=chance,
                 part=part if self._by_episode else max(part, trial.pace.part),
@@ -127,6 +131,11 @@ class Comparison:
             self._standing = None
         if (is_learners := bool(trial.stretch and trial.stretch.is_learner)) != self._is_learners:
             self._hand_over(is_learners)
+
+    def _coin(self) -> float:
+        if self._seed is None:
+            return SystemRandom().random()
+        return stream(self._seed, f"stretch {self._trial.stretches}").random()
 
     def _hand_over(self, to_learners: bool) -> None:
         self._is_learners = to_learners

@@ -58,7 +58,7 @@ class Learning:
             self._saved_trial = SavedTrial(store.folder, config)
             trial = self._saved_trial.opened(store.notes)
             self.baselines = {n: adviser(each) for n, each in baseline_arbiters(config).items()}
-            self.comparison = Comparison(config, self.baselines, trial)
+            self.comparison = Comparison(config, self.baselines, trial, is_live=True)
         if not store.refusal:
             threading.Thread(target=self._keep_saving, name="saver", daemon=True).start()
 

@@ -26,14 +26,14 @@ class Standing(NamedTuple):
     def sentence(self) -> str:
         """The verdict, then the differences that are known."""
         if self.verdict == "better":
-            head = f"better than {self.baseline}, which keeps {self.baseline_share:.0%} as a check"
+            share = f"{self.baseline_share:.0%} of the time"
+            head = f"better than {self.baseline}, which keeps {share} as a check"
         elif self.verdict == "worse":
             head = f"worse than {self.baseline}, which has taken over"
         else:
-            head = f"too early, about {_amount(self.more, self.per)} against {self.baseline}"
-        unit = "an episode" if self.per == "episode" else "a second"
-        figures = [f"Reward {unit}: {self.reward}"]
-        figures += [f"Cost a second on {name}: {cost}" for name, cost in self.costs.items()]
+            head = f"too early, {_needed(self.more, self.per)}. The baseline is {self.baseline}"
+        figures = [f"Difference in reward per {self.per}: {self.reward}"]
+        figures += [f"Difference in {name} cost per second: {c}" for name, c in self.costs.items()]
         return ". ".join([head, *figures])
 
     def values(self) -> dict[str, str]:
@@ -48,9 +48,9 @@ class Standing(NamedTuple):
         }
 
 
-def _amount(count: float, per: Unit) -> str:
+def _needed(count: float, per: Unit) -> str:
     unit: str = per
     if per == "second":
         unit, count = ("hour", count / 3600) if count >= 7200 else ("minute", count / 60)
     rounded = max(1, round(float(f"{count:.2g}")))
-    return f"{rounded:,} more {unit}{'s' if rounded > 1 else ''}"
+    return f"about {rounded:,} more {unit}{'s are' if rounded > 1 else ' is'} needed"

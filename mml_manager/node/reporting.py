@@ -21,12 +21,13 @@ SECONDS_FOR_WORTH, SECONDS_BETWEEN_LOOKS = 0.25, 0.01
 
 
 class Reporter:
-    """Publishes /diagnostics, and logs each error and warning as it appears."""
+    """Publishes /diagnostics, and logs each error, warning and verdict as it appears."""
 
     def __init__(self, node: Node, status: Status, stamp_now: Callable[[], Time]) -> None:
         self._node, self._status, self._stamp_now = node, status, stamp_now
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._logged: set[str] = set()
+        self._verdict = ""
         self._next_report = -math.inf
         self._waits_until: float | None = None
 
@@ -37,6 +38,7 @@ class Reporter:
             self._next_report = now + SECONDS_BETWEEN_REPORTS
             problems = self._status.problems()
             self._status.record(problems)
+            self._log_verdict()
             self._log(problems)
             if self._diagnostics.get_subscription_count():
                 self._status.ask_learners()
@@ -61,6 +63,11 @@ class Reporter:
         for name, resource in gate.resources.items():
             grants = self._node.create_publisher(String, f"~/{name}/grant", latched)
             resource.on_decision.append(partial(announce, name, grants))
+
+    def _log_verdict(self) -> None:
+        if (standing := self._status.standing()) and standing.verdict != self._verdict:
+            self._verdict = standing.verdict
+            self._node.get_logger().info(f"Comparison: {standing.sentence()}")
 
     def _log(self, found: dict[str, list[Problem]]) -> None:
         logger, before, self._logged = self._node.get_logger(), self._logged, set()

@@ -14,6 +14,7 @@ from mml_manager.gate.gate import NO_TIME, Gate
 from mml_manager.gate.learning import Learning
 from mml_manager.gate.recent import Recent
 from mml_manager.gate.recorder import Recorder
+from mml_manager.gate.standing import Standing
 from mml_ros.log.records import Usage
 
 HARDWARE_ID = "mml_arbiter"
@@ -87,6 +88,10 @@ class Status:
             name: sorted(dict.fromkeys([*own, *self._inspect(name)]), key=lambda p: not p.is_error)
             for name, own in found.items()
         }
+
+    def standing(self) -> Standing | None:
+        """Of the live comparison, if there is one."""
+        return self._gate.comparison.standing() if self._gate.comparison else None
 
     def record(self, problems: Mapping[str, Sequence[Problem]]) -> None:
         """Call it at a steady rate, so that the log goes on while the gate has no events."""

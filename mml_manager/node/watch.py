@@ -102,12 +102,12 @@ def _arbiter(heard_at: float, statuses: Sequence[DiagnosticStatus]) -> Iterator[
 
 def _sentences(values: dict[str, str]) -> Iterator[str]:
     """Takes the values that have a line of their own."""
-    per = "an episode" if values.pop("reward per", "") == "episode" else "a second"
+    per = values.pop("reward per", "")
     with suppress(ValueError):
         if trend := [float(value) for value in values.pop("reward trend", "").split()]:
             least, span = min(trend), max(trend) - min(trend) or math.inf
             bars = "".join(BARS[round((v - least) / span * (len(BARS) - 1))] for v in trend)
-            yield f"Reward {per} since the start: {trend[0]:g} {bars} {trend[-1]:g}"
+            yield f"Reward per {per} since the start: {trend[0]:g} {bars} {trend[-1]:g}"
     if verdict := values.pop("comparison", ""):
         yield f"Comparison: {verdict}"
     if log := values.pop("log", ""):

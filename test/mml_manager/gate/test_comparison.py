@@ -72,7 +72,8 @@ def test_the_baseline_keeps_a_few_percent_and_takes_over_if_the_learner_turns_ba
 def test_it_says_about_how_long_a_verdict_will_take():
     seen = [look.standing for look in looks(Robot(0.1, length=100), seed=1)]
     assert seen[0].sentence() == (
-        "too early, about 80 more episodes against round-robin. Reward an episode: not yet known"
+        "too early, about 80 more episodes are needed. The baseline is round-robin. "
+        "Difference in reward per episode: not yet known"
     )
     assert 100 < seen[-1].more <= 8 * 100
 
@@ -168,7 +169,8 @@ def test_stretches_grow_to_hold_rare_rewards_and_outlast_a_jump_back_in_time(gaz
 def start(tmp_path, gaze):
     """Starts an arbiter, runs episodes that only the baseline wins, and stops it."""
 
-    def start(episodes=0, then=lambda learning: None, **keys):
+    def start(episodes=0, then=lambda learning: None, seed=0, **keys):
+        keys |= {} if seed is None else {"seed": seed}
         resources = {"gaze": gaze({"a": {}, "b": {}})}
         keys = {"compare": "round-robin", "reward": {"action": "/go"}, "learner": "mml", **keys}
         config, now = Config.model_validate({"resources": resources, **keys}), 0.0
@@ -193,6 +195,19 @@ def test_restarts_lose_no_evidence(start, tmp_path, frozen):
         pieces, _ = start(episodes, frozen=frozen)
     assert pieces == whole
     assert whole.verdict == "worse"
+
+
+def test_each_comparison_tosses_its_own_coins_unless_the_file_states_a_seed(start):
+    def arms(learning):
+        for _ in range(64):
+            learning.comparison.restart()
+            learning.comparison.advance(0.0)
+            seen.add(learning.comparison.standing().arm)
+
+    for seed, count in ((None, 2), (0, 1)):
+        seen = set()
+        start(then=arms, seed=seed)
+        assert len(seen) == count
 
 
 def test_the_file_of_version_1_opens(start, tmp_path):

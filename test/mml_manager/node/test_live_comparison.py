@@ -12,6 +12,7 @@ def test_a_bad_learner_is_replaced_by_the_baseline(graph):
         learner="fixed",
         learner_options={"schedule": [0]},
         compare="round-robin",
+        seed=0,
         reward={"success": "won", "failure": "lost"},
         resources={"gaze": {"output": "look_at", "period": 0.01, "modules": modules}},
     )
@@ -30,6 +31,7 @@ def test_a_bad_learner_is_replaced_by_the_baseline(graph):
     graph.arbitrate()
     graph.shows("", "comparison.verdict", "worse")
     graph.logs(Log.WARN, "the learner is worse than round-robin, which has taken over")
+    graph.logs(Log.INFO, "Comparison: worse than round-robin")
     assert graph.statuses[""]["level"] == "WARN"
     graph.shows("gaze", "reason", "the baseline chose it")
     assert "which has taken over" in graph.statuses[""]["message"]
@@ -38,3 +40,5 @@ def test_a_bad_learner_is_replaced_by_the_baseline(graph):
     assert min(shares[name] for name in names) >= 18
     assert graph.call("compare").success
     graph.shows("", "comparison", "too early, about")
+    told = [line.msg.split()[1] for line in graph.log if line.msg.startswith("Comparison: ")]
+    assert told[:2] == ["too", "worse"] and len(told) <= 3

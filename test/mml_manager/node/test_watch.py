@@ -27,7 +27,7 @@ def test_it_shows_rates_gaps_the_trend_and_the_verdict_as_plain_text():
     assert [" ".join(line.split()) for line in screen.get().splitlines() if line.strip()] == [
         "/arbiter",
         r"task [red]dock[/]\x1b[2J",
-        "Reward an episode since the start: -1 ▁▆▆█ 0.4",
+        "Reward per episode since the start: -1 ▁▆▆█ 0.4",
         "Comparison: better than [b]old.json",
         "/arbiter: gaze",
         "module rate (Hz) gap (s)",
