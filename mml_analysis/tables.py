@@ -1,20 +1,24 @@
 """CSV files that spreadsheets open safely."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 
 from mml_core.records import EpochResult
 
 PEER_FOLDER = "beside"  # in a run's folder: the same epochs under another learner
 EPOCH_COLUMNS = ("epoch", "outcome", "reward", "steps")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+# In many countries a spreadsheet also starts a new cell after a semicolon.
+FORMULA_START = re.compile(r"(?:^|(?<=;))(?=[-=+@\t\r'])")
+APOSTROPHE = re.compile(r"(?:^|(?<=;))'")
 
 
 def as_text(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    return FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
 
 
 @contextmanager
@@ -23,10 +27,11 @@ def table_writer(
 ) -> Iterator[Callable[[Iterable[object]], None]]:
     """Gives a function that writes one row. If `live`, each row reaches the file at once."""
     with path.open("w", newline="", encoding="utf-8", buffering=1 if live else -1) as file:
-        writer = csv.writer(file, lineterminator="\n")
 
         def write(row: Iterable[object]) -> None:
-            writer.writerow(map(as_text, row))
+            # Before Python 3.13, csv quotes a carriage return only if it ends its lines with one.
+            csv.writer(line := StringIO()).writerow(map(as_text, row))
+            file.write(line.getvalue().removesuffix("\r\n") + "\n")
 
         write(header)
         yield write
@@ -35,7 +40,7 @@ def table_writer(
 def read_table(path: Path) -> list[list[str]]:
     """The rows that `table_writer` wrote, the header first."""
     with path.open(newline="", encoding="utf-8") as file:
-        return [[cell.removeprefix("'") for cell in row] for row in csv.reader(file)]
+        return [[APOSTROPHE.sub("", cell) for cell in row] for row in csv.reader(file)]
 
 
 @contextmanager
