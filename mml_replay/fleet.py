@@ -64,7 +64,10 @@ def learn_from_logs(
     """
     # A worker on a cluster has another working folder.
     places = sorted({Path(path).expanduser().resolve() for path in paths})
-    surveys = sorted(in_parallel(map(delayed(survey), places)), key=lambda each: each.latest)
+    found = list(in_parallel(map(delayed(_survey_or_refusal), places)))
+    if refusals := [each for each in found if isinstance(each, str)]:
+        raise MmlError("\n".join(refusals))
+    surveys = sorted(found, key=lambda each: each.latest)
     notes = [note for each in surveys for note in each.notes] + _unlike_rewards(surveys)
     renames = {old: new for each in surveys for old, new in each.renames.items()}
     sets = module_sets(surveys, renames)
@@ -98,14 +101,21 @@ def learn_from_logs(
     return Fit(rewarded, counts, list(dict.fromkeys(notes)))
 
 
+def _survey_or_refusal(path: Path) -> Survey | str:
+    """So that one message names all the logs that cannot be used."""
+    try:
+        return survey(path)
+    except (MmlError, OSError) as error:
+        return str(error)
+
+
 def _unlike_rewards(surveys: Sequence[Survey]) -> list[str]:
     def kinds(each: Survey) -> set[str]:
-        given = each.config.get("reward") or {}
-        return {kind for key, kind in REWARD_KINDS.items() if given.get(key)}
+        return {kind for key, kind in REWARD_KINDS.items() if each.config["reward"].get(key)}
 
     return [
-        f"{each.path} has another kind of reward than {surveys[-1].path}. Their evidence adds up "
-        "rightly only if both mean the same, on the same scale."
+        f"{each.path} has another kind of reward than {surveys[-1].path}. Check that both rewards "
+        "mean the same, on the same scale."
         for each in surveys
         if kinds(each) != kinds(surveys[-1])
     ]
@@ -126,7 +136,7 @@ def _starting_points(
         modules = best_supported(sets[name])
         if strategy is None:
             is_same = latest.get("learner", "default") == (learner or "default")
-            options = latest.get("learner_options", {}) if is_same else {}
+            options = latest["learner_options"] if is_same else {}
             arbiters[name] = Arbiter(modules, learner or "default", **options)
             continue
         path = strategy / f"{name}.json" if strategy.is_dir() else strategy

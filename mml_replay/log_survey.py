@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from mml_core.errors import MmlError, blaming, shown
+from mml_core.errors import MmlError, shown
 from mml_manager.gate.config import WORD
 from mml_ros.log.reader import Log
 from mml_ros.log.records import Break, Lesson, Step
@@ -56,8 +56,11 @@ def numbered(log: Log) -> Iterator[tuple[int, int, Lesson]]:
 
 def survey(path: Path) -> Survey:
     log = Log(path)
-    with blaming(path):
+    try:
         listed, renames = _listed_modules(log)
+        parts = {key: {**(log.config.get(key) or {})} for key in ("reward", "learner_options")}
+    except (yaml.YAMLError, AttributeError, LookupError, RecursionError, TypeError) as error:
+        raise MmlError(f"{path} is damaged: its configuration cannot be read") from error
     spans: list[list[int]] = []
     tallies: dict[tuple[int, str], Tally] = {}
     latest = 0.0
@@ -78,7 +81,7 @@ def survey(path: Path) -> Survey:
     elif any(first for _, first, _ in spans):
         notes.append(f"{path}: some decisions are thinned to summaries or lost. The rest is used.")
     ranges = [(run, range(first, end)) for run, first, end in spans]
-    return Survey(path, log.config, renames, ranges, tallies, latest, notes)
+    return Survey(path, log.config | parts, renames, ranges, tallies, latest, notes)
 
 
 def module_sets(surveys: Iterable[Survey], renames: Renames) -> dict[str, Counter[tuple[str, ...]]]:

@@ -29,11 +29,12 @@ def command(
     """Fit one strategy to the decisions and rewards of many robots or runs."""
     from mml_core.errors import MmlError
     from mml_core.plugins import allow
-    from mml_ros.log.reader import is_log
+    from mml_ros.log.reader import is_log, logs_in
 
     allow(learner)
-    if any(map(is_log, recordings)):
-        _from_logs(recordings, out, learner, strategy, jobs, cluster)
+    logs = [log for path in recordings for log in logs_in(path)]
+    if any(map(is_log, logs)):
+        _from_logs(logs, out, learner, strategy, jobs, cluster)
     elif cluster:
         raise MmlError(f"--cluster is for the logs of arbiters, and {recordings[0]} is none")
     else:
@@ -48,7 +49,7 @@ def _from_logs(
     jobs: int | None,
     cluster: str | None,
 ) -> None:
-    from mml_core.errors import require_extra
+    from mml_core.errors import printable, require_extra
 
     require_extra("bench", "joblib")
     from joblib import cpu_count
@@ -56,6 +57,7 @@ def _from_logs(
     from mml_analysis.progress import progress
     from mml_bringup.workers import workers
     from mml_core.files import new_folder
+    from mml_manager.explain.explaining import learned_by
     from mml_replay.fleet import learn_from_logs
 
     if out:
@@ -64,13 +66,14 @@ def _from_logs(
     with workers(processes, cluster), progress("log", len(logs)) as advance:
         fit = learn_from_logs(logs, learner, strategy, advance)
     for note in fit.notes:
-        print(f"note: {note}")
+        print(f"note: {printable(note)}")
     folder = new_folder(out, "learn")
     for name, arbiter in fit.arbiters.items():
         saved = folder / f"{name if len(fit.counts) > 1 else 'strategy'}.json"
         arbiter.save(saved)
         counts = ", ".join(f"{fit.counts[name][k]} {k}" for k in ("steps", "rewards", "episodes"))
-        print(f"\n{name}: learned from {counts}.\n{arbiter.table()}\nStrategy: {saved}")
+        print(f"\n{name}: learned from {counts}.", *learned_by(arbiter), sep="\n")
+        print(f"Strategy: {saved}")
 
 
 def _from_bags(

@@ -19,10 +19,15 @@ from mml_manager.gate.tasks import named_tasks
 ASSUMPTION = "The shares hold while all modules ask all the time, with no hints and no exploration."
 
 
+def learned_by(arbiter: Arbiter) -> Iterator[str]:
+    """The findings and the shares in each task, under the strategy's own wait bound alone."""
+    return explanation(arbiter, {t: rates_in(t, arbiter, None) for t in tasks_of(arbiter)})
+
+
 def explain_strategy(path: Path) -> Iterator[str]:
     """The lines for a strategy alone, with no file of an arbiter."""
     arbiter = Arbiter.load(path)
-    yield from explanation(arbiter, {t: rates_in(t, arbiter, None) for t in tasks_of(arbiter)})
+    yield from learned_by(arbiter)
     yield ""
     yield ASSUMPTION
     yield from _cautions(arbiter)

@@ -82,14 +82,14 @@ def _in_words(finding: Finding) -> str:
         return f"{text}. That may be chance."
     if margin > 0.25:
         return f"{text}. The effect is very likely, but its size is rough."
-    return f"{text}. The evidence is strong, and fixes the size to {max(margin, 0.01):.0%}."
+    return f"{text}. The evidence is strong."
 
 
 def _table(rates: Rates) -> Iterator[str]:
     names = {name: printable(name) for name in rates.shares}
     width = max(map(len, names.values()), default=0)
     for name, share in rates.shares.items():
-        rate = f", {share / rates.seconds:.3g} a second" if rates.seconds else ""
+        rate = f", {share / rates.seconds:.3g} per second" if rates.seconds else ""
         yield f"{names[name]:{width}}  {share:4.0%} of the turns{rate}"
 
 

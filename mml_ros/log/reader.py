@@ -11,7 +11,15 @@ from mml_core.errors import MmlError
 from mml_core.files import expanded
 from mml_ros.bags.storage import Problems
 from mml_ros.bags.writer import METADATA
-from mml_ros.log.files import FILE_NAME, THINNED, Heading, Tables, heading_of, read_tables
+from mml_ros.log.files import (
+    FILE_NAME,
+    THINNED,
+    Heading,
+    Tables,
+    file_name,
+    heading_of,
+    read_tables,
+)
 from mml_ros.log.records import Break, Earnings, Lesson
 from mml_ros.log.tables import InputRow, Kind, LessonRow, Names, R, from_table, lessons_of
 
@@ -37,15 +45,22 @@ class Log:
         self.files: dict[Path, Heading] = {}
         if not self.path.exists():
             raise MmlError(f"There is no log at {self.path}")
-        candidates, covered = _candidates(self.path), 0
+        candidates, covered, is_thinned = _candidates(self.path), 0, False
         headings = {file: heading_of(file) for file in candidates}
         if not any(headings.values()):
             raise MmlError(_why_no_log(self.path, candidates))
         for file, heading in headings.items():
             if heading is None:
                 self.problems.report(f"{file.name} is damaged or is no log. It is left out.")
-            elif heading.last > covered:  # or else a thinned file has its summaries already
+            elif heading.last > covered:
                 self.files[file], covered = heading, heading.last
+                is_thinned = heading.state == THINNED
+            # After a kill, a file may be left whose summaries the thinned one has already.
+            elif not (is_thinned and file.name == file_name(heading.last)):
+                self.problems.report(
+                    f"{file.name} was written as {file_name(heading.last)}, so it is a copy or "
+                    "another arbiter's. It is left out. Keep each log in a folder of its own."
+                )
         self._latest = list(self.files.values())[-1]
         self.node = self._latest.node
 
@@ -98,6 +113,13 @@ def is_log(path: str | Path) -> bool:
     return any(map(heading_of, _candidates(_folder_or_file(path))))
 
 
+def logs_in(path: Path) -> list[Path]:
+    """The folders in a folder of logs, or else the path itself."""
+    folder = expanded(path)
+    inner = sorted(folder.glob("[!.]*/")) if folder.is_dir() and not is_log(folder) else []
+    return inner if any(map(is_log, inner)) else [path]
+
+
 def latest_time(path: Path) -> float:
     """Of the log's last summary, or 0."""
     with suppress(MmlError):
@@ -126,6 +148,9 @@ def _candidates(path: Path) -> list[Path]:
 
 def _why_no_log(path: Path, candidates: list[Path]) -> str:
     advice = "`mml arbitrate` names the folder of its log as it starts"
+    if (inner := logs_in(path)) != [path]:
+        first = next(filter(is_log, inner))
+        return f"{path} is a folder of logs. Name one of them, such as {first}"
     if not candidates:
         what = "other files" if any(path.iterdir()) else "nothing"
         return f"{path} is no arbiter's log: it holds {what}, and no log_000001.mcap. {advice}"

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from distributed import LocalCluster
 
+from mml_bringup.cli import run
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.gate.config import Config
@@ -13,7 +14,9 @@ from mml_replay.fleet import learn_from_logs
 STEPS = 120
 
 
-def run_robot(folder, modules="abc", resources=("gaze",), paid="a", halfway=None, **keys):
+def run_robot(
+    folder, modules="abc", resources=("gaze",), paid="a", halfway=None, task="work", **keys
+):
     """An arbiter that is paid for one module, and ends an episode after each ten steps."""
     listed = modules if isinstance(modules, dict) else {name: {} for name in modules}
     shared = {
@@ -27,7 +30,7 @@ def run_robot(folder, modules="abc", resources=("gaze",), paid="a", halfway=None
     now = 0.0
     gate = Gate(Config.model_validate(keys), lambda: now)
     with Recorder(gate, folder):
-        gate.set_task("work")
+        gate.set_task(task)
         for step in range(1, STEPS + 1):
             now += 0.5
             everyone = dict.fromkeys(listed, 1.0)
@@ -141,6 +144,27 @@ def test_what_cannot_teach_is_named(logs, tmp_path):
         learn_from_logs([run_robot(tmp_path / "unpaid", paid=None)[0]])
     with pytest.raises(MmlError, match=r"There is no log at .*missing"):
         learn_from_logs([logs[0], tmp_path / "missing"])
+
+
+@pytest.mark.parametrize(
+    ("whole", "damaged"),
+    [(b"resources:", b"resources["), (b"topic: /a", b"topic  /a"), (b"topic: /r", b"topic  /r")],
+)
+def test_one_message_names_every_log_that_cannot_be_used(logs, tmp_path, whole, damaged):
+    (file,) = shutil.copytree(logs[0], tmp_path / "damaged").glob("*.mcap")
+    file.write_bytes(file.read_bytes().replace(whole, damaged))
+    with pytest.raises(MmlError, match=r"damaged: its configuration .*\nThere is no log at"):
+        learn_from_logs([logs[1], file.parent, tmp_path / "missing"])
+
+
+def test_a_folder_of_logs_stands_for_all_of_them_and_names_stay_text(tmp_path, capsys):
+    for seed in range(2):
+        run_robot(tmp_path / f"logs/robot{seed}/log", task="work\x1b[2J", seed=seed)
+    assert not run(["learn", str(tmp_path / "logs"), "--jobs", "1", "--out", str(tmp_path / "fit")])
+    said = capsys.readouterr().out
+    assert f"learned from {2 * STEPS} steps" in said
+    assert "work\\x1b[2J" in said and "\x1b" not in said
+    assert f"such as {tmp_path}/logs/robot0" in run(["report", str(tmp_path / "logs")])
 
 
 def test_a_cluster_gives_the_same_strategies_as_one_process(logs, mml, tmp_path):

@@ -141,10 +141,20 @@ def test_a_kill_during_thinning_counts_nothing_twice(tmp_path):
     *_, restored, left = sorted(kept)  # by a user, from a copy; and by the kill
     for path in (restored, left):
         path.write_bytes(kept[path])
+    assert not Log(folder).problems
     assert len(kept) > 2 and sum(row.seconds for row in Log(folder).rows(Usage)) == 60
     write_seconds(folder, [60])
     assert sum(row.seconds for row in Log(folder).rows(Usage)) == 61
     assert thinned.exists() and restored.exists() and not left.exists()
+
+
+def test_a_file_of_another_log_is_not_left_out_in_silence(tmp_path):
+    for name in ("ours", "theirs"):
+        write_seconds(tmp_path / name, range(3))
+    (tmp_path / "theirs/log_000001.mcap").rename(tmp_path / "ours/log_000002.mcap")
+    log = Log(tmp_path / "ours")
+    assert len(log.files) == 1
+    assert "log_000002.mcap was written as log_000001.mcap" in log.problems[0]
 
 
 def test_a_log_that_cannot_be_thinned_does_not_grow(tmp_path, monkeypatch):
