@@ -1,7 +1,7 @@
 """Boils a log of any length down to what its report shows."""
 
 from collections.abc import Collection
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -35,6 +35,12 @@ class Digest:
         self.log = log
         by_file = {file: log.tables_of(file, [Earnings])[Earnings] for file in log.files}
         self._spans = {file: (t[0].min(), t[0].max()) for file, t in by_file.items() if t.size}
+        for (first, (_, end)), (second, (start, _)) in pairwise(self._spans.items()):
+            if start < end:  # the time of one log never goes back
+                log.problems.report(
+                    f"{second.name} begins before {first.name} ends, so they seem to be of two "
+                    "arbiters. Their figures are mixed. Keep each log in a folder of its own."
+                )
         earnings = joined(Earnings, by_file.values())
         self.earnings = earnings[:, np.argsort(earnings[0], kind="stable")]
         seconds = field(Earnings, self.earnings, "seconds")

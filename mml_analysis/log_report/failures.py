@@ -16,7 +16,7 @@ from mml_analysis.log_report.parts import (
     counted,
     date,
     duration,
-    task_title,
+    during,
 )
 from mml_analysis.log_report.usage import grouped, is_shared_with
 from mml_core.errors import printable
@@ -35,7 +35,7 @@ def failures(digest: Digest) -> Answer:
     if not failed:
         answer.short = f"There was no failure in {counted(episodes, 'episode')}."
         if not episodes:
-            answer.short = "No failure was reported, by reward.failure or by reward.action."
+            answer.short = "The log has no episodes. They need reward.failure or reward.action."
         return answer
     answer.short = f"{failed:,.0f} of {counted(episodes, 'episode')} ended in failure."
     _compare_with_successes(digest, answer)
@@ -74,16 +74,15 @@ def _compare_with_successes(digest: Digest, answer: Answer) -> None:
     has_tasks, cells, clear = any(row.task for row in rows), [], dict[str, str]()
     for row in rows[:MOST_COMPARED]:
         gaps = row.gap_at_failures / row.failures, row.gap_at_successes / row.successes
+        where = during(row.task, has_tasks)
         # Gaps are skewed, so only the rarer outcome counts towards the degrees of freedom.
         freedom = min(row.failures, row.successes) - 1
         if is_clear := freedom and evidence(row) > stdtrit(freedom, 1 - 0.05 / len(rows)):
-            where = f" in task {task_title(row.task)}" if row.task else ""
             clear.setdefault(
                 row.module,
-                f"At a failure{where}, the last grant of {row.module} was on average "
-                f"{duration(gaps[0])} old, against {duration(gaps[1])} at a success.",
+                f"At a failure{where}, {row.module} had gone {duration(gaps[0])} without a grant "
+                f"on average, against {duration(gaps[1])} at a success.",
             )
-        where = f" in {task_title(row.task)}" if row.task else " with no task" * has_tasks
         name = f"{row.module} ({row.resource}){where}"
         cells.append(
             [name, *map(duration, gaps), f"{row.failures:,.0f}", "yes" if is_clear else "no"]
@@ -92,8 +91,8 @@ def _compare_with_successes(digest: Digest, answer: Answer) -> None:
     answer.short = " ".join([answer.short, *([*clear.values()][:MOST_NAMED] or unclear)])
     header = ["Module", "At a failure", "At a success", "Failures", "Clearly longer"]
     answer.parts += [
-        "A clear difference is unlikely to be chance. It is a lead, and no proof of a cause. The "
-        "table has the strongest differences.",
+        "The table lists the strongest differences. A clear one is unlikely to be chance, but it "
+        "does not prove that the gap caused the failures.",
         Grid("The mean time since a module's last grant", header, cells),
     ]
 
@@ -101,8 +100,8 @@ def _compare_with_successes(digest: Digest, answer: Answer) -> None:
 def _fold(modules: list[Failure], grants: list[Grant], is_open: bool) -> Fold:
     """`modules` has the longest gap first."""
     first = modules[0]
-    where = f", in task {task_title(first.task)}" if first.task else ""
-    line = f"{date(first.time)}{where}. Longest unserved: {first.module}, {duration(first.gap)}"
+    when = f"{date(first.time)}{during(first.task, False)}"
+    line = f"{when}. Longest gap: {first.module}, {duration(first.gap)}"
     by_resource = grouped(grants, attrgetter("resource"))
     rows: list[list[Any]] = [
         [
@@ -114,7 +113,7 @@ def _fold(modules: list[Failure], grants: list[Grant], is_open: bool) -> Fold:
         for row in modules
     ]
     last = f"Grants in the last {SECONDS_BEFORE_A_FAILURE:g} s"
-    return Fold(line, Grid("", ["Module", "Last served", last, "State"], rows, True), is_open)
+    return Fold(line, Grid("", ["Module", "Last grant", last, "State"], rows, True), is_open)
 
 
 def _timeline(row: Failure, grants: list[Grant]) -> Timeline:

@@ -99,6 +99,11 @@ def task_title(task: str) -> str:
     return f"“{printable(task)}”" if task else "no task"
 
 
+def during(task: str, has_tasks: bool) -> str:
+    """To follow a name or a clause. A log without tasks never speaks of them."""
+    return f" in task {task_title(task)}" if task else " outside any task" * has_tasks
+
+
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - MOST_NAMES_LISTED
     *first, last = [*names[:MOST_NAMES_LISTED], *([f"{rest:,} more"] if rest > 0 else [])]

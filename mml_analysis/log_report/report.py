@@ -52,5 +52,5 @@ def write_report(digest: Digest, folder: Path) -> list[Answer]:
 
 def _rounded(cell: str | float) -> str | float:
     if isinstance(cell, str):
-        return cell
+        return printable(cell)
     return int(cell) if cell == int(cell) else round(cell, 6)

@@ -14,6 +14,7 @@ from mml_analysis.log_report.parts import (
     Grid,
     counted,
     date,
+    during,
     figure,
     listed,
     task_title,
@@ -28,7 +29,6 @@ FEWEST_REWARDS = 10  # in a start
 CORRELATION = 1 / 3
 MOST_TASKS = 12
 MOST_VERDICTS_LISTED = 20
-UNITS = {"episode": "an episode", "second": "a second"}
 
 
 class Start(NamedTuple):
@@ -106,17 +106,17 @@ def improvement(digest: Digest) -> Answer:
     words = {change.word for change in known.values()}
     answer.tone = "bad" if "fell" in words else "good" if "rose" in words else ""
     answer.short = _about_changes(known, len(tables), rewards.sum())
-    which = ", and leaves out the baseline's stretches" if own.size < earnings.size else ""
+    which = " It leaves out the baseline's time." if own.size < earnings.size else ""
     answer.parts.append(
-        f"This compares the start with the last third, at 95% confidence{which}. "
+        f"This compares the start with the last third of each task, at 95% confidence.{which} "
         "The start is the first third, or the first twelfth or 2% if only those show a change. "
-        "Tasks are kept apart. The "
-        "robot's surroundings change too, so only the comparison below can credit the learner."
+        "The robot's surroundings change too, so only the comparison below shows whether the "
+        "learner is the cause."
     )
     if len(tables) > 1:
         cells = [
             [
-                f"{task_title(task)}, {UNITS[c.per]}",
+                f"{task_title(task)}, per {c.per}",
                 figure(c.before),
                 figure(c.after),
                 str(c),
@@ -131,12 +131,10 @@ def improvement(digest: Digest) -> Answer:
     for task, table in tables.items():
         trend = reward_trend(table, BARS)
         if len(values := trend.values.tolist()) >= BARS // 4:
-            where = f" in task {task_title(task)}" if task else " with no task" * (len(tables) > 1)
+            where = during(task, len(tables) > 1)
             low, high = min(0.0, *values), max(0.0, *values)
             ends = date(table[0, 0]), date(table[0, -1])
-            answer.parts.append(
-                Chart(f"Reward {UNITS[trend.per]}{where}", values, low, high, *ends)
-            )
+            answer.parts.append(Chart(f"Reward per {trend.per}{where}", values, low, high, *ends))
     return answer
 
 
@@ -145,13 +143,15 @@ def _about_changes(changes: dict[str, Change], tasks: int, rewards: float) -> st
         return f"It is too early to say, with {counted(rewards, 'reward')} so far."
     if tasks == 1:
         (change,) = changes.values()
-        head = {"rose": "Yes.", "fell": "No, it fell."}.get(change.word, "No change is shown.")
-        return (
-            f"{head} Reward {UNITS[change.per]} was {figure(change.before)} in the first "
-            f"{change.start}, and {figure(change.after)} in the last third. The true change is "
-            f"likely from {change}."
+        head = {"rose": "Yes.", "fell": "No, it fell."}.get(
+            change.word, "There is no clear change."
         )
-    verbs = {"rose": "It rose in", "fell": "It fell in", "unclear": "No change is shown in"}
+        return (
+            f"{head} Reward per {change.per} was {figure(change.before)} in the first "
+            f"{change.start}, and {figure(change.after)} in the last third. The 95% interval of "
+            f"the change is {change}."
+        )
+    verbs = {"rose": "It rose in", "fell": "It fell in", "unclear": "There is no clear change in"}
     by_word = {w: [task_title(t) for t, c in changes.items() if c.word == w] for w in verbs}
     return " ".join(f"{verbs[word]} {listed(found)}." for word, found in by_word.items() if found)
 
@@ -167,9 +167,12 @@ def verdict(digest: Digest) -> Answer:
     head, _, figures = printable(last.text).partition(". ")
     answer.short = f"{head[:1].upper()}{head[1:]}. {figures}."
     answer.tone = {"better": "good", "worse": "bad"}.get(head.partition(" ")[0], "")
+    if not field(Earnings, digest.earnings, "arm")[-1]:
+        answer.short += f" That was on {date(last.time)}. The arbiter no longer compares."
+        answer.tone = ""
     answer.parts.append(
-        "Each figure is the learner's less the baseline's, with a 95% interval that "
-        f"holds however often one looks. This is the standing of {date(last.time)}."
+        "Each difference is the learner's figure minus the baseline's. Its 95% interval stays "
+        f"valid however often you look. These are the figures of {date(last.time)}."
     )
     firsts = [next(run) for _, run in groupby(digest.verdicts, lambda v: v.text.partition(" ")[0])]
     if len(firsts) > 1:

@@ -14,6 +14,7 @@ from mml_analysis.log_report.parts import (
     counted,
     date,
     duration,
+    during,
     figure,
     hertz,
     listed,
@@ -55,9 +56,10 @@ def rates(digest: Digest) -> Answer:
     has_tasks = any(row.task for row in rows)
     answer = Answer(question, _about_rates(digest, rows))
     answer.parts.append(
-        "The rate is in grants a second. A gap is a time without a grant, whether the module asked "
-        "or not, and even under a lock. The share is of the time for an exclusive resource, and of "
-        "the spending for a budget. The small bars show the rate from the log's start to its end."
+        "The rate is in grants per second. A gap is a time without a grant. It counts even if the "
+        "module did not ask or a lock was engaged, so it can be longer than a max_wait. The share "
+        "is the module's part of an exclusive resource's time, or of a budget's spending. The "
+        "small bars show the rate from the start of the log to its end."
     )
     groups = grouped(sorted(rows, key=attrgetter("module")), attrgetter("task", "resource"))
     seconds = {key: max(row.seconds for row in group) for key, group in groups.items()}
@@ -85,9 +87,8 @@ def rates(digest: Digest) -> Answer:
                     Course([heights.get(part) for part in range(PARTS)]),
                 ]
             )
-        where = f" {'in task' if task else 'with'} {task_title(task)}" if has_tasks else ""
-        title = f"{resource}{where}, over {duration(seconds[task, resource])}"
-        compared = ["With the learner", "With the baseline"] if arms else []
+        title = f"{resource}{during(task, has_tasks)} ({duration(seconds[task, resource])})"
+        compared = ["Learner's rate", "Baseline's rate"] if arms else []
         header = ["Module", "Rate", "Longest gap", "Share", *compared, "Over time"]
         answer.parts.append(Grid(title, header, cells))
     return answer
@@ -98,10 +99,10 @@ def _about_rates(digest: Digest, rows: list[Usage]) -> str:
     if not (served := [row for row in rows if row.grants]):
         return "No module got a grant. Did any of them ask?"
     most, gap = max(overall, key=attrgetter("rate")), max(served, key=attrgetter("longest_gap"))
-    where = f", in task {task_title(gap.task)}" if gap.task else ""
+    where = during(gap.task, any(row.task for row in rows))
     said = (
-        f"The highest rate was that of {most.module}, {hertz(most.rate)}. The longest gap "
-        f"was that of {gap.module}, {duration(gap.longest_gap)}{where}."
+        f"The highest rate was {hertz(most.rate)}, for {most.module}. The longest gap "
+        f"was {duration(gap.longest_gap)}, for {gap.module}{where}."
     )
     never = [row.module for row in overall if not row.grants]
     return f"{said} No grant went to {listed(never)}." if never else said
@@ -114,8 +115,8 @@ def costs(digest: Digest) -> Answer:
     for resource, rows in sorted(grouped(paid, attrgetter("resource")).items()):
         spent, budget, seconds = _spending(rows)
         said.append(
-            f"The modules spent {figure(spent)} a second of {resource}, which is "
-            f"{ratio(spent, budget):.0%} of its budget of {figure(budget)}."
+            f"The modules used {ratio(spent, budget):.0%} of the budget of {resource}: "
+            f"{figure(spent)} of {figure(budget)} per second."
         )
         cells: list[list[Any]] = [
             [
@@ -127,7 +128,7 @@ def costs(digest: Digest) -> Answer:
             ]
             for row in sorted(rows, key=attrgetter("cost"), reverse=True)
         ]
-        header = ["Module", "A second", "Of the budget", "A run", "Runs"]
+        header = ["Module", "Cost per second", "Of the budget", "Cost per run", "Runs"]
         answer.parts.append(Grid(f"{resource}, by module", header, cells))
         tasks = grouped((row for row in by_task if row.resource == resource), attrgetter("task"))
         cells = []
@@ -137,14 +138,12 @@ def costs(digest: Digest) -> Answer:
                 [task_title(task), figure(spent), Bar(ratio(spent, budget)), figure(budget)]
             )
         if len(cells) > 1:
-            header = ["Task", "A second", "Of the budget", "Budget"]
+            header = ["Task", "Cost per second", "Of the budget", "Budget"]
             answer.parts.append(Grid(f"{resource}, by task", header, cells))
     if paid:
-        units = (
-            "Costs are in the budget's unit. For a CPU that is seconds, so 1 a second is a core."
-        )
+        units = "Costs are in the budget's unit. For a CPU, a cost of 1 per second is one core."
         answer.parts.insert(0, units)
-    said = said[:3] or ["No module has a budget, so the log has no costs of modules."]
+    said = said[:3] or ["No module has a budget, so the modules' costs are not known."]
     if cpu := field(Earnings, digest.earnings, "cpu").sum():
         elapsed = field(Earnings, digest.earnings, "elapsed").sum()
         said.append(f"The arbiter itself used {ratio(cpu, elapsed):.1%} of a core.")
@@ -185,8 +184,7 @@ def guarantees(digest: Digest) -> Answer:
         has_tasks = any(row.task for row in promised)
         cells: list[list[Any]] = [
             [
-                f"{row.module} ({row.resource})",
-                *([task_title(row.task)] if has_tasks else []),
+                f"{row.module} ({row.resource}){during(row.task, has_tasks)}",
                 duration(row.max_wait),
                 duration(row.longest_wait),
                 f"{row.late:,.0f}",
@@ -194,17 +192,17 @@ def guarantees(digest: Digest) -> Answer:
             ]
             for row in promised[:MOST_ROWS]
         ]
-        header = ["max_wait", "Longest wait", "Times late", "Grants forced"]
+        header = ["Module", "max_wait", "Longest wait", "Times late", "Grants forced"]
         answer.parts += [
             "A wait counts while the module asks, and no lock or override is in force. A wait "
             "close to its limit is normal: the arbiter forces a grant only at the last moment. "
-            "Up to 0.1 s more is not counted as late. A module whose inputs come too seldom is "
-            "late too.",
-            Grid("Stated limits", ["Module", *(["Task"] if has_tasks else []), *header], cells),
+            "A grant is late if it comes more than 0.1 s after the limit, also if the module's "
+            "inputs came too seldom.",
+            Grid("Stated limits", header, cells),
         ]
     for title, rows in (("Warnings about guarantees", doubts), ("Other warnings", others)):
         if rows:
-            header = ["For", "Last seen", "Warning"]
+            header = ["Duration", "Last seen", "Warning"]
             answer.parts.append(Grid(title, header, rows[:MOST_WARNINGS], is_prose=True))
     return answer
 

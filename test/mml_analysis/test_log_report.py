@@ -67,18 +67,19 @@ def test_it_answers_each_question_in_order_and_names_stay_text(tmp_path, report)
     said, page = report()
     questions = re.findall(r"^(?:What|Was|Did|Is) .*\?$", said, re.M)
     assert len(questions) == 6 and sorted(questions, key=page.text.rindex) == questions
-    assert "The highest rate was that of faces, 2 Hz. The longest gap was that of floor, 2." in said
-    assert "spent 0.367 a second of cpu, which is 37% of its budget of 1" in said
+    assert "The highest rate was 2 Hz, for faces. The longest gap was 2." in said
+    assert "s, for floor in task" in said
+    assert "used 37% of the budget of cpu: 0.367 of 1 per second" in said
     assert "Yes. A max_wait was passed 20 times. At worst, floor waited 2." in said
-    assert "Yes. Reward an episode was -1 in the first third, and 1 in the last third." in said
+    assert "Yes. Reward per episode was -1 in the first third, and 1 in the last third." in said
     assert "20 of 60 episodes ended in failure. At a failure in task" in said
-    assert "the last grant of floor was on average 2." in said and "grant of faces" not in said
-    assert page.text.count("Longest unserved: floor") == 20
+    assert "floor had gone 2." in said and "faces had gone" not in said
+    assert page.text.count("Longest gap: floor") == 20
     assert repr(HOSTILE)[1:-1] in page.text and "\x1b" not in said
     assert not page.tags & {"script", "link", "img"} and not page.attributes & {"src", "href"}
     for name in ("usage.csv", "failures.csv"):
         with (tmp_path / "out" / name).open(newline="") as file:
-            assert {row["task"] for row in csv.DictReader(file)} == {f"'{HOSTILE}"}
+            assert {row["task"] for row in csv.DictReader(file)} == {f"'{repr(HOSTILE)[1:-1]}"}
 
 
 def test_a_thinned_log_gives_the_same_figures(tmp_path, report, monkeypatch):
@@ -113,9 +114,23 @@ def test_it_gives_the_verdict_of_a_comparison(tmp_path, report):
     said, page = report()
     assert "Better than round-robin" in said
     assert gate.comparison.standing().sentence() in page.text
-    assert re.search(
-        r"With the learner With the baseline Over time a .*% 1\.\d+ Hz 0\.\d", page.text
-    )
+    assert re.search(r"Learner's rate Baseline's rate Over time a .*% 1\.\d+ Hz 0\.\d", page.text)
+    assert "no longer compares" not in said
+    (tmp_path / "out").rename(tmp_path / "before")
+    Recorder(
+        Gate(Config.model_validate(keys | {"compare": None}), lambda: 0.0), tmp_path / "log"
+    ).close()
+    said, page = report()
+    assert "The arbiter no longer compares." in said and "two arbiters" not in page.text
+
+
+def test_files_of_two_robots_in_one_folder_get_a_warning(tmp_path, report):
+    for folder in ("log", "other", "other"):
+        robot = Robot(rate=1, seed=0)
+        with Recorder(robot.gate, tmp_path / folder):
+            list(robot.steps(100 if folder == "log" else 10))
+    (tmp_path / "other/log_000002.mcap").rename(tmp_path / "log/log_000002.mcap")
+    assert "they seem to be of two arbiters" in report()[1].text
 
 
 def test_a_robot_whose_clock_never_started_gets_a_report_that_says_so(tmp_path, report):

@@ -33,5 +33,5 @@ def test_a_version_1_log_opens_whole(tmp_path, capsys, is_added_to):
     assert sum(row.grants for row in log.rows(Usage)) == 144 and not log.problems
     assert not run(["report", str(folder), "--out", str(tmp_path / "out")])
     said = capsys.readouterr().out
-    for fact in ("floor, 1.44 Hz", "82% of its budget", "For 58.5 s", "round-robin", "3 of 12"):
+    for fact in ("1.44 Hz, for floor", "82% of the budget", "For 58.5 s", "round-robin", "3 of 12"):
         assert fact in said
