@@ -21,11 +21,18 @@ from mml_manager.waits import DEFAULT_FACTOR, Waits
 
 MOST_MODULES = 1000
 LONGEST_TASK_NAME = 1000
-LARGEST_REWARD = 1e12
+SMALLEST_REWARD, LARGEST_REWARD = 1e-100, 1e12
 LARGEST_COST = 1e100
 REHEARSED_STEPS = 600
 
 ByModule = Mapping[str, float]
+
+
+def _held_for(name: str, steps: int) -> dict[str, int]:
+    """The module's entry in `run_times`. One that needs a single step has none."""
+    if not (isinstance(steps, Real) and steps >= 1 and float(steps).is_integer()):
+        raise MmlError(f"The run time of '{name}' must be a whole number of steps, not {steps!r}")
+    return {name: int(steps)} if steps > 1 else {}
 
 
 class Arbiter:
@@ -70,7 +77,8 @@ class Arbiter:
         }
         self.run_times: dict[str, int] = {}
         for name, steps in (run_times or {}).items():
-            self._set_run_time(name, steps)
+            self._number(name)
+            self.run_times |= _held_for(name, steps)
         kind = learner if isinstance(learner, type) else find_learner(learner)
         options = dict(self._options)
         if isinstance(importance := options.get("importance"), Mapping):
@@ -186,14 +194,16 @@ class Arbiter:
         """Credits the recent grants. Call it at any time, and any number of times.
 
         Args:
-            value: Of any scale and sign; more is better. Beyond ±10¹² it is clipped.
+            value: Of any scale and sign; more is better. Beyond ±10¹² it is clipped, and
+                within ±10⁻¹⁰⁰ it counts as 0.
 
         Raises:
             MmlError: For NaN or infinity, which change nothing.
         """
         if not math.isfinite(value):
             raise MmlError(f"A reward must be a finite number, not {value}")
-        self.learner.reward(clamp(float(value), -LARGEST_REWARD, LARGEST_REWARD))
+        value = clamp(float(value), -LARGEST_REWARD, LARGEST_REWARD)
+        self.learner.reward(value if abs(value) > SMALLEST_REWARD else 0.0)
 
     def end_episode(self) -> None:
         """Ends an episode. A reward that comes before the next grant still belongs to it."""
@@ -211,9 +221,10 @@ class Arbiter:
             MmlError: If the name is taken or is no text, there are 1,000 modules already, or the
                 run time is no whole number from 1.
         """
+        held = _held_for(name, run_time)
         self._register(name)
         self.learner.add_module()
-        self._set_run_time(name, run_time)
+        self.run_times |= held
 
     def add_evidence(self, other: "Arbiter") -> None:
         """Adds what another arbiter has seen, such as the same one on another robot.
@@ -330,13 +341,6 @@ class Arbiter:
         self._numbers[name] = len(self.modules)
         self.modules.append(name)
         self.grants[name] = 0
-
-    def _set_run_time(self, name: str, steps: int) -> None:
-        self._number(name)
-        if not (steps >= 1 and float(steps).is_integer()):
-            raise MmlError(f"The run time of '{name}' must be a whole number of steps, not {steps}")
-        if steps > 1:
-            self.run_times[name] = int(steps)
 
     def _number(self, name: str) -> int:
         if name not in self._numbers:

@@ -64,11 +64,12 @@ def _exercise(learner: Learner, seed: int = 0) -> list[int | None]:
     choices: list[int | None] = []
     learner.reward(1.0)  # before any grant
     for _ in range(STEPS):
-        activity, *optional = rng.random((4, learner.modules))
+        activity, *optional = rng.random((5, learner.modules))
         activity *= rng.random(learner.modules) < 0.7
-        hints, context, costs = (values if rng.random() < 0.5 else None for values in optional)
+        optional[-1] = 10 ** (2 * optional[-1] - 1)  # an importance is from 0.1 to 10
+        hints, context, costs, importance = (v if rng.random() < 0.5 else None for v in optional)
         task = (None, "dock", "patrol")[len(choices) * 3 // STEPS]
-        situation = Situation(activity, hints, context, costs, task)
+        situation = Situation(activity, hints, context, costs, task, importance)
         before, asking = pickle.dumps(situation), activity.nonzero()[0].tolist()
         held = bool(asking) and rng.random() < 0.1
         granted = asking[0] if held else learner.choose(situation) if asking else None

@@ -42,6 +42,7 @@ def erases_activity(self, situation, granted, held):
         ("choose", lambda self, situation: float(situation.activity.argmax()), r"chose \d\.0"),
         ("choose", lambda self, situation: int(situation.hints.argmax()), "accept any grant"),
         ("choose", lambda self, s: random.choice(s.activity.nonzero()[0]), "self.rng"),
+        ("record", lambda self, s, granted, held: s.importance or 1, "ValueError"),
         ("record", erases_activity, "changed the situation"),
         ("record", lambda self, situation, granted, held: granted + 1, "TypeError"),
         ("worth", lambda self: [0.0] * self.modules, "`worth` gave"),

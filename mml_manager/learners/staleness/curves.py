@@ -18,6 +18,7 @@ from mml_manager.learners.staleness.hyperparameters import (
 # LATENESS steps ago, PEAK its largest since then, and MEAN its mean over the episode.
 AGE, WAIT, EARLIER, MEAN, PEAK = CLOCKS = range(5)
 OLDEST, UNSEEN, READINGS = 511, 512, 1024
+ABSENT = READINGS - 1  # the reading from before a module joined, at which every curve is 0
 STEPS = np.arange(READINGS) % float(UNSEEN)  # for each reading of a clock
 
 
@@ -52,6 +53,7 @@ class Curves:
         # A deadline is met a step early, in case a guarantee or another deadline takes its last.
         early = self.is_deadline & (self.indices[:, 1] == 0)
         self.indices[early] += OVERRULED * np.roll(self.indices[early], -1, axis=1)
+        self.values[:, ABSENT] = 0
 
     def at(self, clocks: Any) -> Floats:
         """From readings by (…, clock) to values by (…, curve)."""

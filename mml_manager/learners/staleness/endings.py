@@ -15,7 +15,7 @@ import numpy as np
 from mml_core.arrays import checked_array
 from mml_manager.learners.base import Floats
 from mml_manager.learners.staleness import hyperparameters as hyper
-from mml_manager.learners.staleness.curves import CLOCKS, READINGS, Curves
+from mml_manager.learners.staleness.curves import ABSENT, CLOCKS, READINGS, Curves
 
 # A stage begins at each deadline, so that a time limit is not blamed on modules that never ran.
 STAGES = np.array([1, *hyper.DEADLINES, 100, 150, 250])
@@ -126,7 +126,8 @@ class Endings:
         self.pace = (variance * seen + 1) / (variance * expected * total / expected.sum() + 1)
 
     def add_module(self) -> None:
-        for name in ("clocks", "exposure", "posterior", "inherited"):
+        self.clocks = np.pad(self.clocks, ((0, 0), (0, 1), (0, 0)), constant_values=ABSENT)
+        for name in ("exposure", "posterior", "inherited"):
             setattr(self, name, np.pad(getattr(self, name), ((0, 0), (0, 1), (0, 0))))
 
     def state(self) -> dict[str, Any]:

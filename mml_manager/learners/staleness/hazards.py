@@ -1,6 +1,6 @@
 """The likelihood of the ends of episodes, and the index of staleness that follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from mml_core.arrays import checked_array
 from mml_manager.learners.base import Finding, Floats, Situation
 from mml_manager.learners.staleness import hyperparameters as hyper
-from mml_manager.learners.staleness.curves import AGE, OLDEST, READINGS, UNSEEN
+from mml_manager.learners.staleness.curves import ABSENT, AGE, OLDEST, READINGS, UNSEEN
 from mml_manager.learners.staleness.endings import STAGES
 from mml_manager.learners.staleness.outcomes import Outcomes
 from mml_manager.learners.staleness.priors import Weights
@@ -31,7 +31,7 @@ class Hazards:
     def __init__(self, modules: int) -> None:
         self.tasks: dict[str | None, Outcomes] = {None: Outcomes(modules)}
         self.stake = 0.0  # reward a step that one unit of `index` stands for
-        self._ages = self._unfrozen_ages = np.arange(modules)[::-1].copy()
+        self.ages = self._unfrozen_ages = np.arange(modules)[::-1].copy()
         self._lap = float(modules)  # steps in a round
         self._task: str | None = None
         self._tables: dict[str | None, tuple[float, Floats, Floats]] = {}
@@ -45,20 +45,20 @@ class Hazards:
         self._elapsed, self._outcome, self._return = 0, 0.0, 0.0
         self._revision_due = 0.0  # steps into the episode
         self._has_chosen = False  # or else it has only watched this episode
-        self._recent = np.full((hyper.LATENESS, len(self._ages)), UNSEEN)
-        self._summed = np.zeros(len(self._ages), dtype=np.intp)
+        self._recent = np.full((hyper.LATENESS, len(self.ages)), UNSEEN)
+        self._summed = np.zeros(len(self.ages), dtype=np.intp)
 
     def step(self, situation: Situation, granted: int | None, frozen: bool) -> None:
         if len(self._buffer) == BUFFERED_STEPS or situation.task != self._task or frozen:
             self._flush()
         self._task, self._outcome, self._before_ending = situation.task, 0.0, None
-        self._ages, self._ending, self._before_shock = self._ages + 1, None, {}
+        self.ages, self._ending, self._before_shock = self.ages + 1, None, {}
         if granted is not None:
-            self._ages[granted] = 0
+            self.ages[granted] = 0
         self._elapsed += 1
         if not frozen:
-            self._buffer.append(self._ages)
-            self._unfrozen_ages = self._ages
+            self._buffer.append(self.ages)
+            self._unfrozen_ages = self.ages
 
     def reward(self, value: float) -> None:
         """One that follows the end of an episode, with no step between, belongs to that episode."""
@@ -80,12 +80,11 @@ class Hazards:
             self._before_shock = {task: self.tasks[task].snapshot() for task in (None, self._task)}
             for task in self._before_shock:
                 self.tasks[task].shock(*self._ending, excess, self._lap)
-            self._tables = {}
-            self._plan(self._task)
+            self._plan_anew()
 
     def end_episode(self, frozen: bool) -> None:
         self._flush()
-        if self._ending is not None and len(self._ages) and not frozen:
+        if self._ending is not None and len(self.ages) and not frozen:
             self.tasks |= self._before_shock
             self._count(self._ending, self._outcome, self._return, self._has_chosen)
         self._start_episode()
@@ -93,15 +92,15 @@ class Hazards:
     def index(self, situation: Situation, prior: Weights) -> Floats:
         """About 1 for an average module that has waited one round, if nothing was learned."""
         self._lap, self._has_chosen = prior.lap, True
-        rounds = (self._ages + 1) * prior.turns * prior.timing
-        self.stake, chances, tables = self._tables.get(situation.task) or self._plan(situation.task)
+        rounds = (self.ages + 1) * prior.turns * prior.timing
+        self.stake, chances, tables = self._plan(situation.task)
         if not self.stake:
             return rounds**2
         # The steep rise ends, or a module that asks after a long silence would beat any deadline.
         index = np.minimum(rounds, STEEP_ROUNDS) ** 2.5 * np.sqrt(rounds)
         rows = READINGS * np.arange(len(index))
-        waits = _waits(self._ages, self._elapsed) + rows
-        learned = tables[0].take(np.minimum(self._ages, OLDEST) + rows) + tables[1].take(waits)
+        waits = _waits(self.ages, self._elapsed) + rows
+        learned = tables[0].take(np.minimum(self.ages, OLDEST) + rows) + tables[1].take(waits)
         learned = learned * prior.timing + tables[2].take(waits)
         # The posterior is for equal priors. This is Bayes' rule for other odds of mattering.
         learned *= prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
@@ -110,12 +109,12 @@ class Hazards:
     def is_unexplained(self) -> bool:
         """Whether many episodes have ended, and the ages at their ends point at no module."""
         outcomes = self.tasks.get(self._task, self.tasks[None])
-        chances = (self._tables.get(self._task) or self._plan(self._task))[1]
+        chances = self._plan(self._task)[1]
         return outcomes.episodes > hyper.ENDINGS_REMEMBERED / 5 and bool((chances < 0.95).all())
 
     def worth(self) -> Floats:
         """What a grant saves after a wait of one round, in reward."""
-        outcomes, wait = self.tasks[None], min(len(self._ages), OLDEST)
+        outcomes, wait = self.tasks[None], min(len(self.ages), OLDEST)
         beliefs = zip(outcomes.kinds, outcomes.beliefs(), strict=True)
         return np.sum([costs @ kind.curves.indices[:, wait] for kind, (_, costs) in beliefs], 0)
 
@@ -133,20 +132,21 @@ class Hazards:
             if chances.sum() > 0.8 and failures.counts.sum() < hyper.ENDINGS_INHERITED
         ]
 
-    def add(self, other: "Hazards") -> None:
-        """Takes in the evidence of another robot with the same modules."""
+    def add(self, other: "Hazards", name_for: Callable[[str | None], str | None]) -> None:
+        """Takes in the evidence of another robot. `name_for` says where each of its tasks goes."""
         self._tables, self._before_ending, self._before_shock = {}, None, {}
         for task, outcomes in other.tasks.items():
-            self._of(task).add(outcomes, self._lap)
+            self._of(name_for(task)).add(outcomes, self._lap)
 
     def add_module(self) -> None:
         self._flush()
-        self._ages, self._summed = np.append(self._ages, 0), np.append(self._summed, 0)
+        self.ages, self._summed = np.append(self.ages, 0), np.append(self._summed, 0)
         self._unfrozen_ages = np.append(self._unfrozen_ages, 0)
         self._recent = np.pad(self._recent, ((0, 0), (0, 1)), constant_values=UNSEEN)
         self._tables, self._before_ending, self._before_shock = {}, None, {}
         if self._ending is not None:
-            self._ending = self._ending[0], np.pad(self._ending[1], ((0, 1), (0, 0)))
+            stage, clocks = self._ending
+            self._ending = stage, np.pad(clocks, ((0, 1), (0, 0)), constant_values=ABSENT)
         for outcomes in self.tasks.values():
             for kind in outcomes.kinds:
                 kind.add_module()
@@ -160,8 +160,8 @@ class Hazards:
 
     def restore(self, state: dict[str, Any]) -> None:
         """An episode that was under way counts as cut short: it has steps, but no ending."""
-        self._ages = checked_array(state["ages"], len(self._ages)).clip(0, 1e15).astype(np.intp)
-        self._unfrozen_ages = self._ages
+        self.ages = checked_array(state["ages"], len(self.ages)).clip(0, 1e15).astype(np.intp)
+        self._unfrozen_ages = self.ages
         for stored in state["tasks"][: hyper.MOST_TASKS + 2]:
             self._of(stored["task"]).restore(stored)
         self._tables = {}
@@ -169,14 +169,14 @@ class Hazards:
     def _revise(self) -> None:
         """A long time without an ending is evidence too."""
         self._flush()
-        self._revision_due, self._tables = (1 + hyper.REFIT_GROWTH) * self._elapsed, {}
+        self._revision_due = (1 + hyper.REFIT_GROWTH) * self._elapsed
         for task in {None, self._task}:
             self._of(task).revise(self._lap, 2)
-        self._plan(self._task)
+        self._plan_anew()
 
     def _of(self, task: str | None) -> Outcomes:
         if task not in self.tasks:
-            self.tasks[task] = Outcomes(len(self._ages))
+            self.tasks[task] = Outcomes(len(self.ages))
         return self.tasks[task]
 
     def _flush(self) -> None:
@@ -206,16 +206,21 @@ class Hazards:
             if task is not None:
                 self.tasks[task].inherit(self.tasks[None])
             self.tasks[task].count(*ending, outcome, total, self._lap, has_chosen)
+        self._plan_anew()
+
+    def _plan_anew(self) -> None:
         self._tables = {}
-        self._plan(self._task)
+        self._plan(self._task)  # now, so that it delays no decision
 
     def _plan(self, task: str | None) -> tuple[float, Floats, Floats]:
         """The stake, each module's chance to matter, and its indices by age, wait and deadline."""
+        if task in self._tables:
+            return self._tables[task]
         outcomes = self.tasks.get(task, self.tasks[None]).snapshot()
         if task is not None and task in self.tasks:
             outcomes.inherit(self.tasks[None])
-        stake, chances = 0.0 if outcomes.falls_back else outcomes.stake(), np.zeros(len(self._ages))
-        tables = np.zeros((3, len(self._ages), READINGS))
+        stake, chances = 0.0 if outcomes.falls_back else outcomes.stake(), np.zeros(len(self.ages))
+        tables = np.zeros((3, len(self.ages), READINGS))
         for kind, (chance, costs) in zip(outcomes.kinds, outcomes.beliefs(), strict=True):
             chances = np.maximum(chances, chance.sum(axis=1).clip(max=1))
             groups = 1 * (kind.curves.clocks != AGE) + kind.curves.is_deadline

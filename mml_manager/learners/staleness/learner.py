@@ -124,8 +124,8 @@ class StalenessLearner(Learner):
 
     def add_evidence(self, other: Self) -> None:
         self.priors.add(other.priors)
-        self.hazards.add(other.hazards)
         self.regression.add(other.regression)
+        self.hazards.add(other.hazards, self.regression.name_for)
 
     def worth(self) -> Floats:
         return self.regression.worth() + self.hazards.worth()
@@ -153,10 +153,11 @@ class StalenessLearner(Learner):
         self.priors.restore(state["priors"])
         self.hazards.restore(state["hazards"])
         stored.restore(self.regression, state.get("regression", {}))
+        self.regression.inputs.ages = self.hazards.ages + 1
 
     def _as_heard(self, situation: Situation) -> Situation:
         """Without what the options switch off, and with a bounded number of tasks."""
-        if (task := self.regression.name_for(situation.task)) != situation.task:
+        if (task := self.regression.name_for(situation.task, self.frozen)) != situation.task:
             situation = situation._replace(task=task)
         if not self._use_hints:
             situation = situation._replace(hints=None)

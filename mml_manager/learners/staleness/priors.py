@@ -11,6 +11,7 @@ from mml_manager.learners.staleness import hyperparameters as hyper
 
 GRANTS, STEPS, CONTEXT, HINT = range(4)  # the rows of `Priors.sums`
 REMEMBERED_GRANTS = 30
+IMPORTANCES = (1e-50, 1e50)  # between which their products stay finite and positive
 
 
 class Weights(NamedTuple):
@@ -74,7 +75,9 @@ class Priors:
     def _standing(self) -> Weights:
         grants, steps, context, hint = self.sums
         run_times = np.where(grants > 0, steps, 1) / np.where(grants > 0, grants, 1)
-        stated = self.importance if self._present is None else self.importance * self._present
+        stated = self.importance.clip(*IMPORTANCES)
+        if self._present is not None:
+            stated *= self._present.clip(*IMPORTANCES)
         turns = stated / stated.max(initial=1e-300)
         if context.any():
             informative = ((context / hyper.INFORMATIVE + 0.3) / (grants + 0.3)).clip(max=1)

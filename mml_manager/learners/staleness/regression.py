@@ -77,14 +77,13 @@ class Regression:
             step = self.log.steps[-1]
             step["ended"], step["explored"] = True, self.task.explores or was_varied
             self.reward(0.0)
-            headroom = self.task.headroom
-            self.task.explores = headroom is None or self._rng.random() < 0.7 * headroom**2
+            self.task.begin_episode(self._rng)
             self._draw()
 
     def add_module(self) -> None:
         self.inputs.ages = np.append(self.inputs.ages, 1)
         self.log.add_module()
-        self.keep(self.log)
+        self._keep(self.log)
         self._levels, self._since_surprise = None, 0
         self._draw()
 
@@ -98,15 +97,15 @@ class Regression:
             self.task.inherited = task.inherited | self.task.inherited
             numbers.append(self.task.number)
         theirs.steps["task"] = np.array(numbers, int)[theirs.steps["task"]]
-        self.keep(self.log + theirs)
+        self._keep(self.log + theirs)
         self._forget()
         for task in [self.common] * (len(self.tasks) > 1) + list(self.tasks.values()):
             for _ in range(3):  # each fit builds on the terms and the noise of the last
                 list(self._fitting(task, may_change=False))
         self._is_open = False
 
-    def name_for(self, task: str | None) -> str | None:
-        is_full = len(self.tasks) - (None in self.tasks) >= hyper.MOST_TASKS
+    def name_for(self, task: str | None, frozen: bool = False) -> str | None:
+        is_full = frozen or len(self.tasks) - (None in self.tasks) >= hyper.MOST_TASKS
         return OTHER_TASKS if is_full and task is not None and task not in self.tasks else task
 
     def worth(self) -> Floats:
@@ -180,10 +179,8 @@ class Regression:
 
     def _work(self) -> None:
         """One slice of a fit for each step since the last call, and a new draw if one is due."""
-        slices, self._idle = (
-            self._idle * (1 + 500 // (self.task.steps or 1)),
-            0,
-        )  # short for few steps
+        slices = self._idle * (1 + 500 // (self.task.steps or 1))  # they are short if steps are few
+        self._idle = 0
         for task in (self.task, self.common)[: len(self.tasks)]:
             interval = hyper.REFIT_GROWTH * task.steps
             if task is self.task and task.headroom is None:
@@ -216,7 +213,8 @@ class Regression:
             return 1.0
         # Exploration itself may make an episode fail, so such a one counts for little.
         weights = 1 - 0.95 * ends["explored"][-30:]
-        return float(np.average(ends["reward"].max() - ends["reward"][-30:], None, weights) / span)
+        shortfall = np.average(ends["reward"].max() - ends["reward"][-30:], None, weights)
+        return min(float(shortfall / span), 1.0)  # rounding may give more
 
     def _fitting(self, task: Task, may_change: bool) -> Iterator[None]:
         log, own, known = self.log[:-1], self._own(task), self.library | task.inherited
@@ -243,15 +241,22 @@ class Regression:
             if max(task.steps, self.log.length / 4) <= hyper.MOST_STEPS:
                 return
             task.inherited = task.posterior.effects
-            self._drop(
-                task, (self.log.steps["task"] == task.number).nonzero()[0][task.steps // 4 + 1]
-            )
+            own = (self.log.steps["task"] == task.number).nonzero()[0]
+            self._drop(task, own[task.steps // 4 + 1])
 
     def _drop(self, task: Task, before: int) -> None:
         is_later = np.arange(self.log.length) >= before
-        self.keep(self.log[(is_later | (self.log.steps["task"] != task.number)).nonzero()[0]])
+        self._keep(self.log[(is_later | (self.log.steps["task"] != task.number)).nonzero()[0]])
 
-    def keep(self, log: History) -> None:
+    def resume(self, log: History) -> None:
+        """Goes on from a stored log. A fit is not stored, so the first one gets a head start."""
+        self._keep(log)
+        self.is_rewarded, self._idle = bool(log.steps["rewarded"].any()), OVERDUE // 2
+        self._rng.random(log.length)  # or each restart with one seed would repeat the same draws
+        for task in self.tasks.values():
+            task.begin_episode(self._rng)
+
+    def _keep(self, log: History) -> None:
         """Takes this log in place of its own."""
         self.log, self._fit, self.common.steps = log, None, log.length
         counts = np.zeros((len(self.tasks), log.modules + 1))
@@ -273,9 +278,8 @@ class Regression:
             hunches = posterior.hunches.items()
             if len(posterior.rivals) > 1:
                 chances = np.cumsum([chance for chance, _ in posterior.rivals])
-                weights = posterior.rivals[chances.searchsorted(self._rng.uniform(0, chances[-1]))][
-                    1
-                ]
+                drawn = chances.searchsorted(self._rng.uniform(0, chances[-1]))
+                _, weights = posterior.rivals[drawn]
             weights = weights | {t: e.mean * (self._rng.random() < e.chance) for t, e in hunches}
             jitter = self.task.jitter(self.log.modules) * posterior.unexplained
         paces = np.exp(jitter * self._rng.normal(size=self.inputs.ages.shape))

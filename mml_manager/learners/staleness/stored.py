@@ -92,8 +92,7 @@ def restore(regression: Regression, state: dict[str, Any]) -> None:
     log = unpacked(stored.log, stored.steps, modules)
     if len(regression.tasks) < len(stored.tasks) or (log.steps["task"] >= len(stored.tasks)).any():
         raise ValueError("its tasks do not fit its log")
-    regression.keep(log)
-    regression.is_rewarded = bool(log.steps["rewarded"].any())
+    regression.resume(log)
 
 
 def packed(log: History) -> str:

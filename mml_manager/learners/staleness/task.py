@@ -32,6 +32,9 @@ class Task:
         self.allowance = (1 + 2 * hyper.REFIT_GROWTH) * self.grants + SHORTEST_INTERVAL
         self.is_due = False
 
+    def begin_episode(self, rng: np.random.Generator) -> None:
+        self.explores = self.headroom is None or rng.random() < 0.7 * self.headroom**2
+
     def optimism(self) -> Floats:
         """The standard error of what each module's grant earns."""
         return self.posterior.error * np.sqrt(self.steps / (self.grants[:-1] + 1))

@@ -54,7 +54,9 @@ def _of_age(family: str, input: int, when: str, parameter: int, values: Floats) 
     earned = values if when == "granted" else values.cumsum() - values
     index = (AGES + 1) * earned[AGES] - AGES * earned[AGES + 1]
     # An observation's age is read after the step, when it is 1 if the observation is new.
-    return Curve(family, input, when, parameter, values[AGES - (when == "always")], index)
+    # It is 0 before the module joined.
+    ages = (AGES - (when == "always")).clip(0)
+    return Curve(family, input, when, parameter, values[ages], index)
 
 
 def _curves() -> list[Curve]:

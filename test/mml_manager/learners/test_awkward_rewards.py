@@ -120,3 +120,10 @@ def test_a_strategy_with_no_modules_loads(tmp_path):
     arbiter = Arbiter([])
     arbiter.save(tmp_path / "s.json")
     assert Arbiter.load(tmp_path / "s.json").strategy() == arbiter.strategy()
+
+
+def test_rewards_too_small_to_divide_by_count_as_nothing():
+    arbiter = Arbiter(NAMES)
+    for _ in range(200):
+        arbiter.reward(5e-324 * (arbiter.grant(EVERYONE) == "a"))
+    assert not arbiter.learner.worth().any()

@@ -143,7 +143,7 @@ def test_robots_together_find_what_none_finds_alone():
         robot.episodes(2, deadline(6, 8), randomly=True)
     assert not any(robot.found() for robot in robots)
     for other in robots[1:]:
-        robots[0].hazards.add(other.hazards)
+        robots[0].hazards.add(other.hazards, lambda task: task)
     assert ("failure", "g") in robots[0].found()
 
 
@@ -152,7 +152,7 @@ def test_the_state_is_bounded(monkeypatch):
     robot, other = Robot(), Robot(1)
     for each in (robot, other):
         each.episodes(30, lambda waits, step: step % 2 == 0 if robot.rng.random() < 0.4 else None)
-    robot.hazards.add(other.hazards)
+    robot.hazards.add(other.hazards, lambda task: task)
     assert [len(kind.counts) for kind in robot.hazards.tasks[None].kinds] == [10, 10]
 
 
