@@ -11,11 +11,18 @@ function circle(pen, [x, y], radius) {
 }
 
 function drawRemembered(pen, thing, place, radius) {
-  pen.strokeStyle = pen.fillStyle = colourOf(thing, Math.max(0.35, 1 / (1 + thing.age / 10)));
-  pen.lineWidth = 2;
+  const opacity = Math.max(0.35, 1 / (1 + thing.age / 10));
+  const age = [thing.age, place[0] + radius + 3, place[1] - radius / 2];
   circle(pen, place, radius);
+  // A white edge, or the ring would vanish on a ball of its own colour.
+  pen.strokeStyle = `rgba(255,255,255,${opacity})`;
+  pen.lineWidth = 4;
   pen.stroke();
-  pen.fillText(thing.age, place[0] + radius + 3, place[1] - radius / 2);
+  pen.strokeText(...age);
+  pen.strokeStyle = pen.fillStyle = colourOf(thing, opacity);
+  pen.lineWidth = 2;
+  pen.stroke();
+  pen.fillText(...age);
 }
 
 function drawView(pen, step) {

@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,8 @@ def paths_from_above(reels: dict[str, Reel]) -> Figure:
     columns = max(map(len, reels.values()))
     figure = new_figure(height=2.5 * len(reels))
     panels = figure.subplots(len(reels), columns, squeeze=False, sharex=True, sharey=True)
-    for row, reel in zip(panels, reels.values(), strict=True):
+    for row, (title, reel) in zip(panels, reels.items(), strict=True):
+        row[0].set_ylabel(fill(title, 20))
         for axes in row[len(reel) :]:
             axes.set_visible(False)
         for axes, epoch in zip(row, reel, strict=False):

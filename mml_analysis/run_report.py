@@ -56,7 +56,8 @@ def write_run_report(folder: Path) -> Path:
         picture = run_plots.strategy_picture(
             run.strategy["worth"], epochs[-window:], run.strategy["state"], colours
         )
-        sections.append(Section("The learned strategy", figures=[picture]))
+        about = "For the same in sentences, run mml explain on strategy.json in this folder."
+        sections.append(Section("The learned strategy", about, [picture]))
     minutes = sum(result.steps for result in epochs) * STEP_SECONDS / 60
     summary = (
         f"{percent(epochs[-window:], SUCCESS):.0f}% success in the last {window} of {len(epochs)} "

@@ -105,7 +105,8 @@ def has_trials(folder: Path) -> bool:
 def write_outputs(folder: Path) -> Path:
     """results.csv and report.html hold every trial in the folder, so a rerun only adds to them."""
     stored = _stored_trials(folder)
-    names = sorted({name for name, _, _ in stored})
+    found = {name for name, _, _ in stored}
+    names = [name for name in benches.THESIS if name in found] + sorted(found - {*benches.THESIS})
     all_rows: list[Row] = []
     sections: list[Section] = []
     for name in names:
@@ -117,14 +118,19 @@ def write_outputs(folder: Path) -> Path:
         trials = {key[1:]: Measured(stored[key].rows, stored[key].details) for key in keys}
         rows = [row for trial in trials.values() for row in trial.rows] + experiment.compare(trials)
         first, *others = tables = result_sections(rows, experiment.published)
-        first.text = f"{experiment.about} Seeds: {len({seed for _, seed in trials})}."
+        first.text = f"{experiment.about} Number of seeds: {len({seed for _, seed in trials})}."
         sections += [first, *others, *experiment.sections(trials)]
         all_rows += rows
         print(f"\n{fill(first.text, TEXT_WIDTH)}")
         for section in tables:
             _print_table(section.table)
     write_results(folder / "results.csv", all_rows)
-    summary = "Means over seeds, with 95% intervals. Published figures stand in brackets."
+    is_single = len({seed for _, _, seed in stored}) == 1
+    summary = (
+        "One seed gives no intervals, and its differences may be luck."
+        if is_single
+        else "Means over seeds, with 95% intervals."
+    ) + " Published figures stand in brackets."
     print(f"\n{summary}")
     return write_page(folder / "report.html", f"mml bench: {', '.join(names)}", summary, sections)
 

@@ -9,7 +9,7 @@ from mml_core.errors import unknown
 if TYPE_CHECKING:
     from mml_bench.experiment import Experiment
 
-THESIS = ("sequence", "reaching", "knockout", "modularity", "navigation")
+THESIS = ("reaching", "knockout", "sequence", "navigation", "modularity")  # as in the manual
 
 
 def names() -> list[str]:

@@ -50,9 +50,10 @@ def run(method: str, seed: int) -> Measured:
 
 EXPERIMENT = Experiment(
     about="One of the three trackers, motion or exploration, drawn by the seed, dies at epoch 500. "
-    "Success is in % of epochs 900-1000, 400-500 and 500-600. The thesis gives a plot: a fall, "
-    "then a recovery to a little under the earlier level. "
-    "planner-… has the default policy and memory.",
+    "Success is in % of epochs 900-1000, before the loss of epochs 400-500, and just after it of "
+    "500-600. The thesis gives a plot: a fall, then a recovery to a little under the earlier "
+    "level. A method such as planner-default, if you ask for it, has the default policy and "
+    "memory.",
     run=run,
     methods=ARBITERS,
     other_methods=("perfect", "random", *(PLANNER + arbiter for arbiter in ARBITERS)),

@@ -117,6 +117,7 @@ def sections(trials: Trials) -> list[Section]:
             points = _across_seeds(trials, method, x), _across_seeds(trials, method, y)
             axes.scatter(*points, color=colour, s=14, label=method)
     partner.set(xlabel="boredom rate", ylabel="% of grants to the partner")
+    partner.locator_params("x", nbins=4)
     eye_hand.set(xlabel="share of the policy's picks", ylabel="% of grants to its tracker")
     partner.legend(frameon=False)
     about = "After learning. On the left a dot is a setup; on the right, one object of a setup."
