@@ -1,4 +1,4 @@
-"""Module Management Learning (Karaoguz 2012, section 3.2), with the repairs in docs/learning.md."""
+"""Module Management Learning (Karaoguz 2012, section 3.2), repaired: docs/other-learners.md."""
 
 import math
 from collections import deque
