@@ -49,7 +49,8 @@ def private_environment() -> dict[str, str]:
 
 
 def make_room_for_large_frames() -> None:
-    _offer(LARGE_FRAMES_PROFILE)
+    """Without it, a best-effort subscriber loses a third or more of the frames of 640x480."""
+    _offer(LARGE_FRAMES_PROFILE, on_loopback=PRIVATE_PROFILE)
 
 
 def keep_off_shared_memory() -> None:
@@ -59,19 +60,20 @@ def keep_off_shared_memory() -> None:
     """
     if os.getenv(PROFILE_VARIABLE) == str(PRIVATE_PROFILE):
         os.environ.update(_naming(PRIVATE_ROBOT_PROFILE))
-    elif _is_localhost_only() and not _has_own_transport() and _is_on_fast_dds():
-        # In that range ROS adds shared memory to any profile, so the profile must keep the range.
-        unranged = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT", "ROS_LOCALHOST_ONLY": ""}
-        os.environ.update(unranged | _naming(PRIVATE_ROBOT_PROFILE))
-    _offer(ROBOT_PROFILE)
+    _offer(ROBOT_PROFILE, on_loopback=PRIVATE_ROBOT_PROFILE)
 
 
-def _offer(profile: Path) -> None:
-    """Unless the user has any say of their own in how DDS travels."""
+def _offer(profile: Path, on_loopback: Path) -> None:
+    """Unless the user has any say of their own in how DDS travels, other than its range."""
+    if _has_own_transport():
+        return
     reach = os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE") or "SUBNET"
-    is_open = reach in ("SUBNET", "SYSTEM_DEFAULT") and os.getenv("ROS_LOCALHOST_ONLY") != "1"
-    if is_open and not _has_own_transport():
+    if reach in ("SUBNET", "SYSTEM_DEFAULT") and os.getenv("ROS_LOCALHOST_ONLY") != "1":
         os.environ.update(_naming(profile))
+    elif _is_localhost_only() and _is_on_fast_dds():
+        # In that range ROS adds its own transports to any profile, so the profile keeps the range.
+        unranged = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT", "ROS_LOCALHOST_ONLY": ""}
+        os.environ.update(unranged | _naming(on_loopback))
 
 
 def _has_own_transport() -> bool:

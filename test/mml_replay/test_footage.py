@@ -30,7 +30,7 @@ from mml_replay.recorded_nodes import _decoded
 from mml_ros.bags.storage import Stream
 from mml_ros.bags.writer import BagWriter
 from mml_ros.codecs import from_stamp, to_stamp
-from mml_ros.network import PROFILE_VARIABLES
+from mml_ros.network import PRIVATE_PROFILE, PROFILE_VARIABLES
 from mml_ros.spinning import ros_context, spin
 from world_bridges.bag.reader import Bag
 
@@ -254,14 +254,13 @@ def test_the_launch_file_replays_and_fails_when_the_replay_does(footage, tmp_pat
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
 
 
-def test_a_replay_adds_no_transport_to_a_graph_kept_on_localhost(footage, tmp_path, monkeypatch):
-    for name in PROFILE_VARIABLES:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+def test_a_replay_stays_on_loopback_in_a_graph_kept_on_localhost(footage, tmp_path, monkeypatch):
+    users = {name: value for name, value in os.environ.items() if name not in PROFILE_VARIABLES}
+    monkeypatch.setattr(os, "environ", users | {"ROS_LOCALHOST_ONLY": "1"})
     monkeypatch.setattr("mml_ros.spinning.ros_context", sys.exit)  # before DDS starts
     with pytest.raises(SystemExit):
         session.replay(footage, tmp_path / "out", rate=1.0)
-    assert not os.environ.keys() & {*PROFILE_VARIABLES}
+    assert {os.environ[name] for name in PROFILE_VARIABLES} == {str(PRIVATE_PROFILE)}
 
 
 @pytest.mark.parametrize("command", ["replay", "whatif"])

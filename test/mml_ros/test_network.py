@@ -15,7 +15,7 @@ rclpy.init(); node = rclpy.create_node('base'); out = node.create_publisher(m.Bo
 node.create_timer(0.05, lambda: out.publish(m.Bool()))
 rclpy.spin_until_future_complete(node, rclpy.Future(), timeout_sec=90)"""
 ROBOT = """import sys, rclpy, std_msgs.msg as m, mml_ros.network
-mml_ros.network.keep_off_shared_memory()
+getattr(mml_ros.network, sys.argv[2])()
 rclpy.init(); node, heard = rclpy.create_node('robot'), rclpy.Future()
 node.create_subscription(m.Bool, sys.argv[1], heard.set_result, 1)
 rclpy.spin_until_future_complete(node, heard, timeout_sec=60)
@@ -88,20 +88,26 @@ def test_a_robot_keeps_the_users_own_profile(plain_shell, tmp_path, name):
 @pytest.mark.parametrize(
     "only_here", [{"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, {"ROS_LOCALHOST_ONLY": "1"}]
 )
-def test_a_robot_in_the_localhost_range_hears_its_base_without_shared_memory(tmp_path, only_here):
+@pytest.mark.parametrize(
+    ("setup", "shared_mb"), [("keep_off_shared_memory", 0), ("make_room_for_large_frames", 16)]
+)
+def test_a_node_in_the_localhost_range_gets_its_transport_and_stays_on_loopback(
+    tmp_path, only_here, setup, shared_mb
+):
     users = {k: v for k, v in os.environ.items() if k not in network.PROFILE_VARIABLES} | only_here
     topic = f"{network.private_namespace()}/odom"
     start = partial(subprocess.Popen, cwd=tmp_path, env=users, text=True)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         start([sys.executable, "-c", BASE, topic]) as base,
-        start([sys.executable, "-c", ROBOT, topic], **pipes) as robot,
+        start([sys.executable, "-c", ROBOT, topic, setup], **pipes) as robot,
     ):
         heard = robot.stdout.readline()
         base.terminate()
         sockets = sockets_of(robot)
-        mapped = [each.path for each in psutil.Process(robot.pid).memory_maps()]
+        mapped = psutil.Process(robot.pid).memory_maps()
         robot.communicate("\n")
     assert heard == "True\n"
-    assert not [path for path in mapped if path.startswith("/dev/shm/fast")]
+    shared = [each.size for each in mapped if each.path.startswith("/dev/shm/fast")]
+    assert (max(shared, default=0) // 2**20, bool(shared)) == (shared_mb, bool(shared_mb))
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
