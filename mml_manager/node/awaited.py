@@ -61,7 +61,9 @@ def _subscriptions(
     """The node, topic and types of each subscription of the nodes that are this module."""
 
     def nodes(find: Callable[[str], list[Any]], topic: str | None) -> set[tuple[str, str]]:
-        return {(e.node_name, e.node_namespace) for e in find(resolved(topic))} if topic else set()
+        found = {(e.node_name, e.node_namespace) for e in find(resolved(topic))} if topic else ()
+        # An endpoint has no real namespace until its node is discovered, or if it is bare DDS.
+        return {(name, namespace) for name, namespace in found if namespace.startswith("/")}
 
     if isinstance(module, Worker):
         listening = nodes(node.get_subscriptions_info_by_topic, module.output)
@@ -71,6 +73,6 @@ def _subscriptions(
     else:
         own = nodes(node.get_publishers_info_by_topic, module.topic)
     for name, namespace in sorted(own):
-        with suppress(NodeNameNonExistentError):  # it has just left, or is not yet known by name
+        with suppress(NodeNameNonExistentError):  # it has just left
             for topic, kinds in node.get_subscriber_names_and_types_by_node(name, namespace):
                 yield f"{namespace.rstrip('/')}/{name}", topic, kinds

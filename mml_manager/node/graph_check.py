@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from rclpy.node import Node
 
 from mml_core.errors import MmlError
-from mml_manager.gate.config import Config, Exclusive
+from mml_manager.adapters import adapter_for
+from mml_manager.gate.config import Config, Exclusive, Worker
 from mml_manager.gate.loading import ConfigFile
 from mml_manager.node.action_names import action_mistakes
 from mml_manager.node.awaited import Awaited, awaited_topics
@@ -14,6 +15,7 @@ from mml_manager.node.feeds import unstamped
 from mml_manager.node.messages import has_header, message_class, stop_message
 from mml_manager.node.topics import (
     TYPES,
+    Reading,
     foreign_listeners,
     nearest_topic,
     output_type,
@@ -63,6 +65,8 @@ class _Check:
             except MmlError as error:
                 yield f"{reading.key}: {error}"
                 continue
+            if cause := _unreadable(config, reading, kind):
+                yield f"{reading.key}: {cause}"
             if reading.is_input or reading.role == "request":
                 sent.setdefault((reading.resource, reading.outlet), {})[reading.key] = kind
             if (reading.resource, reading.name) in sets and reading.is_input:
@@ -102,6 +106,20 @@ class _Check:
 
     def _guess(self, topic: str) -> str:
         return nearest_topic(self._node, topic, self._named)
+
+
+def _unreadable(config: Config, at: Reading, kind: str) -> str | None:
+    """Why the file cannot rely on a module's answers, as far as their type tells."""
+    if at.role not in ("done", "observations"):
+        return None
+    keys = config.resources[at.resource].modules[at.name]
+    is_needed = config.reward.memory or (isinstance(keys, Worker) and keys.tracked)
+    if is_needed and not keys.fields and not (at.role == "done" and keys.observations):
+        try:
+            adapter_for(kind).read(message_class(kind)())
+        except MmlError as error:
+            return f"its {kind} cannot be read: {error}"
+    return None
 
 
 def _outputs(config: Config) -> Iterator[tuple[str, str, str, str]]:

@@ -151,7 +151,7 @@ def test_every_frame_gets_the_detectors_own_message_with_its_boxes_moved(graph, 
     assert np.frombuffer(tracks[-1].data, TRACK)["age"][0] > 0
 
 
-def test_what_cannot_be_decoded_or_read_is_relayed_and_named(graph):
+def test_what_cannot_be_decoded_or_read_is_relayed_and_named(graph, mml):
     modules = {"odd": module("odd"), "text": module("text", input="words")}
     plain = {"plain": {"input": "other/image", "output": "plain/in", "cost": 0.01}}
     graph.write(
@@ -167,6 +167,8 @@ def test_what_cannot_be_decoded_or_read_is_relayed_and_named(graph):
     graph.shows("cpu", "message", "cannot be decoded, so they are only relayed")
     graph.shows("cpu", "message", "this type has no adapter. Name its `fields`")
     graph.shows("cpu", "message", "text cannot be tracked")
+    checks = (mml("check", graph.file, "--live", "--wait", wait) for wait in (1, 4, 30))
+    assert any("odd.done: its std_msgs/msg/Float32 cannot be read" in c.stderr for c in checks)
     assert bytes(graph.more(relayed, 5)[-1].data) == b"\0\0\1abc"
     graph.more(untracked, 5)
     graph.statuses.clear()
