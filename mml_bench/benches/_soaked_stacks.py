@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from mml_analysis.tables import read_epochs
 from mml_bench.benches._soaking import Stack, Witness
@@ -36,7 +38,7 @@ from world_bridges.robot.conductor import State
 from world_bridges.robot.node import ARM, NAMESPACE, STATUS, STATUS_QOS
 from world_bridges.robot.robot import GUARD
 
-EXAMPLE = shared_file("examples/pan_tilt")
+EXAMPLE, VIDEO_EXAMPLE = shared_file("examples/pan_tilt"), shared_file("examples/video")
 ENDLESS = ("--epochs", 10**9)
 CTRL_C_EXIT = 130
 
@@ -63,7 +65,8 @@ class Arbitrating(Stack):
     The task changes all the time, and `sounds` is on in one task only. Every third name is new.
     """
 
-    MODULES = ("faces", "sounds", "explore")
+    MODULES: Sequence[str] = ("faces", "sounds", "explore")
+    SIGNS_OF_WORK: Sequence[str] = (*MODULES, "output")
     STRATEGY = "gaze.json"
     SECONDS_DEAD = 2.0
     SECONDS_OF_A_TASK = 2.0
@@ -99,7 +102,7 @@ class Arbitrating(Stack):
             if name not in self._running:
                 self._witness.processes.start(name, command)
         self._heard.clear()
-        return self._witness.until(lambda: all(self._heard[n] for n in (*self.MODULES, "output")))
+        return self._witness.until(lambda: all(self._heard[n] for n in self.SIGNS_OF_WORK))
 
     def survives(self, victim: str) -> bool:
         _exit_code(self._witness, self._running.pop(victim), signal.SIGKILL)
@@ -148,6 +151,31 @@ class SharingAnAction(Arbitrating):
         for name in self.MODULES if victim == "arbiter" else ():
             _exit_code(self._witness, self._running.pop(name), signal.SIGKILL)
         return super().survives(victim)
+
+
+class Tracking(Arbitrating):
+    """The video example. It works when each detector answers, and each tracked topic goes on."""
+
+    MODULES = ("far", "mid", "near", "faces")
+    SIGNS_OF_WORK = tuple(f"/{n}/{topic}" for n in MODULES for topic in ("detections", "tracked"))
+    STRATEGY = "cpu.json"
+    victims: Sequence[str] = ("far", "arbiter", "camera", "mid", "near", "faces")
+
+    def __init__(self, witness: Witness, seed: int) -> None:
+        (witness.folder / "arbiter.yaml").write_text((VIDEO_EXAMPLE / "arbiter.yaml").read_text())
+        detector = sys.executable, VIDEO_EXAMPLE / "detector.py"
+        self._commands = {
+            "camera": (sys.executable, VIDEO_EXAMPLE / "camera.py"),
+            **{name: (*detector, name) for name in self.MODULES},
+            "arbiter": (*MML, "arbitrate", "arbiter.yaml"),
+        }
+        self._witness, self._running = witness, witness.processes.running
+        self._heard = Counter()
+        for topic in self.SIGNS_OF_WORK:
+            witness.node.create_subscription(MarkerArray, topic, partial(self._count, topic), 10)
+
+    def _count(self, topic: str, _message: MarkerArray) -> None:
+        self._heard[topic] += 1
 
 
 class Supervised(Stack):
@@ -285,6 +313,7 @@ class LockStep(Stack):
 STACKS: dict[str, type[Stack]] = {
     "arbitrate": Arbitrating,
     "actions": SharingAnAction,
+    "tracking": Tracking,
     "supervised": Supervised,
     "lock-step": LockStep,
 }

@@ -1,7 +1,9 @@
 """Half an hour of each stack of separate processes, while its nodes are killed."""
 
 import sys
+from pathlib import Path
 
+from mml_bench.benches.video import OPENCV_CLIPS
 from mml_bench.experiment import Experiment, Measured, private_folder, rows_of
 from mml_bringup.worlds import ros_problem
 from mml_ros.network import keep_off_shared_memory
@@ -9,6 +11,7 @@ from mml_ros.network import keep_off_shared_memory
 BENCH = "soak"
 SECONDS = 30 * 60
 LINES_OF_LOG = 60
+HAS_VIDEO = Path(OPENCV_CLIPS, "vtest.avi").is_file()
 
 
 def run(method: str, seed: int, seconds: float = SECONDS) -> Measured:
@@ -28,9 +31,10 @@ def run(method: str, seed: int, seconds: float = SECONDS) -> Measured:
 EXPERIMENT = Experiment(
     about=f"Each stack runs for {SECONDS // 60} minutes while its nodes get SIGKILL in turn. A "
     "hang is a stack that does not do its job again, or does not end, in 5 minutes. "
-    "Growth is of the processes that live through a half of that time, after its first fifth.",
+    "Growth is of the processes that live through a half of that time, after its first fifth. "
+    "The stack with tracking plays a video of Debian's opencv-doc, where that is installed.",
     run=run,
-    methods=("arbitrate", "actions", "supervised", "lock-step"),
+    methods=("arbitrate", "actions", *(["tracking"] * HAS_VIDEO), "supervised", "lock-step"),
     seeds=range(1),
     problem=ros_problem,
 )
