@@ -174,7 +174,8 @@ class FootageRun(Replay):
         return (
             f"The bag is too sparse: for much of the time a granted run of {', '.join(short)} had "
             "to wait for an input whose answer was recorded. Try a lower --budget, or record with "
-            "a higher --probe"
+            "a higher --probe. If a node is silent when it finds nothing, record it with a "
+            "`timeout` just over its slowest run"
         )
 
     def save(self, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """The runs of a user's nodes in a bag: which input each was for, what it saw, and what it cost."""
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -96,7 +97,9 @@ class _Node:
             self._sent.runs[source], self.reached = Run(now), self._sent.time
         elif self._sent:
             run = self._sent.runs[source]
-            run.cost = max(0.0, (run.cost or 0.0) + deserialize(stream, data).data)
+            if not math.isfinite(cost := deserialize(stream, data).data):
+                raise MmlError(f"A message on {stream.topic} is damaged: a run cost {cost}")
+            run.cost = max(0.0, (run.cost or 0.0) + cost)
             run.seconds = run.seconds if run.messages else now - run.began
 
     def _answer(self, stream: Stream, now: float, data: bytes) -> None:

@@ -149,3 +149,10 @@ def test_probes_raise_only_the_modules_budgets_and_leave_the_robot_some_cores(mo
     raised = with_room_for_probes(Config(resources=resources, compare="throttle"), 4)
     assert [each.budget for each in raised.resources.values()] == [2, 3.5, 2]
     assert (raised.resources["small"].tasks["dock"].budget, raised.compare) == (3, None)
+
+
+@pytest.mark.parametrize("cost", [np.nan, np.inf])
+def test_a_cost_that_is_no_number_gives_no_figure(what_if, tmp_path, monkeypatch, cost):
+    monkeypatch.setitem(COSTS, "rear", cost)
+    with pytest.raises(MmlError, match="rear/found/run_cost is damaged"):
+        what_if(record(tmp_path / "bag"))
