@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 NANOSECONDS = 10**9
+LATEST_SECOND = 2**31 - 1
 SECONDS_KEPT = 1.0  # how far one input of a set may lag behind another
 FEWEST_KEPT, MOST_KEPT = 4, 256
 STAMPS_JUDGED = 16
@@ -24,7 +25,8 @@ def stamp_of(data: bytes) -> int:
 
 
 def restamped(data: bytes, stamp: int) -> bytes:
-    return data[:4] + struct.pack(_layout(data), *divmod(stamp, NANOSECONDS)) + data[12:]
+    seconds = min(stamp // NANOSECONDS, LATEST_SECOND)  # a garbled stamp has surplus nanoseconds
+    return data[:4] + struct.pack(_layout(data), seconds, stamp - seconds * NANOSECONDS) + data[12:]
 
 
 def _layout(data: bytes) -> str:
@@ -139,6 +141,9 @@ class Calibrations:
         """`info_is_coming` makes it wait for the very first `camera_info`."""
         waits = self._is_in_step() if self._infos else info_is_coming
         self._stamps.append(image.stamp)
+        # Time has gone back, so their `camera_info` will not come. They must not hold up the rest.
+        while self._waiting and self._waiting[-1].stamp > image.stamp:
+            self._waiting.pop()
         self._waiting.append(image)
         if not waits:
             return self._release(None)

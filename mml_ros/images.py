@@ -53,6 +53,8 @@ def to_bgr(values: NDArray[Any], encoding: str) -> Pixels:
         encoding = f"{layout}{8 * values.itemsize}"
     try:
         return np.asarray(convert_color(values, encoding, "bgr8"))
+    except ImageFormatError as error:
+        raise MmlError(f"Unknown image encoding '{encoding}'") from error
     except cv2.error as error:
         raise MmlError(f"An image in '{encoding}' cannot have the shape {values.shape}") from error
 

@@ -11,6 +11,7 @@ from scene_memory.picture import COARSER
 from scene_memory.view import Frame, View
 
 SAMPLES = grid(6, margin=1 / 12)  # where a box's appearance is read in the thumbnail
+AROUND_A_POINT = 3.0  # thumbnail pixels. One alone flickers as fine detail moves across it.
 LOST = 45.0  # the mean difference in grey levels at which a box no longer shows its thing
 RIM = 2.0  # pixels of the grey image, within which a box touches the frame's border
 INWARD = np.array([1.0, 1.0, -1.0, -1.0])
@@ -36,6 +37,8 @@ class Boxes:
         self._to_thumbnail = view.scale / COARSER
         self._border, self._rim = view.limits * [0, 0, 1, 1], RIM / view.scale
         self._cut = (self.edges - self._border) * INWARD < self._rim
+        is_point = (self.edges[:, :2] == self.edges[:, 2:]).all(axis=1)
+        self._around_points = is_point[:, None, None] * SAMPLES * AROUND_A_POINT
         self._appearance = self._read(frame) if len(boxes) else None
 
     def catch_up(self, follow: bool) -> None:
@@ -73,10 +76,9 @@ class Boxes:
     def _read(self, frame: Frame) -> np.ndarray:
         edges = self.edges * self._to_thumbnail
         sizes = edges[:, None, 2:] - edges[:, None, :2]
-        points = (edges[:, None, :2] + (SAMPLES + 0.5) * sizes - 0.5).astype(np.float32)
-        return cv2.remap(
-            frame.thumbnail, points, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-        )
+        points = edges[:, None, :2] + (SAMPLES + 0.5) * sizes + self._around_points - 0.5
+        at = points.astype(np.float32)
+        return cv2.remap(frame.thumbnail, at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 
 def follow_a_step(view: View, followed: Sequence[Boxes], with_own_motion: bool) -> bool:

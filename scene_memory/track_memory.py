@@ -69,6 +69,7 @@ class TrackMemory:
             self._readers[camera].append(module)
         self._meters = {m: DoubtMeter(m in self._tracked) for m in self._cameras if doubts}
         self._views: dict[str, View] = {}
+        self._frame_times: dict[str, float] = {}  # of each camera's latest frame, seen or not
         self._sent: dict[Module, deque[Sent]] = defaultdict(lambda: deque(maxlen=RUNS_PENDING))
         self._answers: dict[Module, Answer] = defaultdict(Answer)
         self._compared: dict[Module, Frame] = {}
@@ -106,9 +107,14 @@ class TrackMemory:
         seconds = now - view.time
         if view.is_due(picture, now, stamp):
             self._step(view, readers)
-        for module in readers:
-            self._answers[module].frames_since += 1
+        self.pass_frame(camera, now)
         return {m: self._meters[m].passed(seconds) for m in readers if m in self._meters}
+
+    def pass_frame(self, camera: str, now: float) -> None:
+        """In place of `see`, for a frame that cannot be read. Tracks stay, but they grow older."""
+        self._frame_times[camera] = now
+        for module in self._readers[camera]:
+            self._answers[module].frames_since += 1
 
     def sent(self, module: Module, stamp: Hashable = None) -> None:
         """The module was sent its camera's recent frame with this stamp, or else the latest."""
@@ -117,6 +123,8 @@ class TrackMemory:
             if view.skipped:
                 self._step(view, self._readers[camera])
             frame, time = view.frame_with(stamp)
+            if (latest := self._frame_times[camera]) > view.time:  # which could not be read
+                time = latest
             self._sent[module].append(Sent(stamp, frame, time))
             if frame is not view.frame:
                 self._compared.pop(module, None)
@@ -163,13 +171,15 @@ class TrackMemory:
 
     def tracks(self, module: Module) -> list[Track]:
         """Returns the module's last answer at the latest frame, without what is lost or old."""
-        answer, view = self._answers[module], self._views.get(self._cameras.get(module, ""))
+        answer, camera = self._answers[module], self._cameras.get(module, "")
         things, fresh = zip(answer.detections, answer.ids, strict=True), answer.frames_since <= 1
-        if not (view and answer.sent and answer.boxes):
-            return [Track(each, each.box, number, 0.0, fresh) for each, number in things]
-        age, follows = view.time - answer.sent.time, module in self._tracked
-        if follows and age > OLDEST:
+        found_at = answer.sent.time if answer.sent else answer.arrived
+        age = max(0.0, self._frame_times.get(camera, found_at) - found_at)
+        view, follows = self._views.get(camera), module in self._tracked
+        if not answer.detections or (follows and age > OLDEST):
             return []
+        if not (view and answer.boxes):
+            return [Track(each, each.box, number, age, fresh) for each, number in things]
         edges = answer.boxes.at(view.time - view.frame.time if view.skipped else 0.0)
         boxes = zip(edges.tolist(), answer.boxes.mismatch.tolist(), strict=True)
         tracks = []
@@ -189,6 +199,7 @@ class TrackMemory:
     def forget(self) -> None:
         """Drops all frames and tracks, as when time jumps back."""
         self._views.clear()
+        self._frame_times.clear()
         self._forget([*self._answers, *self._cameras])
 
     def _forget(self, modules: Iterable[Module]) -> None:

@@ -242,6 +242,8 @@ def in_space(place: Place, frame: str, camera: Camera | None, size: float = 0.0)
     if not (camera and camera.lens and frame == camera.frame_id and z > 0):
         return Geometry(place=place)
     lens = camera.lens
+    if not (lens.fx > 0 and lens.fy > 0):  # a camera that was never calibrated sends zeros
+        return Geometry(place=place)
     u, v = lens.cx + lens.fx * x / z, lens.cy + lens.fy * y / z
     if not (0 <= u < lens.width and 0 <= v < lens.height):
         return Geometry(place=place)

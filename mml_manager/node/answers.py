@@ -1,6 +1,6 @@
 """One module's answers: read for the memory, and published again as its tracks move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -66,7 +66,8 @@ class Answers:
             with suppress(MmlError):  # `publish` reports it
                 self._writer(kind).template_for(tracks, answer)
 
-    def publish(self, tracks: Sequence[Track], frame_header: Any) -> None:
+    def publish(self, tracks: Callable[[], Sequence[Track]], frame_header: Any) -> None:
+        """It asks for the tracks only if somebody listens."""
         kind = self.inlet.type_name
         if not (self.tracked and self.tracks and kind) or self.unreadable:
             return
@@ -77,10 +78,10 @@ class Answers:
         try:
             if self.tracked.is_heard():
                 writer, answer = self._writer(kind), self._latest[1]
-                for data in writer.messages(tracks, answer, frame_header.stamp):
+                for data in writer.messages(tracks(), answer, frame_header.stamp):
                     self.tracked.send((kind, data))
             if self.tracks.is_heard():
-                self.tracks.send((CLOUD, serialize_message(_cloud_of(tracks, frame_header))))
+                self.tracks.send((CLOUD, serialize_message(_cloud_of(tracks(), frame_header))))
             self.unwritable = None
         except MmlError as error:
             self.unwritable = f"{self.tracked.topic} cannot be written: {error}"

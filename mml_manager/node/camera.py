@@ -66,10 +66,10 @@ class CameraInput:
 
     def _take(self, waiting: Waiting) -> dict[tuple[str, str], Any]:
         data, waiting.data, arrived = waiting.data, None, waiting.arrived
-        frame, doubts = None, dict[tuple[str, str], Any]()
+        frame = doubts = None
         if data is None:
             self._note_skip(arrived)
-            return doubts
+            return {}
         try:
             frame = self._read(waiting.kind, data)
             if waiting is not self._newest and time.monotonic() - arrived > SECONDS_OF_PATIENCE:
@@ -78,12 +78,14 @@ class CameraInput:
                 doubts = self._see(frame, waiting)
         except MmlError as error:
             self._warn("damaged", f"cannot be decoded, so they are only relayed. {error}")
+        for name in self.names if doubts is None else ():
+            self._gate.memory.pass_frame(name, arrived)
         if frame is not None:
-            header = frame.header
+            camera = Camera(frame.header.frame_id, self.lens)
             for module, answers in self.answers.items():
-                answers.camera = Camera(header.frame_id, self.lens)
-                answers.publish(self._gate.memory.tracks(module), header)
-        return doubts
+                answers.camera = camera
+                answers.publish(partial(self._gate.memory.tracks, module), frame.header)
+        return doubts or {}
 
     def _see(self, frame: Any, waiting: Waiting) -> dict[tuple[str, str], Any]:
         picture = Picture(*preview(frame, SIDE))

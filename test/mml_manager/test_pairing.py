@@ -96,3 +96,15 @@ def test_a_stamp_is_read_and_written_in_the_messages_byte_order():
     big = b"\0\0\0\0" + struct.pack(">iI", 3, 4) + b"rest"
     assert stamp_of(big) == 3 * 10**9 + 4
     assert restamped(big, 10**9 + 2) == b"\0\0\0\0" + struct.pack(">iI", 1, 2) + b"rest"
+
+
+@pytest.mark.parametrize("garbled", [10**18, (2**31 - 1) * 10**9 + 2**32 - 1])
+def test_a_frame_with_a_wrong_stamp_holds_up_no_other(garbled):
+    calibrations = Calibrations()
+    for n in range(40):
+        if n == 20:
+            calibrations.add_image(Stamped(garbled, "garbled"), True)
+        ready = calibrations.add_image(Stamped(n * PERIOD, n), True)
+        ready += calibrations.add_info(info(n * PERIOD))
+        assert [each.image for each in ready] == [n]
+    assert stamp_of(info(garbled)) == garbled

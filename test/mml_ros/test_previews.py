@@ -64,3 +64,9 @@ def test_a_frame_that_is_cut_short_is_refused(length):
     for frame in (compressed(JPEG[:length]), (FRAMES["rgb8"][0], FRAMES["rgb8"][1][:length])):
         with pytest.raises(MmlError):
             preview(READ(*frame), 320)
+
+
+def test_a_compressed_frame_of_an_unknown_mosaic_is_refused():
+    png = array("B", cv2.imencode(".png", GREY)[1].tobytes())
+    with pytest.raises(MmlError, match="Unknown image encoding 'bayer_rgbw8'"):
+        preview(CompressedImage(format="bayer_rgbw8; png", data=png), 320)

@@ -200,3 +200,32 @@ def test_any_boxes_on_any_frame_give_finite_tracks(stage, boxes, size):
     assert np.isfinite([track.box for track in memory.tracks("a") if track.box]).all()
     assert math.isfinite(doubt.debt + memory.correct("a", found, 0.2))
     assert [track.detection for track in memory.tracks("a")][-2:] == found[-2:]
+
+
+@pytest.mark.parametrize("was_readable", [True, False])
+def test_tracks_grow_old_on_frames_that_cannot_be_read(stage, was_readable):
+    memory = TrackMemory({"a": "camera"}, ["a"])
+    if was_readable:
+        memory.see("camera", stage.frame((100, 100)), 0.0)
+    memory.pass_frame("camera", 100.0)
+    memory.sent("a")
+    memory.correct("a", stage.found((100, 100)), 100.0)
+    held = {}
+    for now in (101.0, 102.0, 116.0):
+        memory.pass_frame("camera", now)
+        held[now] = [(track.age, track.fresh) for track in memory.tracks("a")]
+    assert held == {101: [(1, True)], 102: [(2, False)], 116: []}
+
+
+def test_a_point_on_a_fine_pattern_is_held_at_every_frame(stage):
+    """As the centre of a fiducial marker is."""
+    for seed in range(6):
+        cells = np.random.default_rng(seed).integers(0, 2, (7, 7), np.uint8) * 255
+        frames = [stage.frame() for _ in range(20)]
+        for n, frame in enumerate(frames):
+            frame[200 + n : 270 + n, 50 + 7 * n : 120 + 7 * n] = cells.repeat(10, 0).repeat(10, 1)
+        memory = looking(frames[0], [Detection((85, 235, 85, 235))])
+        for n in range(1, 20):
+            memory.see("camera", frames[n], n / 10)
+            (track,) = memory.tracks("a")
+        assert track.box == pytest.approx((85 + 7 * 19, 235 + 19) * 2, abs=10)

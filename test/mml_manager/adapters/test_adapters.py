@@ -230,7 +230,13 @@ def test_a_turned_box_is_followed_by_the_upright_one_around_it():
 
 @pytest.mark.parametrize(
     ("frame", "z", "camera"),
-    [("map", 0, CAMERA), ("map", 2, CAMERA), ("camera", 2, Camera("camera")), ("", 0, None)],
+    [
+        ("map", 0, CAMERA),
+        ("map", 2, CAMERA),
+        ("camera", 2, Camera("camera")),
+        ("camera", 2, Camera("camera", Lens(640, 480, 0.0, 0.0, 0.0, 0.0))),
+        ("", 0, None),
+    ],
 )
 def test_metres_are_never_taken_for_pixels(frame, z, camera):
     values = {"header": {"frame_id": frame}, "poses": [{"position": {"x": 0.5, "y": 0, "z": z}}]}

@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 from mml_manager.node import camera, updates
 from mml_manager.node.calm import Calm
 from mml_ros.previews import FrameReader
+from scene_memory.detections import Detection
 from scene_memory.track_memory import TrackMemory
 
 
@@ -71,3 +72,18 @@ def test_detectors_are_surveyed_after_each_change_and_now_and_then():
     for topic in counts:
         counts[topic] += 1
         assert [n for n in range(30) if not calm.holds()] == [0, 1, 2, 3, 4, 12, 24]
+
+
+def test_an_answer_is_not_repeated_for_ever_on_frames_that_cannot_be_decoded(clock):
+    held, memory = [], TrackMemory({"a": "eye"}, ["a"])
+    inlet = SimpleNamespace(type_name="sensor_msgs/msg/Image", topic="eye", stamp=lambda _: None)
+    thread = SimpleNamespace(submit=lambda work, then: work())
+    gate = SimpleNamespace(memory=memory, notice=None)
+    eye = camera.CameraInput(inlet, gate, thread, FrameReader())
+    eye.names.add("eye")
+    eye.answers["a"] = SimpleNamespace(publish=lambda tracks, _: held.append(tracks()))
+    memory.correct("a", [Detection(box=(0, 0, 1, 1))], clock.now)
+    for _ in range(3):
+        clock.now += 6
+        eye.hear(serialize_message(Image(encoding="h264")))
+    assert [[track.fresh for track in tracks] for tracks in held] == [[True], [False], []]
