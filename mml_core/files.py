@@ -91,6 +91,10 @@ def save_versioned(path: Path, kind: str, version: int, content: dict[str, Any])
         raise MmlError(
             f"Cannot write {path}: a {kind} holds only finite JSON values and arrays ({error})"
         ) from error
+    if len(text) >= MOST_JSON_BYTES:
+        raise MmlError(
+            f"Cannot write {path}: a {kind} over {MOST_JSON_BYTES >> 20} MB could not be read again"
+        )
     write_atomically(path, text + "\n")
 
 

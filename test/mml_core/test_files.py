@@ -7,11 +7,14 @@ from mml_core.files import load_versioned, new_folder, save_versioned, shared_fi
 from mml_core.interrupts import stop_requests
 
 
-def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path):
+def test_a_failed_save_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
     path = tmp_path / "kept.json"
     save_versioned(path, "thing", 1, {"value": 1})
     with pytest.raises(MmlError, match="JSON"):
         save_versioned(path, "thing", 1, {"value": float("nan")})
+    monkeypatch.setattr("mml_core.files.MOST_JSON_BYTES", 1000)
+    with pytest.raises(MmlError, match="could not be read again"):
+        save_versioned(path, "thing", 1, {"value": "x" * 1000})
     assert load_versioned(path, "thing", 1)["value"] == 1
     assert list(tmp_path.iterdir()) == [path]
 
