@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Answers:
         self.unwritable: str | None = None
         self.is_crowded = self.has_unmoved_places = self.was_read_with_lens = False
         self._fields, self._needed = fields, needed
+        self._class_of = cache(message_class)  # which looks at the disk
         self._adapters: dict[str, Adapter] = {}
         self._writers: dict[str, Writer] = {}
         self._latest: tuple[str, Any] | None = None  # with the name of its type
@@ -98,7 +100,7 @@ class Answers:
 
     def _read(self, kind: str, data: bytes) -> Iterator[Detection]:
         try:
-            answer = deserialize_message(data, message_class(kind))
+            answer = deserialize_message(data, self._class_of(kind))
             found = self._adapter(kind).read(answer, self.camera)
         except (MmlError, RuntimeError) as error:
             if self._needed:
