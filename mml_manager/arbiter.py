@@ -169,18 +169,21 @@ class Arbiter:
             raise MmlError(f"'{self.learner_name}' chose {winner}, which is no module that asks")
         return None if winner is None else self.modules[winner]
 
-    def record(self, situation: Situation, granted: str | None) -> None:
+    def record(self, situation: Situation, granted: str | None, time: float | None = None) -> None:
         """The second half of `grant`: tells the learner that a step has passed.
 
         Args:
             situation: What was known then, as the method `situation` gives it.
             granted: The module that had the resource, whoever decided it, or None.
+            time: When the step began, in seconds on any clock. Give it if steps differ in length.
 
         Raises:
             MmlError: For an unknown module.
         """
         number = None if granted is None else self._number(granted)
         held = number == self._holder and self._is_held(situation)
+        if time is not None:
+            self.learner.note_time(time)
         self.learner.record(situation, number, held)
         self._holder, self._task = number, situation.task
         self._steps += 1

@@ -214,7 +214,7 @@ def _tell(arbiter: Arbiter, names: Mapping[str, str], lesson: Lesson) -> str:
         ]
         importance = {names[n]: v for n, v in (lesson.importance or {}).items() if n in names}
         situation = arbiter.situation(*given, task=lesson.task, importance=importance)  # type: ignore[misc]
-        arbiter.record(situation, names.get(lesson.granted or ""))
+        arbiter.record(situation, names.get(lesson.granted or ""), lesson.time)
         return "steps"
     if isinstance(lesson, Reward):
         arbiter.reward(lesson.value)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mml_manager.adapters.choice import has_adapter
 from mml_manager.node.discovery import DECISIONS
 
 IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -148,11 +149,12 @@ def _reader(node: str, images: Mapping[str, str], channels: Sequence[Channel]) -
     return Reader(node, colour_first, infos, answers, objection)
 
 
-def _unlikeliness(answer: Channel) -> tuple[bool, bool, int, str]:
+def _unlikeliness(answer: Channel) -> tuple[bool, bool, bool, int, str]:
     name = last_part(answer.name)
     signs = bool(ANSWERS.search(name)) + bool(ANSWERS.search(last_part(answer.type)))
     is_drawing = answer.type.startswith("visualization_msgs/")
-    return bool(FOR_SHOW.search(name)) or not signs, is_drawing, -signs, answer.name
+    is_for_show = bool(FOR_SHOW.search(name)) or not signs
+    return is_for_show, is_drawing, not has_adapter(answer.type), -signs, answer.name
 
 
 def _may_command(channel: Channel) -> bool:

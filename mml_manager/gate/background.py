@@ -78,10 +78,10 @@ class BackgroundArbiter:
         self.choices_missed += 1
         return min(requests, key=lambda name: self._turns.get(name, 0))
 
-    def record(self, situation: Question, granted: str | None) -> None:
+    def record(self, situation: Question, granted: str | None, time: float) -> None:
         self._steps += 1
         self._turns[granted or ""] = self._steps
-        self._teach(lambda: self.arbiter.record(situation.put_to(self.arbiter), granted))
+        self._teach(lambda: self.arbiter.record(situation.put_to(self.arbiter), granted, time))
 
     def reward(self, value: float) -> None:
         self._teach(lambda: self.arbiter.reward(value))

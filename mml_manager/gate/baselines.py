@@ -89,9 +89,9 @@ class Alternation:
         place = 0 if self._is_learners() else 1
         return self._arms[place].suggest(situation[place])
 
-    def record(self, situation: list[Any], granted: str | None) -> None:
+    def record(self, situation: list[Any], granted: str | None, time: float) -> None:
         for arm, own in zip(self._arms, situation, strict=True):
-            arm.record(own, granted)
+            arm.record(own, granted, time)
 
     def reward(self, value: float) -> None:
         self._arms[0].reward(value)

@@ -41,7 +41,7 @@ class BudgetedResource(Contenders):
         answers = self.runs[name].answer(stamp, now)
         if self.runs[name].current is None:
             self._deadlines.pop(name, None)
-            self._record(name)
+            self._record(name, now)
         if name in self._promised:
             self._follow(now)  # its floor may have proved dearer or cheaper than was guessed
         return answers
@@ -73,7 +73,7 @@ class BudgetedResource(Contenders):
     def _give_up(self, name: str, now: float) -> None:
         del self._deadlines[name]
         self.runs[name].give_up(now)
-        self._record(name)
+        self._record(name, now)
         self.on_silence(name)
 
     def _can_run(self, name: str, now: float) -> bool:
@@ -124,11 +124,11 @@ class BudgetedResource(Contenders):
         self._start(choice.name, choice.reason, now)
         self._unrecorded[choice.name] = choice.situation
         if not (self.rewards_each_run and choice.name in self._deadlines):
-            self._record(choice.name)
+            self._record(choice.name, now)
 
-    def _record(self, name: str) -> None:
+    def _record(self, name: str, now: float) -> None:
         if name in self._unrecorded:
-            self.after_memory(partial(self.adviser.record, self._unrecorded.pop(name), name))
+            self.after_memory(partial(self.adviser.record, self._unrecorded.pop(name), name, now))
 
     def _others_afford(self, name: str, now: float) -> float:
         """When the other budgets that a run draws on allow it."""

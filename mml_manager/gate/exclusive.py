@@ -129,7 +129,7 @@ class ExclusiveResource(Resource):
             self._grant(*self._choice(situation, requests, turns, now), now)
         # A learner knows of run times. A command is one step to it, as a dwell is.
         if self.reason != BY_COMMAND or self.holder in self.run_times:
-            self.adviser.record(situation, self.holder)
+            self.adviser.record(situation, self.holder, now)
         return self.holder
 
     def step(

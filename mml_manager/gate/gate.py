@@ -118,9 +118,8 @@ class Gate:
                 resource.restart_clock()
                 resource.adviser.end_episode()
                 # An empty step, so that the next reward is not credited to the ended episode.
-                resource.adviser.record(
-                    resource.adviser.situation({}, None, None, None, self.task), None
-                )
+                empty = resource.adviser.situation({}, None, None, None, self.task)
+                resource.adviser.record(empty, None, self.latest_time)
             self.in_memory(self.memory.forget, ignore)
         if self.comparison:
             self.comparison.advance(self.latest_time)

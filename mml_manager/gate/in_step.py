@@ -30,9 +30,9 @@ class InStepArbiter:
         with self._in_use:
             return self.arbiter.suggest(situation)
 
-    def record(self, situation: Situation, granted: str | None) -> None:
+    def record(self, situation: Situation, granted: str | None, time: float) -> None:
         with self._in_use:
-            self.arbiter.record(situation, granted)
+            self.arbiter.record(situation, granted, time)
 
     def reward(self, value: float) -> None:
         with self._in_use:

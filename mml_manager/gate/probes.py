@@ -69,7 +69,7 @@ class Probes:
 
         return max(asking, key=lateness, default=None)
 
-    def record(self, situation: Any, granted: str | None) -> None:
+    def record(self, situation: Any, granted: str | None, time: float) -> None:
         if granted:
             self.grants[granted] += 1
             self._ran[granted] = situation[0]

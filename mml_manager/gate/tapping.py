@@ -41,11 +41,11 @@ class TappedAdviser:
     def suggest(self, situation: Any) -> str | None:
         return self._adviser.suggest(situation[0])
 
-    def record(self, situation: Any, granted: str | None) -> None:
+    def record(self, situation: Any, granted: str | None, time: float) -> None:
         own, given, task = situation
-        self._adviser.record(own, granted)
-        time, arm = self._moment()
-        self._note(Step._make((time, self._resource, granted, *given, task, arm)))
+        self._adviser.record(own, granted, time)
+        logged_at, arm = self._moment()
+        self._note(Step._make((logged_at, self._resource, granted, *given, task, arm)))
 
     def reward(self, value: float) -> None:
         self._adviser.reward(value)

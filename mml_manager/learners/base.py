@@ -64,6 +64,9 @@ class Learner(ABC):
             The number of a module that asks, or None to leave the step unused.
         """
 
+    def note_time(self, time: float) -> None:  # noqa: B027
+        """The step that is recorded next began at this `time`, in seconds. Not all callers say."""
+
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:  # noqa: B027
         """One step has passed.
 

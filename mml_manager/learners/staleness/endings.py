@@ -42,11 +42,14 @@ class Endings:
         self.inherited = np.zeros((2, *shape))  # chances and costs from another task or time
         self.turn = np.zeros((), dtype=np.intp)  # the module with which the next sweep starts
 
-    def expose(self, stages: Any, clocks: Any) -> None:
-        """Steps passed, at these stages of an episode and with these clocks."""
-        in_stage = 1.0 * (stages == np.arange(len(STAGES))[:, None])
-        self.steps = self.steps + in_stage.sum(axis=1)
-        self.exposure = self.exposure + np.tensordot(in_stage, self.curves.at(clocks), 1)
+    def expose(self, stages: Any, clocks: Any, lengths: Floats) -> None:
+        """Steps of these lengths passed, at these stages of an episode and with these clocks.
+
+        A negative length corrects a step that was counted as too long.
+        """
+        in_stage = lengths * (stages == np.arange(len(STAGES))[:, None])
+        self.steps = (self.steps + in_stage.sum(axis=1)).clip(0)
+        self.exposure = (self.exposure + np.tensordot(in_stage, self.curves.at(clocks), 1)).clip(0)
 
     def count(self, stage: int, clocks: Any, outcome: float) -> None:
         """Evidence fades by endings and not by time, so that of a rare failure lasts."""

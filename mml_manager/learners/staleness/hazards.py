@@ -1,5 +1,6 @@
 """The likelihood of the ends of episodes, and the index of staleness that follows from it."""
 
+import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -17,6 +18,8 @@ from mml_manager.learners.staleness.priors import Weights
 
 BUFFERED_STEPS = 128
 STEEP_ROUNDS = 2.5
+LONGEST_STEP = 20  # times the usual length. A longer one was a pause
+TIMED_STEPS = 500  # over which the usual length is averaged
 
 
 def _waits(ages: Any, elapsed: Any) -> Any:
@@ -37,10 +40,15 @@ class Hazards:
         self._tables: dict[str | None, tuple[float, Floats, Floats]] = {}
         self._before_ending: Any = None
         self._before_shock: dict[str | None, Outcomes] = {}
+        self._time, self._usual_seconds, self._timed = math.inf, 0.0, 0
+        self._flushed: tuple[Any, Any] | None = (
+            None  # the last step, if it counts with a length of 1
+        )
         self._start_episode()
 
     def _start_episode(self) -> None:
         self._buffer: list[Any] = []  # the ages after each step that is not yet in the exposure
+        self._lengths: list[float] = []  # of those steps, where the usual one has 1
         self._ending: tuple[int, Any] | None = None  # the stage and clocks, if it ended now
         self._elapsed, self._outcome, self._return = 0, 0.0, 0.0
         self._revision_due = 0.0  # steps into the episode
@@ -48,16 +56,32 @@ class Hazards:
         self._recent = np.full((hyper.LATENESS, len(self.ages)), UNSEEN)
         self._summed = np.zeros(len(self.ages), dtype=np.intp)
 
+    def note_time(self, time: float) -> None:
+        """The last step ends now. More episodes end in a long step, whoever had its grant."""
+        seconds, self._time = time - self._time, time
+        if 0 <= seconds < math.inf:
+            seconds = min(seconds, LONGEST_STEP * self._usual_seconds or seconds)
+            self._timed = min(self._timed + 1, TIMED_STEPS)
+            self._usual_seconds += (seconds - self._usual_seconds) / self._timed
+            length = round(seconds / self._usual_seconds, 2) if self._usual_seconds else 1.0
+            length = max(length, 1 / LONGEST_STEP)
+            if self._lengths:
+                self._lengths[-1] = length
+            elif self._flushed and length != 1:
+                self._expose(*self._flushed, np.array([length - 1]))
+
     def step(self, situation: Situation, granted: int | None, frozen: bool) -> None:
         if len(self._buffer) == BUFFERED_STEPS or situation.task != self._task or frozen:
             self._flush()
         self._task, self._outcome, self._before_ending = situation.task, 0.0, None
         self.ages, self._ending, self._before_shock = self.ages + 1, None, {}
+        self._flushed = None
         if granted is not None:
             self.ages[granted] = 0
         self._elapsed += 1
         if not frozen:
             self._buffer.append(self.ages)
+            self._lengths.append(1.0)
             self._unfrozen_ages = self.ages
 
     def reward(self, value: float) -> None:
@@ -140,6 +164,7 @@ class Hazards:
 
     def add_module(self) -> None:
         self._flush()
+        self._flushed = None
         self.ages, self._summed = np.append(self.ages, 0), np.append(self._summed, 0)
         self._unfrozen_ages = np.append(self._unfrozen_ages, 0)
         self._recent = np.pad(self._recent, ((0, 0), (0, 1)), constant_values=UNSEEN)
@@ -182,7 +207,8 @@ class Hazards:
     def _flush(self) -> None:
         if not self._buffer:
             return
-        ages, self._buffer = np.array(self._buffer), []
+        ages, lengths = np.array(self._buffer), np.array(self._lengths)
+        self._buffer, self._lengths = [], []
         elapsed = self._elapsed - np.arange(len(ages))[::-1, None]
         waits = _waits(ages, elapsed)
         history = np.vstack([self._recent, waits])
@@ -192,10 +218,13 @@ class Hazards:
         peaks = sliding_window_view(history[2:] % UNSEEN, hyper.LATENESS - 1, axis=0).max(axis=-1)
         clocks = np.stack([ages.clip(max=OLDEST), waits, history[: len(ages)], means, peaks], -1)
         stages = STAGES.searchsorted(elapsed[:, 0], "right") - 1
+        self._expose(stages, clocks, lengths)
+        self._ending, self._flushed = (stages[-1], clocks[-1]), (stages[-1:], clocks[-1:])
+
+    def _expose(self, stages: Any, clocks: Any, lengths: Floats) -> None:
         for task in {None, self._task}:
             for kind in self._of(task).kinds:
-                kind.expose(stages, clocks)
-        self._ending = stages[-1], clocks[-1]
+                kind.expose(stages, clocks, lengths)
 
     def _count(
         self, ending: tuple[int, Any], outcome: float, total: float, has_chosen: bool

@@ -91,6 +91,10 @@ class StalenessLearner(Learner):
             self._exploration.charge((index[best] - index[held]) / spread)
         return held
 
+    def note_time(self, time: float) -> None:
+        if not self.frozen:
+            self.hazards.note_time(time)
+
     def record(self, situation: Situation, granted: int | None, held: bool) -> None:
         situation = self._as_heard(situation)
         if not self.frozen:

@@ -213,7 +213,7 @@ def test_a_memory_on_a_slow_thread_causes_no_second_run_and_misplaces_no_reward(
     gate, queue, heard = site.gate, [], []
     gate.in_memory = lambda work, then: queue.append((work, then))
     adviser = gate.budgeted["cpu"].adviser
-    adviser.record, adviser.reward = lambda _, name: heard.append(name), heard.append
+    adviser.record, adviser.reward = lambda _, name, time: heard.append(name), heard.append
     site.found = lambda name, time: [Detection(label=f"{n}") for n in range("ab".index(name) + 1)]
     site.play(0.5)
     for work, then in queue:

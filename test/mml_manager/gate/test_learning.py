@@ -37,7 +37,7 @@ def start(tmp_path, gaze, monkeypatch):
 
 def punish(learning):
     adviser = learning.advisers["gaze"]
-    adviser.record(adviser.situation({"a": 1.0}), "a")
+    adviser.record(adviser.situation({"a": 1.0}), "a", 0.0)
     adviser.reward(-1.0)
     return worth(learning)["a"]
 
@@ -183,7 +183,7 @@ def test_shadow_mode_learns_and_writes_nothing(start, tmp_path):
 def decide(adviser):
     situation = adviser.situation({"a": 1.0, "b": 1.0})
     winner = adviser.suggest(situation)
-    adviser.record(situation, winner)
+    adviser.record(situation, winner, 0.0)
     return winner
 
 

@@ -57,7 +57,9 @@ def test_a_learner_learns_the_same_from_the_log_as_it_did_live(rig, gaze, tmp_pa
             again.end_episode()
         else:
             given = lesson.requests, lesson.hints, lesson.context, lesson.costs
-            again.record(again.situation(*given, lesson.task, lesson.importance), lesson.granted)
+            again.record(
+                again.situation(*given, lesson.task, lesson.importance), lesson.granted, lesson.time
+            )
     assert again.grants == live.grants and again.learner.worth().any()
     # Fits draw random numbers, so it is the evidence that is equal.
     replayed, lived = (each.learner.regression.log for each in (again, live))

@@ -262,3 +262,19 @@ def test_importance_must_fit_the_modules_and_is_kept_when_one_joins(tmp_path):
     arbiter.add_module("c")
     arbiter.save(tmp_path / "strategy.json")
     assert Arbiter.load(tmp_path / "strategy.json").wanted_shares()["a"] > 0.45
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_a_module_is_not_blamed_for_the_endings_that_fall_into_its_long_steps(is_timed):
+    arbiter, rng, now, ends_at = Arbiter(NAMES[:4], seed=0), np.random.default_rng(0), 0.0, 0.0
+    situation = arbiter.situation(dict.fromkeys(arbiter.modules, 1.0))
+    for _ in range(3000):
+        granted = arbiter.modules[rng.integers(4)]
+        arbiter.record(situation, granted, now if is_timed else None)
+        now += 1.0 if granted == "a" else 0.1
+        if now > ends_at:
+            ends_at = now + rng.exponential(4)
+            arbiter.reward(1 if rng.random() < 0.7 else -1)
+            arbiter.end_episode()
+    blamed = {each.modules for each in arbiter.learner.hazards.findings(arbiter.modules)}
+    assert blamed == (set() if is_timed else {("a",)})
