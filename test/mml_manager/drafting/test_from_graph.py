@@ -112,6 +112,7 @@ def test_detectors_are_gated_with_all_their_images_and_other_readers_are_not(dra
         channel("/yolo/dbg_image", IMAGE, "yolo"),
         channel("/yolo/boxes", "visualization_msgs/msg/MarkerArray", "yolo"),
         channel("/yolo/output", DETECTIONS, "yolo"),
+        channel("/yolo/detections", "my_msgs/msg/Detections", "yolo"),  # has no adapter
     )
     modules = config.resources["cpu"].modules
     assert {name: (m.input, m.output, m.done) for name, m in modules.items()} == {
