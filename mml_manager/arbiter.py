@@ -247,7 +247,14 @@ class Arbiter:
         self.grants = {name: count + other.grants[name] for name, count in self.grants.items()}
 
     def wanted_shares(self, task: str | None = None) -> dict[str, float]:
-        """Each module's part of the steps, if all asked all the time and nothing were tried out."""
+        """Plays the strategy on a copy, in which all ask all the time and nothing is tried out.
+
+        Args:
+            task: The task for which the strategy is played.
+
+        Returns:
+            Each module's part of the steps, from 0 to 1.
+        """
         rehearsal = deepcopy(self)
         rehearsal.learner.frozen = True
         costs = self.costs if len(self.costs) == len(self.modules) else None
