@@ -1,5 +1,6 @@
 """What the arbiter costs a robot: time for a decision and for a frame, CPU at rest, memory."""
 
+import gc
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ STALL_SECONDS = 0.2
 
 
 def decision_metrics(learner: str, seed: int) -> dict[str, float]:
+    gc.freeze()  # as in `mml arbitrate`, or a search of all imported modules pauses a decision
     metrics = {}
     for kind, modules in product(("exclusive", "budgeted"), (10, 200)):
         times = _decisions.decision_milliseconds(kind, modules, learner, seed)
