@@ -10,9 +10,10 @@ from mml_bringup.worlds import require_ros
 from mml_core.errors import MmlError
 from mml_core.records import Observation
 from mml_manager.adapters import Camera, Fields, adapter_for
-from mml_manager.node.messages import STAMP_BYTES, message_class
+from mml_manager.node.messages import message_class
 from mml_manager.recordings import COST, SENT
 from mml_ros.bags.storage import Stream, standard_types
+from mml_ros.stamps import STAMP_BYTES
 from scene_memory.detections import Detection
 from world_bridges.bag.reader import decompressed, deserialize
 

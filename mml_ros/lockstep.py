@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
+from operator import call
 from typing import Any
 
 import rclpy.node
@@ -15,6 +16,7 @@ from mml_core.graph import Node, Part, Topic
 from mml_core.records import Tick
 from mml_ros.codecs import CODECS, to_stamp, wires_of
 from mml_ros.publishing import TopicPublisher
+from mml_ros.repeats import LastMessage
 
 # Reliable and latched, so that nodes may start in any order. No node is ever two steps ahead.
 LOCK_STEP_QOS = QoSProfile(depth=4, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -26,14 +28,18 @@ def _shared_decoder(topic: Topic) -> Callable[..., Any]:
 
     Building a Python message costs several times as much as receiving it.
     """
-    decode, kinds = CODECS[topic.carries]().decode, [kind for _, kind in wires_of(topic)]
+    decode = CODECS[topic.carries]().decode
+    readers = [
+        partial(LastMessage(kind).read, deserialize=partial(deserialize_message, message_type=kind))
+        for _, kind in wires_of(topic)
+    ]
     latest: tuple[bytes, ...] = ()
     value = None
 
     def shared(*wires: bytes) -> Any:
         nonlocal latest, value
         if wires != latest:
-            latest, value = wires, decode(*map(deserialize_message, wires, kinds))
+            latest, value = wires, decode(*map(call, readers, wires))
         return value
 
     return shared

@@ -11,11 +11,11 @@ from mml_manager.gate.gate import Gate
 from mml_manager.node.answers import Answers
 from mml_manager.node.camera_infos import InfoRelay, InfoRelays
 from mml_manager.node.inlet import Inlet
-from mml_manager.node.messages import STAMP_BYTES
 from mml_manager.node.outlet import Outlet, Relayed
 from mml_manager.node.topics import Reading
 from mml_manager.pairing import Calibrated, Calibrations, Sets, Stamped, stamp_of
 from mml_ros.images import IMAGE_TYPES
+from mml_ros.stamps import STAMP_BYTES
 
 SECONDS_WITHOUT_A_SET = 3.0
 Module = tuple[str, str]  # resource and name

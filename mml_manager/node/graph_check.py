@@ -12,7 +12,7 @@ from mml_manager.gate.loading import ConfigFile
 from mml_manager.node.action_names import action_mistakes
 from mml_manager.node.awaited import Awaited, awaited_topics
 from mml_manager.node.feeds import unstamped
-from mml_manager.node.messages import has_header, message_class, stop_message
+from mml_manager.node.messages import message_class, stop_message
 from mml_manager.node.topics import (
     TYPES,
     Reading,
@@ -25,6 +25,7 @@ from mml_manager.node.topics import (
     type_of,
 )
 from mml_ros.spinning import ros_context
+from mml_ros.stamps import has_header
 
 
 def graph_mistakes(file: ConfigFile, seconds: float) -> tuple[list[str], list[str]]:

@@ -12,8 +12,9 @@ from rclpy.serialization import deserialize_message
 
 from mml_core.errors import MmlError
 from mml_manager.node.copies import Copies
-from mml_manager.node.messages import STAMP_BYTES, has_header, message_class
+from mml_manager.node.messages import message_class
 from mml_manager.node.topics import type_of
+from mml_ros.stamps import STAMP_BYTES, has_header
 
 DEPTH, DEPTH_OF_STATES = 10, 100
 RETIRED_KEPT = 16

@@ -18,7 +18,6 @@ from mml_manager.gate.stops import VELOCITIES, missing_stop
 NUMBERS = ("std_msgs/msg/Float64", "std_msgs/msg/Float32")
 BOOL = "std_msgs/msg/Bool"
 GOAL_STATUS = "action_msgs/msg/GoalStatusArray"
-STAMP_BYTES = slice(4, 12)  # after CDR's own header
 
 
 def message_class(name: str) -> Any:
@@ -30,10 +29,6 @@ def message_class(name: str) -> Any:
             with suppress(ImportError, AttributeError):
                 return getattr(import_module(f"{named[1]}.{named[2]}"), named[3])
     raise MmlError(f"type {shown(name)} is not installed here: source its workspace")
-
-
-def has_header(kind: Any) -> bool:
-    return next(iter(kind.get_fields_and_field_types().values()), "") == "std_msgs/Header"
 
 
 def stop_message(type_name: str, fields: Stop) -> Any | None:

@@ -14,8 +14,9 @@ from rclpy.time import Time as RosTime
 from mml_core.errors import MmlError
 from mml_manager.gate.config import Stop
 from mml_manager.node.inlet import DEPTH, Channel, Inlet, qos_of
-from mml_manager.node.messages import has_header, message_class, stop_message
+from mml_manager.node.messages import message_class, stop_message
 from mml_manager.node.topics import foreign_listeners, output_type, rivals
+from mml_ros.stamps import has_header
 
 Relayed = tuple[str | None, bytes]  # with the name of its type
 LATEST_STAMP = (2**31 - 1) * 10**9

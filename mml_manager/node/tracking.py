@@ -15,12 +15,12 @@ from mml_manager.node.answers import CLOUD, Answers
 from mml_manager.node.camera import CameraInput
 from mml_manager.node.inlet import Inlet
 from mml_manager.node.memory_thread import MemoryThread
-from mml_manager.node.messages import STAMP_BYTES
 from mml_manager.node.outlet import Outlet
 from mml_manager.node.topics import CAMERA_INFO, Reading
 from mml_ros.camera_info import camera_info_topic, lens_of
 from mml_ros.images import IMAGE_TYPES
 from mml_ros.previews import FrameReader
+from mml_ros.stamps import STAMP_BYTES
 from scene_memory.track_memory import MOST_DETECTIONS
 
 SECONDS_FOR_A_LENS = 2.0

@@ -1,6 +1,8 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
 
@@ -10,6 +12,7 @@ from mml_core.graph import Carries
 from mml_core.records import Drive, Frame, Observation, Odometry, ProtoObject, Request, Tick
 from mml_ros.codecs import CODECS, to_stamp
 from mml_ros.publishing import memory_markers
+from mml_ros.repeats import LastMessage
 
 real = st.floats(-1e6, 1e6) | st.integers(-9, 9)
 whole = st.integers(-1, 2**31 - 1)
@@ -43,6 +46,35 @@ def over_the_wire(carries, value):
 def test_a_record_arrives_exactly(carries, data):
     value = data.draw(VALUES[carries])
     assert over_the_wire(carries, value) == value
+
+
+@pytest.mark.parametrize("carries", VALUES)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(data=st.data())
+def test_records_arrive_exactly_whatever_repeats(carries, data):
+    few = data.draw(st.lists(VALUES[carries], min_size=1, max_size=3))
+    codec = CODECS[carries]()
+    readers = [LastMessage(kind) for _, kind in codec.wires]
+    for step, value in enumerate(data.draw(st.lists(st.sampled_from(few), max_size=8))):
+        arrived = [
+            last.read(
+                serialize_message(sent), partial(deserialize_message, message_type=type(sent))
+            )
+            for last, sent in zip(readers, codec.encode(value, to_stamp(step)), strict=True)
+        ]
+        assert codec.decode(*arrived) == value
+
+
+def test_a_new_stamp_alone_builds_no_message_and_damage_is_still_found():
+    kind = CODECS[Carries.POINT].wires[0][1]
+    last, read = LastMessage(kind), partial(deserialize_message, message_type=kind)
+    data = serialize_message(kind())
+    first = last.read(data, read)
+    assert last.read(data[:4] + bytes(range(8)) + data[12:], read) is first
+    for _ in range(2):
+        with pytest.raises(RuntimeError):
+            last.read(data[:-9], read)
+    assert last.read(data, read) is first
 
 
 def test_a_frame_and_its_camera_arrive_exactly():

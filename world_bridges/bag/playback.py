@@ -1,6 +1,7 @@
 """Gives back, step by step, the values that a `Recorder` took."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,22 +10,29 @@ from mml_core import topics
 from mml_core.errors import MmlError
 from mml_core.graph import Carries, Topic
 from mml_ros.codecs import CODECS, wires_of
-from world_bridges.bag.reader import Bag, deserialize
+from mml_ros.repeats import LastMessage
+from world_bridges.bag.reader import Bag, decompressed, deserialize
 from world_bridges.bag.recorder import recorded_name
 from world_bridges.world import Signals
 
 
 def recorded_steps(bag: Bag, wanted: Iterable[Topic]) -> Iterator[Signals]:
     """The tick and each wanted topic's value, for every step that was recorded whole."""
+    read = dict.fromkeys([topics.TICK, *wanted])
     decoders = [
         (topic, CODECS[topic.carries]().decode, [recorded_name(n) for n, _ in wires_of(topic)])
-        for topic in dict.fromkeys([topics.TICK, *wanted])
+        for topic in read
     ]
-    names = {name for _, _, wires in decoders for name in wires}
+    last = {recorded_name(n): LastMessage(kind) for topic in read for n, kind in wires_of(topic)}
     tick = recorded_name(topics.TICK.name)
-    for _, messages in groupby(bag.messages(names), key=itemgetter(1)):
+    for _, messages in groupby(bag.messages(last.keys()), key=itemgetter(1)):
         try:
-            arrived = {stream.topic: deserialize(stream, data) for stream, _, data in messages}
+            arrived = {
+                stream.topic: last[stream.topic].read(
+                    decompressed(data), partial(deserialize, stream)
+                )
+                for stream, _, data in messages
+            }
         except MmlError as error:
             bag.problems.skip("steps", error)
             continue
