@@ -6,7 +6,7 @@ from typing import Any
 
 from mml_core.errors import MmlError
 from mml_core.graph import Part
-from mml_core.records import COLLISION, NO_REQUEST, Drive, Frame, Request, Tick
+from mml_core.records import COLLISION, NO_REQUEST, STEP_SECONDS, Drive, Frame, Request, Tick
 from perception_modules.perceivers.collisions import CollisionLearner
 from perception_modules.perceivers.default import Perceivers
 
@@ -40,6 +40,7 @@ class Reflex(Part):
         self._just_moved = False
         self._pending: Drive | None = None
         self._side = 0.0  # to which it swerves in this epoch; keeping to one avoids dithering
+        self._turned = 0.0  # radians of swerving since the last move
 
     def step(
         self, tick: Tick, grant: str | None, frame: Frame, wanted: Drive | None, outcome: str | None
@@ -71,15 +72,19 @@ class Reflex(Part):
                 "The stored perceivers were learned from frames of another size. "
                 "Run with the same camera parameters as when they were learned"
             )
+        if self._learner and self._turned >= math.tau:
+            # They see no way out, and a rover that never moves would never learn better.
+            self.perceivers = None
         if self.perceivers and self.perceivers.predict(frame.pixels.reshape(1, -1)) < -MOST_RISK:
             self._side = self._side or math.copysign(1, -turn_rate)
+            self._turned += self._swerve * STEP_SECONDS
             return Drive(0.0, self._side * self._swerve)
         self._views.append(frame)
-        self._just_moved, self._pending = True, None
+        self._just_moved, self._pending, self._turned = True, None, 0.0
         return Drive(speed, 0.0)
 
     def _end_epoch(self, collided: bool) -> None:
         views, self._views = self._views, []
-        self._side, self._pending = 0.0, None
+        self._side, self._pending, self._turned = 0.0, None, 0.0
         if self._learner and views:
             self.perceivers = self._learner.after_epoch(views, collided) or self.perceivers

@@ -47,6 +47,14 @@ def test_collisions_with_one_colour_teach_it_to_swerve_from_others(tmp_path):
         assert taught.step(TICK, "me", view(), AHEAD, None)[3] == AHEAD
 
 
+@pytest.mark.parametrize("learns", [True, False])
+def test_only_while_it_learns_does_it_drive_on_after_a_circle_with_no_way_out(learns):
+    reflex = Reflex("me", SWERVE, CollisionLearner() if learns else None)
+    reflex.perceivers = Perceivers().fit(view().pixels.reshape(1, -1), [-1.0])
+    speeds = [reflex.step(TICK, "me", view(), AHEAD, None)[3].speed for _ in range(11)]
+    assert speeds == [0] * 9 + [AHEAD.speed * learns] * 2
+
+
 def test_perceivers_of_another_camera_are_refused(tmp_path):
     Perceivers().fit(np.zeros((1, 30)), [0]).save(tmp_path / "p.json")
     reflex = Reflex("me", SWERVE, None, tmp_path / "p.json")
