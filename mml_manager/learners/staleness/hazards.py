@@ -28,6 +28,11 @@ def _waits(ages: Any, elapsed: Any) -> Any:
     return np.where(ages < elapsed, np.minimum(ages, OLDEST - 1), unseen)
 
 
+def _by_odds(prior: Weights, chances: Floats) -> Floats:
+    """The posterior is for equal priors. This is Bayes' rule for other odds of mattering."""
+    return prior.odds / (prior.odds * chances + 1 - chances)
+
+
 class Hazards:
     """Keeps the outcomes of each task, and under None those of all, from which tasks inherit."""
 
@@ -126,9 +131,20 @@ class Hazards:
         waits = _waits(self.ages, self._elapsed) + rows
         learned = tables[0].take(np.minimum(self.ages, OLDEST) + rows) + tables[1].take(waits)
         learned = learned * prior.timing + tables[2].take(waits)
-        # The posterior is for equal priors. This is Bayes' rule for other odds of mattering.
-        learned *= prior.odds / (prior.odds * chances + 1 - chances) / prior.costs
-        return index + learned
+        return index + learned * _by_odds(prior, chances) / prior.costs
+
+    def overruns(self, situation: Situation, prior: Weights) -> Floats | None:
+        """What each module's run costs by keeping others past their deadlines, like `index`."""
+        stake, chances, tables = self._plan(situation.task)
+        if not stake or prior.lap < len(self.ages) + 0.5:
+            return None
+        later = (prior.costs * prior.lap / len(self.ages) - 0.5).astype(np.intp)
+        steps, which = np.unique(np.append(later, 0), return_inverse=True)
+        waits = _waits(self.ages + steps[:, None], self._elapsed + steps[:, None])
+        due = tables[2].take(waits + READINGS * np.arange(len(later)))
+        missed = (due - due[0]) * _by_odds(prior, chances) * (situation.activity > 0)
+        by_run = missed[which[:-1]]
+        return (by_run.sum(axis=1) - by_run.diagonal()) / prior.costs
 
     def is_unexplained(self) -> bool:
         """Whether many episodes have ended, and the ages at their ends point at no module."""

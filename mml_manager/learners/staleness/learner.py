@@ -58,10 +58,12 @@ class StalenessLearner(Learner):
         earned = self.regression.index(situation, self.frozen)
         task = self.regression.task
         explores = task.explores and not self.frozen
-        staleness = self.hazards.index(situation, self.priors.weights(situation))
+        prior = self.priors.weights(situation)
+        staleness = self.hazards.index(situation, prior)
+        overruns = self.hazards.overruns(situation, prior)
         if explores and (task.headroom or 0) > HOPELESS:
             staleness = (self.regression.inputs.ages / self.modules) ** 2
-        index = np.sqrt(staleness.clip(0))
+        index = np.sqrt((staleness if overruns is None else staleness - overruns).clip(0))
         if explores:
             index = self._exploration.jittered(index)
         if self._paces is not None and not self.frozen:
@@ -78,6 +80,8 @@ class StalenessLearner(Learner):
             # Terminal reward that the regression explains must not count twice.
             left = 1.0 if task.headroom is None else task.posterior.unexplained**2
             earned += left * self.hazards.stake * staleness
+            if overruns is not None:  # which the regression knows nothing of
+                earned -= self.hazards.stake * overruns
             index *= hyper.DOUBT * task.posterior.error + 1e-300
             if explores:
                 earned += task.optimism()

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from mml_bench.benches import goals, synthetic
+from mml_bringup.direct import run_direct
+from mml_bringup.settings import Settings
 from mml_core.errors import MmlError
 from mml_manager import Arbiter
 from mml_manager.learners.base import Situation
@@ -67,6 +69,26 @@ def test_with_nothing_known_it_is_round_robin_and_a_joiner_goes_last():
     robot.hazards.add_module(), robot.priors.add_module()
     robot.grants = np.zeros(4)
     assert [robot.step() for _ in range(5)] == [1, 2, 0, 3, 1]
+
+
+def test_a_run_is_charged_only_when_it_would_overrun_a_deadline_of_another():
+    robot = Robot(modules=4)
+    robot.episodes(60, deadline(0, 5), randomly=True)
+    situation, run_times = Situation(np.ones(4)), np.array([3, 1, 2, 3])
+    quick = robot.priors.weights(situation)
+    assert robot.hazards.overruns(situation, quick) is None
+    prior, charged = quick._replace(costs=run_times / run_times.mean(), lap=9.0), []
+    for granted in (0, 1, 1, 1):
+        robot.step(granted)
+        charged.append(robot.hazards.overruns(situation, prior))
+    # Using up a deadline's spare step costs a little too.
+    in_full = np.array(charged) > np.max(charged) / 4
+    assert [row.nonzero()[0].tolist() for row in in_full] == [[], [], [3], [2, 3]]
+
+
+def test_slow_depth_cues_leave_an_impatient_partner_its_turns():
+    result = run_direct(Settings(scenario="reaching-depth", seed=1, epochs=150))
+    assert result.percent("bored", first=50) <= 15  # 29 if runs are not charged
 
 
 @pytest.mark.parametrize("rewards", [(-1, 1), (0, 1), (-1, 0), (-3e6, 2e6), (5e-4, 6e-4)])
