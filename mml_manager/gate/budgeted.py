@@ -18,6 +18,7 @@ from mml_manager.waits import ROUNDING
 
 FIRST_RUN_MARGIN = 2.0
 BY_DOUBT = "its view has changed most, for its cost"
+TRIED_AGAIN = "it has never answered, and is tried again"
 
 
 class BudgetedResource(Contenders):
@@ -141,6 +142,11 @@ class BudgetedResource(Contenders):
         able = [n for n in self._inputs if self._can_run(n, now) and n not in self._overrides]
         if not (able := list(filter(self._floors.has_turns, able))):
             return None
+        # A module that has never answered has no wait bound. Its rests keep these tries rare.
+        if untried := [n for n in able if self.runs[n].is_unknown and n not in self._promised]:
+            winner = self._within_bound(able, untried[0], now) or untried[0]
+            reason = TRIED_AGAIN if winner == untried[0] else self._reason_for(winner, untried[0])
+            return Choice(winner, reason, self._situation(able, now))
         # A module that has stopped answering may be switched off. It gets what its wait bound
         # demands, and what nobody else uses.
         is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
@@ -187,7 +193,9 @@ class BudgetedResource(Contenders):
             if name in self._costs and (self._floors.go_ahead or name not in self._floors.carried)
         }
         dearest = self._dearest_known()
-        cost = dearest if choice is None else self._likely_cost(choice, dearest)
+        # The timeout of a module that has never answered could be longer than any wait bound.
+        is_guess = choice is None or (self.runs[choice].is_unknown and choice not in self._costs)
+        cost = dearest if is_guess else self._likely_cost(str(choice), dearest)
         out_of_turn = sum(self._costs[name] for name in self._floors.carried if name not in turns)
         at_pace = (cost + out_of_turn) * seconds_per_cost
         # After a burst the window is full, and holds the next run up for longer than the pace does.

@@ -126,6 +126,14 @@ def test_without_those_keys_the_budget_is_spent_and_the_ordinary_bound_holds():
     assert site.longest_gap("calm") <= 4 * 2 * COST / 0.06 + 0.01
 
 
+def test_a_busy_view_whose_first_answer_is_lost_runs_again():
+    site = Site(0.15, {name: (lit(200), SKIPS) for name in "abcd"})
+    site.costs["d"] = math.inf
+    assert len(site.play(2).runs["d"]) == 1
+    site.costs["d"] = COST
+    assert len(site.play(20).runs["d"]) > len(site.runs["a"]) / 2
+
+
 def test_the_wait_bound_counts_from_when_the_view_changed():
     speck = cv2.rectangle(WALL.copy(), (100, 8), (111, 15), 255, -1)
     modules = {"a": (lambda time: speck if time >= 5 else WALL, SKIPS), "b": (lit(320), SKIPS)}

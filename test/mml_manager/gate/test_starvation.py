@@ -126,12 +126,14 @@ def test_a_disabled_node_leaves_its_budget_to_the_others_until_it_answers(rig, c
 
 
 @pytest.mark.parametrize("others", [{}, {"b": 0.1}])
-def test_a_slow_module_that_never_answers_is_named_and_keeps_to_the_budget(rig, cpu, others):
+def test_a_slow_module_that_never_answers_is_named_and_seldom_tried(rig, cpu, others):
     seconds = {"a": 1.5, **others}
     r = rig({"cpu": cpu(0.5, {name: {} for name in seconds})})
     busy = serial_node(r, seconds, lambda name: name != "a")
     assert "state its `cost`" in r.run(300).gate.resources["cpu"].warnings(r.now)[0]
-    assert load(busy, 0, 300) <= 0.5 * 1.05
+    assert longest_gap(r.runs, "a", 0, 300) < 25
+    # It gets a twentieth of the budget by its timeout, and really takes three times as long.
+    assert load(busy, 0, 300) <= 0.5 * (19 + 3) / 20
 
 
 @pytest.mark.parametrize("seconds", [1.5, 2.0, 2.5, 3.0])
@@ -314,3 +316,19 @@ def test_a_floor_that_was_guessed_too_dear_holds_from_its_first_run(rig, cpu):
     r.at(20, absent.clear)
     first = next(time for time, name in r.run(70).runs if name == "late")
     assert first < 30 and longest_gap(r.runs, "late", first, 70) <= 2.0
+
+
+@pytest.mark.parametrize("learner", ["default", "round-robin", "mml"])
+@pytest.mark.parametrize("rival", [{}, {"max_wait": 1.0}])
+@pytest.mark.parametrize("seconds", [0.002, 0.03, 0.3])
+@pytest.mark.parametrize("rivals", ["a", "abc"])
+def test_a_detector_whose_first_frame_is_lost_gets_its_share(
+    rig, cpu, learner, rival, seconds, rivals
+):
+    modules = {name: {} for name in (*rivals, "late")} | {"a": rival}
+    robot = rig({"cpu": cpu(0.3, modules)}, learner=learner)
+    robot.seconds = dict.fromkeys(rivals, seconds)
+    robot.at(0.4, lambda: robot.seconds.update(late=seconds))
+    robot.camera()
+    runs = robot.run(60).ran(30)
+    assert runs["late"] >= runs.total() / len(modules) / 5
