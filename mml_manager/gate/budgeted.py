@@ -144,9 +144,9 @@ class BudgetedResource(Contenders):
             return None
         # A module that has never answered has no wait bound. Its rests keep these tries rare.
         if untried := [n for n in able if self.runs[n].is_unknown and n not in self._promised]:
-            winner = self._within_bound(able, untried[0], now) or untried[0]
-            reason = TRIED_AGAIN if winner == untried[0] else self._reason_for(winner, untried[0])
-            return Choice(winner, reason, self._situation(able, now))
+            first = self._within_bound(able, untried[0], now) or untried[0]
+            reason = TRIED_AGAIN if first == untried[0] else self._reason_for(first, untried[0])
+            return Choice(first, reason, self._situation(able, now))
         # A module that has stopped answering may be switched off. It gets what its wait bound
         # demands, and what nobody else uses.
         is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
