@@ -41,6 +41,7 @@ class Reflex(Part):
         self._pending: Drive | None = None
         self._side = 0.0  # to which it swerves in this epoch; keeping to one avoids dithering
         self._turned = 0.0  # radians of swerving since the last move
+        self._is_stuck = False  # if so, the perceivers are ignored until they are learned anew
 
     def step(
         self, tick: Tick, grant: str | None, frame: Frame, wanted: Drive | None, outcome: str | None
@@ -74,8 +75,9 @@ class Reflex(Part):
             )
         if self._learner and self._turned >= math.tau:
             # They see no way out, and a rover that never moves would never learn better.
-            self.perceivers = None
-        if self.perceivers and self.perceivers.predict(frame.pixels.reshape(1, -1)) < -MOST_RISK:
+            self._is_stuck = True
+        heeded = None if self._is_stuck else self.perceivers
+        if heeded and heeded.predict(frame.pixels.reshape(1, -1)) < -MOST_RISK:
             self._side = self._side or math.copysign(1, -turn_rate)
             self._turned += self._swerve * STEP_SECONDS
             return Drive(0.0, self._side * self._swerve)
@@ -86,5 +88,5 @@ class Reflex(Part):
     def _end_epoch(self, collided: bool) -> None:
         views, self._views = self._views, []
         self._side, self._pending, self._turned = 0.0, None, 0.0
-        if self._learner and views:
-            self.perceivers = self._learner.after_epoch(views, collided) or self.perceivers
+        if self._learner and views and (learned := self._learner.after_epoch(views, collided)):
+            self.perceivers, self._is_stuck = learned, False
