@@ -142,17 +142,16 @@ class BudgetedResource(Contenders):
         able = [n for n in self._inputs if self._can_run(n, now) and n not in self._overrides]
         if not (able := list(filter(self._floors.has_turns, able))):
             return None
-        # A module that has never answered has no wait bound. Its rests keep these tries rare.
-        if untried := [n for n in able if self.runs[n].is_unknown and n not in self._promised]:
-            first = self._within_bound(able, untried[0], now) or untried[0]
-            reason = TRIED_AGAIN if first == untried[0] else self._reason_for(first, untried[0])
-            return Choice(first, reason, self._situation(able, now))
         # A module that has stopped answering may be switched off. It gets what its wait bound
         # demands, and what nobody else uses.
         is_idle = self.budget.is_clear(now) or all(self.runs[n].is_quiet for n in self._costs)
         wanted = [n for n in able if not self.runs[n].is_quiet] or (able if is_idle else [])
         if self.throttle:
             wanted = [name for name in wanted if self.throttle(name, now)]
+        if untried := next(filter(self._is_on_trial, wanted), None):  # it has no wait bound
+            first = self._within_bound(able, untried, now) or untried
+            reason = TRIED_AGAIN if first == untried else self._reason_for(first, untried)
+            return Choice(first, reason, self._situation(able, now))
         if outbid := self._outbid([name for name in wanted if self.debts.ranks(name)], now):
             wanted = [name for name in wanted if name not in outbid]
         offered = [name for name in able if name not in outbid]
@@ -193,9 +192,7 @@ class BudgetedResource(Contenders):
             if name in self._costs and (self._floors.go_ahead or name not in self._floors.carried)
         }
         dearest = self._dearest_known()
-        # The timeout of a module that has never answered could be longer than any wait bound.
-        is_guess = choice is None or (self.runs[choice].is_unknown and choice not in self._costs)
-        cost = dearest if is_guess else self._likely_cost(str(choice), dearest)
+        cost = dearest if choice is None else self._likely_cost(choice, dearest)
         out_of_turn = sum(self._costs[name] for name in self._floors.carried if name not in turns)
         at_pace = (cost + out_of_turn) * seconds_per_cost
         # After a burst the window is full, and holds the next run up for longer than the pace does.
@@ -219,7 +216,8 @@ class BudgetedResource(Contenders):
         self.on_run(name, stamp)
         runs = self.runs[name]
         self.debts.ran(name, now)
-        runs.start(stamp, now)
+        guess = self._likely_cost(name, self._dearest_known()) if self._is_on_trial(name) else None
+        runs.start(stamp, now, guess)
         if runs.current:
             self._deadlines[name] = now + runs.current.patience
         other_budgets = self.also_charged.get(name, [])

@@ -169,8 +169,13 @@ class Contenders(Resource):
             name in self.absent
             or name in self._overrides
             or self._excuse(name)
-            or (self.runs[name].is_unknown and name not in self._promised)
+            or self._is_on_trial(name)
         )
+
+    def _is_on_trial(self, name: str) -> bool:
+        """It has never answered, so it gets only the tries that its rests allow."""
+        is_owed_runs = name in self._promised or name in self._overrides
+        return self.runs[name].is_unknown and not is_owed_runs
 
     def _follow(self, now: float) -> None:
         """Sets the waiting clocks going. A module waits from the start of its last run."""
@@ -194,8 +199,8 @@ class Contenders(Resource):
         return max((runs.known_cost or 0.0 for runs in self.runs.values()), default=0.0)
 
     def _likely_cost(self, name: str, untried: float) -> float:
-        """A first run counts as `untried`, since its timeout could take a whole window."""
+        """A first run or a try counts as `untried`, since its timeout could take a whole window."""
         runs = self.runs[name]
-        if runs.known_cost or runs.silent:
+        if runs.known_cost or (runs.silent and not self._is_on_trial(name)):
             return runs.cost
         return untried or 1e-3

@@ -94,8 +94,9 @@ class Runs:
         for run in self._unanswered:
             run.reading = 0.0
 
-    def start(self, stamp: Hashable, now: float) -> None:
-        charge, self.sent_at = self._budget.charge(self.cost, now), now
+    def start(self, stamp: Hashable, now: float, guess: float | None = None) -> None:
+        """A `guess` is charged in place of the timeout, until the run's cost is measured."""
+        charge, self.sent_at = self._budget.charge(guess or self.cost, now), now
         if self._worker.stated_cost or not self._worker.done:
             self.on_cost(charge.cost)
         if self._worker.done:
@@ -116,7 +117,7 @@ class Runs:
                 self._remember(used)
             # If it ran at all, it took its usual time, and not all the time that was waited for it.
             ended = min(now, run.started + (self.charged_seconds or math.inf))
-            cost = self.cost if used is None else used
+            cost = (self.known_cost or run.charge.paid) if used is None else used
             run.charge = self._budget.correct(run.charge, cost, ended)
             self.on_cost(cost)
         self.current = None

@@ -132,8 +132,8 @@ def test_a_slow_module_that_never_answers_is_named_and_seldom_tried(rig, cpu, ot
     busy = serial_node(r, seconds, lambda name: name != "a")
     assert "state its `cost`" in r.run(300).gate.resources["cpu"].warnings(r.now)[0]
     assert longest_gap(r.runs, "a", 0, 300) < 25
-    # It gets a twentieth of the budget by its timeout, and really takes three times as long.
-    assert load(busy, 0, 300) <= 0.5 * (19 + 3) / 20
+    # Its tries add a twentieth to the budget by its timeout, and really take three times as long.
+    assert load(busy, 0, 300) <= 0.5 * (1 + 3.3 / 20)
 
 
 @pytest.mark.parametrize("seconds", [1.5, 2.0, 2.5, 3.0])
@@ -332,3 +332,17 @@ def test_a_detector_whose_first_frame_is_lost_gets_its_share(
     robot.camera()
     runs = robot.run(60).ran(30)
     assert runs["late"] >= runs.total() / len(modules) / 5
+
+
+@pytest.mark.parametrize("dead", ["d", "defg"])
+@pytest.mark.parametrize("seconds", [0.01, 0.05])
+@pytest.mark.parametrize("budget", [0.1, 0.3])
+def test_tries_of_modules_that_never_answer_hold_nobody_up(rig, cpu, dead, seconds, budget):
+    modules = {"a": {"max_wait": 1.0}} | {name: {} for name in ("b", *dead)}
+    r = rig({"cpu": cpu(budget, modules)})
+    r.seconds = dict.fromkeys("ab", seconds)
+    r.camera()
+    runs = r.run(160).ran(40)
+    assert longest_gap(r.runs, "a", 40, 160) <= 1.0 + 0.05
+    assert runs["a"] + runs["b"] >= 0.8 * min(120 * budget / seconds, 2 * 120 / 0.1)
+    assert all(runs[name] for name in dead)
